@@ -1,0 +1,91 @@
+"""What a turn may spend, and what it has spent."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from deeppilot.core.events import CallFinished, Compacted, Event, Nested, Reply
+from deeppilot.core.values import Money, Reason, Stop, Usage
+
+_NEARLY = 0.8
+
+
+@dataclass(frozen=True)
+class Budget:
+    steps: int | None = None
+    tokens: int | None = None
+    cost: float | None = None
+    seconds: float | None = None
+    currency: str = "USD"
+
+
+@dataclass
+class Tally:
+    """Totals over some events, subagents' included."""
+
+    steps: int = 0
+    usage: Usage = field(default_factory=Usage)
+    cost: Money = field(default_factory=dict)
+    files: dict[str, None] = field(default_factory=dict)
+
+    def add(self, event: Event) -> None:
+        match event:
+            case Nested():
+                self.add(event.event)
+            case Reply() | Compacted():
+                self.steps += isinstance(event, Reply)
+                self.usage += event.usage
+                for currency, amount in event.cost.items():
+                    self.cost[currency] = self.cost.get(currency, 0) + amount
+            case CallFinished():
+                self.files |= dict.fromkeys(change.path for change in event.changes)
+
+
+class Meter:
+    """One turn's spending against its budget. Time spent waiting for the person is not counted."""
+
+    def __init__(self, budget: Budget) -> None:
+        self.budget = budget
+        self.tally = Tally()
+        self._start = time.monotonic()
+        self._paused_at: float | None = None
+
+    @property
+    def seconds(self) -> float:
+        return (self._paused_at or time.monotonic()) - self._start
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        self._paused_at = since = time.monotonic()
+        try:
+            yield
+        finally:
+            self._start += time.monotonic() - since
+            self._paused_at = None
+
+    def exhausted(self) -> Stop | None:
+        for reason, spent, limit, unit in self._limits():
+            if spent >= limit:
+                return Stop(reason, f"Stopped at this turn's budget of {limit:,.10g} {unit}.")
+        return None
+
+    def nearly_spent(self) -> dict[Reason, str]:
+        """What is left of each budget that is close to its end."""
+        return {
+            reason: f"{limit - spent:,.4g} of {limit:,.10g} {unit}"
+            for reason, spent, limit, unit in self._limits()
+            if spent >= limit * _NEARLY or (reason == "max_steps" and spent > 0 and limit - spent <= 1)
+        }
+
+    def _limits(self) -> list[tuple[Reason, float, float, str]]:
+        budget, tally = self.budget, self.tally
+        limits: list[tuple[Reason, float, float | None, str]] = [
+            ("max_steps", tally.steps, budget.steps, "steps"),
+            ("max_tokens", tally.usage.total, budget.tokens, "tokens"),
+            ("max_cost", tally.cost.get(budget.currency, 0), budget.cost, budget.currency),
+            ("max_time", self.seconds, budget.seconds, "seconds"),
+        ]
+        return [(reason, spent, limit, unit) for reason, spent, limit, unit in limits if limit is not None]

@@ -1,0 +1,167 @@
+"""From a call to its one observation: prepare, get permission, checkpoint, run."""
+
+from __future__ import annotations
+
+import asyncio
+import json
+import logging
+import time
+from collections.abc import Sequence
+from contextlib import nullcontext
+from dataclasses import replace
+from itertools import groupby
+from typing import TYPE_CHECKING
+
+from deeppilot.core.events import CallFinished, CallPrepared, CallStarted, Note
+from deeppilot.core.gate import Edited, Grant
+from deeppilot.core.journal import LogError
+from deeppilot.core.ports import Action, CallContext, ToolError
+from deeppilot.core.values import Call, Intent, Observation, Snapshot
+
+if TYPE_CHECKING:
+    from deeppilot.core.agent import Agent
+
+NEVER_RAN = Observation("This call never ran: the turn was stopped first.", "never_ran")
+
+
+async def run_calls(agent: Agent, calls: Sequence[Call]) -> None:
+    """Runs neighbouring reads side by side and all else in order. Every call gets a result, even if this raises."""
+    runs = [CallRun(agent, call) for call in calls]
+    try:
+        for parallel, neighbours in groupby(runs, CallRun.is_parallel):
+            group = list(neighbours)
+            if parallel and len(group) > 1:
+                # Unlike a bare gather, this waits for all, so that none finishes after the step has.
+                for outcome in await asyncio.gather(*(run.perform() for run in group), return_exceptions=True):
+                    if isinstance(outcome, BaseException):
+                        raise outcome
+            else:
+                for run in group:
+                    await run.perform()
+    finally:
+        for run in runs:
+            run.finish(NEVER_RAN)
+
+
+async def run_command(agent: Agent, command: str, grant: Grant, timeout_ms: int) -> Observation:
+    """Runs a command that the user gave. It is shown and logged like a call, but is none of the model's."""
+    arguments = json.dumps({"command": command, "timeoutMs": timeout_ms})
+    run = CallRun(agent, Call("", "bash", arguments, f"{agent.journal.step}.u{len(agent.journal.events)}"), grant)
+    try:
+        return await run.perform()
+    finally:
+        run.finish(NEVER_RAN)
+
+
+class CallRun:
+    def __init__(self, agent: Agent, call: Call, grant: Grant | None = None) -> None:
+        self._agent = agent
+        self._call = call
+        self._grant = grant
+        self._record = agent.journal.record
+        self._result: CallFinished | None = None
+        self._finished = False
+        self._context = CallContext(
+            call.key,
+            agent.journal.conversation.seen,
+            self._record,
+            self._permit,
+            lambda question: agent.gate.ask(question, agent.meter),
+        )
+
+    def is_parallel(self) -> bool:
+        tool = self._agent.tools.get(self._call.name)
+        return tool is not None and tool.parallel
+
+    async def perform(self) -> Observation:
+        try:
+            permitted = await self._prepare_and_permit()
+            observation = permitted if isinstance(permitted, Observation) else await self._run(*permitted)
+        except LogError:
+            raise
+        except Exception as error:
+            observation = _failure(error)
+        self.finish(observation)
+        return observation
+
+    def finish(self, observation: Observation) -> None:
+        """Records the result, once. What a run has already found wins over `observation`."""
+        if not self._finished:
+            self._finished = True
+            self._record(self._result or CallFinished(self._call.key, observation))
+
+    async def _prepare_and_permit(self) -> tuple[Action, Grant] | Observation:
+        agent, given_by = self._agent, ""
+        if self._call.name not in agent.offered and not self._grant:
+            names = ", ".join(agent.offered) or "none"
+            return Observation(f"There is no tool named {self._call.name!r}. The tools are: {names}.", "invalid")
+        while True:
+            try:
+                arguments = self._call.parse()
+            except ValueError as error:
+                sent = self._call.arguments[:300]
+                return Observation(f"The arguments must be one JSON object ({error}). You sent: {sent}", "invalid")
+            action = await agent.tools[self._call.name].prepare(arguments, self._context)
+            self._record(CallPrepared(self._call.key, action.intent))
+            if self._grant:
+                return action, self._grant
+            for supervisor in agent.supervisors:
+                if refusal := await supervisor.before_call(agent, self._call, action.intent):
+                    return Observation(f"Denied: {refusal}", "denied", refusal)
+            decision = await agent.gate.decide(self._call.key, action.intent, agent.meter, given_by)
+            if not isinstance(decision, Edited):
+                return decision if isinstance(decision, Observation) else (action, decision)
+            self._call = replace(self._call, arguments=json.dumps(arguments | {"command": decision.command}))
+            self._record(Note(f"The user changed your command before it ran, to: {decision.command}"))
+            given_by = "the user, who edited it"
+
+    async def _permit(self, intent: Intent) -> bool:
+        return isinstance(await self._agent.gate.decide(self._call.key, intent, self._agent.meter), Grant)
+
+    async def _run(self, action: Action, grant: Grant) -> Observation:
+        agent, intent, key = self._agent, action.intent, self._call.key
+        changing = intent.kind in ("edit", "command", "external") and not grant.read_only
+        self._context.sandboxed = grant.sandboxed
+        async with agent.checkpoints.exclusive() if changing else nullcontext():
+            before = await agent.checkpoints.take(intent) if changing else None
+            agent.journal.log.flush(durable=False)
+            self._record(CallStarted(key, grant.by, before, grant.sandboxed))
+            agent.journal.log.flush(durable=changing)
+            start = time.monotonic()
+            observation: Observation | None = None
+            try:
+                observation = await _observe(action)
+                for supervisor in agent.supervisors:
+                    observation = await supervisor.after_call(agent, self._call, intent, observation)
+                return observation
+            finally:
+                # Also when cancelled: what the call did until then must be on record, to be undone.
+                text = f"{self._context.partial}\n[Interrupted while it ran.]".lstrip("\n")
+                seconds = round(time.monotonic() - start, 3)
+                self._result = CallFinished(key, observation or Observation(text, "interrupted"), seconds)
+                if before:
+                    closing = asyncio.ensure_future(self._close_checkpoint(intent, self._result, before))
+                    try:
+                        await asyncio.shield(closing)
+                    finally:
+                        await closing
+
+    async def _close_checkpoint(self, intent: Intent, result: CallFinished, before: Snapshot) -> None:
+        after = await self._agent.checkpoints.take(intent)
+        self._result = replace(result, after=after, changes=await self._agent.checkpoints.changes(before, after))
+
+
+async def _observe(action: Action) -> Observation:
+    try:
+        return await action.run()
+    except LogError:
+        raise
+    except Exception as error:
+        return _failure(error)
+
+
+def _failure(error: Exception) -> Observation:
+    if isinstance(error, ToolError | OSError):
+        return Observation(f"Error: {error}", "failed", str(error).partition("\n")[0])
+    logging.getLogger(__name__).error("A tool failed unexpectedly", exc_info=error)
+    return Observation(f"Error: the tool failed unexpectedly: {error!r}", "failed", repr(error))

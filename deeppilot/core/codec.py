@@ -1,0 +1,80 @@
+"""Events to and from JSON, driven by their type annotations."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Callable
+from dataclasses import is_dataclass
+from functools import cache
+from types import UnionType
+from typing import Any, Literal, get_args, get_origin, get_type_hints
+
+from deeppilot.core import events
+from deeppilot.core.events import Event
+from deeppilot.core.values import Json
+
+_TYPES: dict[str, type[Event]] = {
+    re.sub(r"(?<!^)(?=[A-Z])", "_", name).lower(): member
+    for name, member in vars(events).items()
+    if isinstance(member, type) and issubclass(member, Event) and member not in (Event, events.Live)
+}
+_NAMES = {event_type: name for name, event_type in _TYPES.items()}
+
+
+def _fields(value: Any) -> Json:
+    fields = {name: getattr(value, name) for name in value.__dataclass_fields__}
+    return {"type": _NAMES[type(value)], **fields} if isinstance(value, Event) else fields
+
+
+_ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=_fields)
+
+
+def encode(event: Event) -> str:
+    """One line of JSON, also for readers that split at Unicode's other line breaks."""
+    line = _ENCODER.encode(event)
+    if line.isascii():
+        return line
+    return line.replace("\u2028", "\\u2028").replace("\u2029", "\\u2029").replace("\x85", "\\u0085")
+
+
+def decode(line: str | bytes) -> Event:
+    """ValueError when the line is no whole event. Unknown fields are ignored."""
+    try:
+        return _read_event(json.loads(line))
+    except (TypeError, KeyError, AttributeError, RecursionError) as error:
+        raise ValueError(f"not an event: {error}") from error
+
+
+def _read_event(record: Json) -> Event:
+    event: Event = _reader(_TYPES[record["type"]], top=True)(record)
+    return event
+
+
+@cache
+def _reader(hint: Any, top: bool = False) -> Callable[[Any], Any]:
+    """A function that checks a JSON value against `hint` and builds it."""
+    origin, arguments = get_origin(hint), get_args(hint)
+    if hint is Event and not top:
+        return _read_event
+    if isinstance(hint, type) and is_dataclass(hint):
+        readers = {name: _reader(field) for name, field in get_type_hints(hint).items()}
+        return lambda value: hint(**{name: readers[name](item) for name, item in value.items() if name in readers})
+    if origin is UnionType:
+        present = _reader(arguments[0])
+        return lambda value: None if value is None else present(value)
+    if origin is tuple:
+        element = _reader(arguments[0])
+        return lambda value: tuple(map(element, value))
+    if origin is dict:
+        entry = _reader(arguments[1])
+        return lambda value: {name: entry(item) for name, item in value.items()}
+
+    accepted = object if hint is Any else (int, float) if hint is float else hint
+
+    def plain(value: Any) -> Any:
+        if value in arguments if origin is Literal else isinstance(value, accepted):
+            return value
+        raise TypeError(f"{value!r:.40} is no {hint}")
+
+    return plain

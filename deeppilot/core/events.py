@@ -1,0 +1,254 @@
+"""Everything that happens in a session. The log of these events is the only truth; all else is a view of it.
+
+Field names are the stored format (docs/sessions.md): add fields with defaults, and never rename one.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from deeppilot.core.values import (
+    Attachment,
+    Call,
+    Effort,
+    FileChange,
+    Intent,
+    Json,
+    Mode,
+    Money,
+    Observation,
+    Reason,
+    Snapshot,
+    Todo,
+    ToolSpec,
+    Usage,
+)
+
+FORMAT = 1
+
+
+@dataclass(frozen=True, kw_only=True)
+class Event:
+    """`seq` counts the log's records from 1 and `at` is Unix time; the journal sets both."""
+
+    seq: int = 0
+    at: float = 0.0
+
+
+class Live(Event):
+    """An event for the screen alone, never logged."""
+
+
+@dataclass(frozen=True)
+class SessionStarted(Event):
+    id: str
+    cwd: str
+    format: int = FORMAT
+    forked_from: str = ""
+
+
+@dataclass(frozen=True)
+class Titled(Event):
+    title: str
+
+
+@dataclass(frozen=True)
+class Prefix(Event):
+    """All that comes before the messages in a request. A new one costs a cache miss."""
+
+    model: str
+    base_url: str
+    effort: Effort
+    system: str
+    tools: tuple[ToolSpec, ...]
+    protocol: str = "native"
+    profile: str = ""
+    toolset: str = "standard"
+    approach: str = "balanced"
+    facts: dict[str, str] = field(default_factory=dict)
+    """A digest, by topic, of each changeable fact that the system text states."""
+
+
+@dataclass(frozen=True)
+class TurnStarted(Event):
+    turn: int
+
+
+@dataclass(frozen=True)
+class UserMessage(Event):
+    text: str
+    attachments: tuple[Attachment, ...] = ()
+
+
+@dataclass(frozen=True)
+class Note(Event):
+    """A message from DeepPilot to the model. The latest on each `topic` outlives compaction."""
+
+    text: str
+    topic: str = ""
+
+
+@dataclass(frozen=True)
+class Notice(Event):
+    """A message from DeepPilot to the user. The model never sees it."""
+
+    text: str
+    level: Literal["info", "warning", "error"] = "info"
+
+
+@dataclass(frozen=True)
+class Reply(Event):
+    """The model's part of a step."""
+
+    step: int
+    thought: str = ""
+    text: str = ""
+    calls: tuple[Call, ...] = ()
+    finish: Literal["done", "cut", "interrupted"] = "done"
+    usage: Usage = field(default_factory=Usage)
+    cost: Money = field(default_factory=dict)
+    seconds: float = 0.0
+    thought_seconds: float = 0.0
+    written: str = ""
+    """Under the text protocol, the reply as the model wrote it."""
+    extra: Json = field(default_factory=dict)
+    """Fields that the server wants back, such as `reasoning_details`."""
+
+
+@dataclass(frozen=True)
+class CallPrepared(Event):
+    key: str
+    intent: Intent
+
+
+@dataclass(frozen=True)
+class CallStarted(Event):
+    """On disk before any side effect, so recovery can tell "never ran" from "may have run"."""
+
+    key: str
+    approved_by: str
+    before: Snapshot | None = None
+    sandboxed: bool = False
+
+
+@dataclass(frozen=True)
+class CallFinished(Event):
+    """Every call gets exactly one, whatever became of it."""
+
+    key: str
+    observation: Observation
+    seconds: float = 0.0
+    after: Snapshot | None = None
+    changes: tuple[FileChange, ...] = ()
+
+
+@dataclass(frozen=True)
+class Nested(Event):
+    """An event of the subagent that the call `key` started."""
+
+    key: str
+    event: Event
+
+
+@dataclass(frozen=True)
+class TurnEnded(Event):
+    turn: int
+    reason: Reason
+    detail: str = ""
+    answer: str = ""
+    steps: int = 0
+    seconds: float = 0.0
+    usage: Usage = field(default_factory=Usage)
+    cost: Money = field(default_factory=dict)
+    files_changed: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class ModeChanged(Event):
+    mode: Mode
+
+
+@dataclass(frozen=True)
+class RuleChanged(Event):
+    """An allow rule for this session was added, or taken away."""
+
+    rule: str
+    removed: bool = False
+
+
+@dataclass(frozen=True)
+class TodosChanged(Event):
+    todos: tuple[Todo, ...]
+
+
+@dataclass(frozen=True)
+class Compacted(Event):
+    """Room was made: observations replaced by short texts, and steps before `keep_from` by a summary."""
+
+    tokens_before: int
+    shortened: dict[str, str] = field(default_factory=dict)
+    summary: str = ""
+    keep_from: int = 0
+    usage: Usage = field(default_factory=Usage)
+    cost: Money = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Rewound(Event):
+    """The conversation is again as it was just after record `to`. Nothing is erased, so this too can be rewound."""
+
+    to: int
+
+
+@dataclass(frozen=True)
+class Restored(Event):
+    """Files were put back by an undo, a redo or a rewind."""
+
+    action: Literal["undo", "redo", "rewind"]
+    before: Snapshot
+    after: Snapshot
+    changes: tuple[FileChange, ...] = ()
+    calls: tuple[str, ...] = ()
+    """The keys of the calls whose work was taken back or, by a redo, brought back."""
+
+
+@dataclass(frozen=True)
+class StepStarted(Live):
+    """A request is going out. A second one for the same step is a retry, and voids what has streamed."""
+
+    step: int
+
+
+@dataclass(frozen=True)
+class ThoughtDelta(Live):
+    text: str
+
+
+@dataclass(frozen=True)
+class TextDelta(Live):
+    text: str
+
+
+@dataclass(frozen=True)
+class OutputDelta(Live):
+    """The last lines of a running call's output. Each replaces the one before."""
+
+    key: str
+    tail: str
+
+
+@dataclass(frozen=True)
+class Activity(Live):
+    """What the agent is busy with, or "" once it is idle."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class InboxChanged(Live):
+    waiting: tuple[str, ...]
+
+
+def is_live(event: Event) -> bool:
+    return isinstance(event.event if isinstance(event, Nested) else event, Live)

@@ -1,0 +1,74 @@
+"""Questions about the past, answered from a list of events."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from deeppilot.core.events import (
+    CallFinished,
+    CallPrepared,
+    CallStarted,
+    Event,
+    Nested,
+    Reply,
+    Rewound,
+    TurnStarted,
+    UserMessage,
+)
+from deeppilot.core.values import Call, Intent
+
+
+def surviving(events: Sequence[Event]) -> list[Event]:
+    """The events that no rewind has taken out of the conversation."""
+    kept: list[Event] = []
+    limit = float("inf")
+    for event in reversed(events):
+        if event.seq <= limit:
+            kept.append(event)
+            if isinstance(event, Rewound):
+                limit = event.to
+    return kept[::-1]
+
+
+@dataclass
+class ActionRecord:
+    """One call with all that is known about it. A subagent's calls count under the step that started it."""
+
+    key: str
+    turn: int
+    step: int
+    request: str
+    reply: Reply | None = None
+    call: Call | None = None
+    """None for a command that DeepPilot ran for the user, such as the check."""
+    parent: str = ""
+    """The key of the call whose subagent made this one."""
+    intent: Intent | None = None
+    started: CallStarted | None = None
+    finished: CallFinished | None = None
+
+
+def actions(events: Iterable[Event]) -> list[ActionRecord]:
+    """Every call in the order it was made, subagents' included."""
+    records: dict[str, ActionRecord] = {}
+    turn, step, request = 0, 0, ""
+    for outer in events:
+        parent, event = (outer.key, outer.event) if isinstance(outer, Nested) else ("", outer)
+        match event:
+            case TurnStarted() if not parent:
+                turn, request = event.turn, ""
+            case UserMessage() if not parent:
+                request = f"{request}\n{event.text}" if request else event.text
+            case Reply():
+                step = step if parent else event.step
+                for call in event.calls:
+                    records[call.key] = ActionRecord(call.key, turn, step, request, event, call, parent)
+            case CallPrepared():
+                record = records.setdefault(event.key, ActionRecord(event.key, turn, step, request, parent=parent))
+                record.intent = event.intent
+            case CallStarted() if event.key in records:
+                records[event.key].started = event
+            case CallFinished() if event.key in records:
+                records[event.key].finished = event
+    return list(records.values())

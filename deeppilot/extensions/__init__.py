@@ -1,0 +1,1 @@
+"""What users plug in: MCP servers, skills, hooks, custom commands and subagents."""

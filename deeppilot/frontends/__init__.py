@@ -1,0 +1,1 @@
+"""Views of a session's events, and the ways to answer it."""

@@ -1,0 +1,1 @@
+"""Everything about model servers: the client, stream decoding, dialects, the text protocol and prices."""

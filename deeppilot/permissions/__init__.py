@@ -1,0 +1,1 @@
+"""What may run unasked: modes, rules, and the reading of shell commands."""

@@ -1,0 +1,1 @@
+"""Sessions on disk: the log, recovery, listing, undo and why."""

@@ -1,0 +1,1 @@
+"""Layers of configuration, stored keys, and trust in a repository."""

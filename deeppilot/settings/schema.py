@@ -1,0 +1,113 @@
+"""Every setting, with its type and default. docs/settings.md describes them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from deeppilot.core.values import Effort, Json, Mode
+
+HookEvent = Literal["session_start", "prompt", "before_tool", "after_tool", "turn_end"]
+
+
+class SettingsError(Exception):
+    """Wrong usage or a bad setting. The message names where, and why."""
+
+
+@dataclass(frozen=True)
+class Profile:
+    """A server. Whatever is left out comes from the preset of the same name, if there is one."""
+
+    base_url: str = ""
+    model: str = ""
+    dialect: str = ""
+    api_key_env: str = ""
+    context_window: int | None = None
+    protocol: Literal["native", "text"] | None = None
+    images: bool | None = None
+    extra_body: Json = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Price:
+    """For a million tokens."""
+
+    hit: float
+    miss: float
+    output: float
+    off_peak: float = 1.0
+    """The share of the price that is charged outside DeepSeek's peak hours."""
+
+
+@dataclass(frozen=True)
+class Hook:
+    event: HookEvent
+    command: str
+    tools: tuple[str, ...] = ()
+    timeout: float = 30.0
+
+
+@dataclass(frozen=True)
+class McpServer:
+    command: str = ""
+    args: tuple[str, ...] = ()
+    env: dict[str, str] = field(default_factory=dict)
+    url: str = ""
+    headers: dict[str, str] = field(default_factory=dict)
+    disabled_tools: tuple[str, ...] = ()
+    start_timeout: float = 30.0
+    timeout: float = 300.0
+
+
+@dataclass(frozen=True)
+class Settings:
+    model: str = ""
+    base_url: str = ""
+    profile: str = ""
+    profiles: dict[str, Profile] = field(default_factory=dict)
+    local: str = ""
+    context_window: int | None = None
+    max_output_tokens: int | None = None
+    effort: Effort | None = None
+    approach: Literal["think", "balanced", "act"] = "balanced"
+    protocol: Literal["native", "text"] | None = None
+    tools: Literal["standard", "minimal", "none"] = "standard"
+    retries: int = 5
+    retry_delay: float = 0.5
+    silence_timeout: float = 300.0
+    compact_at: int = 300_000
+
+    mode: Mode = "ask"
+    allow: tuple[str, ...] = ()
+    ask: tuple[str, ...] = ()
+    deny: tuple[str, ...] = ()
+    add_dir: tuple[str, ...] = ()
+    sandbox_write: tuple[str, ...] = ()
+
+    max_steps: int = 200
+    max_tokens: int | None = None
+    max_cost: float | None = None
+    max_time: float | None = None
+    check: str = ""
+    check_attempts: int = 3
+    currency: Literal["USD", "CNY"] = "USD"
+    prices: dict[str, dict[str, Price]] = field(default_factory=dict)
+    """By model, then by currency."""
+
+    searxng_url: str = ""
+    hooks: tuple[Hook, ...] = ()
+    mcp_servers: dict[str, McpServer] = field(default_factory=dict)
+
+    output: Literal["text", "json", "jsonl"] = "text"
+    plain: bool = False
+    theme: Literal["dark", "light"] = "dark"
+    notify: bool = True
+    keys: dict[str, str] = field(default_factory=dict)
+    local_servers: dict[str, str] = field(
+        default_factory=lambda: {
+            "ollama": "http://127.0.0.1:11434/v1",
+            "lmstudio": "http://127.0.0.1:1234/v1",
+            "llamacpp": "http://127.0.0.1:8080/v1",
+        }
+    )
+    """Where the first run looks for a server, by profile."""

@@ -1,0 +1,1 @@
+"""The user's files and processes: text files, search, commands, the sandbox and checkpoints."""

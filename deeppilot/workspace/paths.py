@@ -1,0 +1,52 @@
+"""The workspace: which paths are inside it, and which are secret."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from deeppilot.settings.places import Home
+
+SECRET_NAMES = (
+    *(".env", ".env.*", "*.env", ".envrc", ".netrc", ".pgpass", ".pypirc", ".git-credentials"),
+    *("id_rsa", "id_dsa", "id_ecdsa", "id_ed25519", "id_*_sk", "*.pem", "*.key", "*.p12", "*.pfx", "*.ppk"),
+)
+TEMPLATE_NAMES = ("*.example", "*.sample", "*.template", "*.dist", "example.env", "sample.env")
+
+
+def is_secret(path: str | Path) -> bool:
+    name = os.path.basename(path).lower()
+    return any(fnmatchcase(name, pattern) for pattern in SECRET_NAMES) and not any(
+        fnmatchcase(name, pattern) for pattern in TEMPLATE_NAMES
+    )
+
+
+@dataclass(frozen=True)
+class Workspace:
+    """Every path here is absolute, with links resolved."""
+
+    root: Path
+    home: Home
+    added: tuple[Path, ...] = ()
+    """Folders that `--add-dir` made part of it."""
+
+    @property
+    def state(self) -> Path:
+        return self.home.project(self.root)
+
+    @property
+    def outputs(self) -> Path:
+        """Holds, in a folder for each session, what was too long for an observation. It may be read unasked."""
+        return self.state / "outputs"
+
+    def resolve(self, given: str) -> Path:
+        """The real path behind one that the model or the user gave."""
+        return Path(os.path.realpath(os.path.join(self.root, os.path.expanduser(given))))
+
+    def contains(self, path: Path) -> bool:
+        return any(path.is_relative_to(folder) for folder in (self.root, *self.added))
+
+    def display(self, path: Path) -> str:
+        return str(path.relative_to(self.root) if path.is_relative_to(self.root) else path)
