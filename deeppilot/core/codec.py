@@ -47,15 +47,16 @@ def decode(line: str | bytes) -> Event:
 
 
 def _read_event(record: Json) -> Event:
-    event: Event = _reader(_TYPES[record["type"]], top=True)(record)
+    hint: Any = _TYPES[record["type"]]
+    event: Event = _reader(hint)(record)
     return event
 
 
 @cache
-def _reader(hint: Any, top: bool = False) -> Callable[[Any], Any]:
+def _reader(hint: Any) -> Callable[[Any], Any]:
     """A function that checks a JSON value against `hint` and builds it."""
     origin, arguments = get_origin(hint), get_args(hint)
-    if hint is Event and not top:
+    if hint is Event:
         return _read_event
     if isinstance(hint, type) and is_dataclass(hint):
         readers = {name: _reader(field) for name, field in get_type_hints(hint).items()}

@@ -129,7 +129,8 @@ class CallContext:
     ask: Callable[[Question], Awaitable[tuple[str, ...] | None]]
     """None when nobody is there."""
     sandboxed: bool = False
-    """Known once the action runs."""
+    read_only: bool = False
+    """This and `sandboxed` are the policy's verdict, so they are known only once the action runs."""
     partial: str = ""
     """A cancelled tool leaves here what it has so far."""
 
