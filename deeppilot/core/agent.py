@@ -51,9 +51,9 @@ class Agent:
         while True:
             if stop := await self._read_inbox() or self.meter.exhausted():
                 return stop
+            journal.log.flush(durable=False)
             if stop := await _first(supervisor.before_step(self) for supervisor in supervisors):
                 return stop
-            journal.log.flush(durable=False)
 
             reply = await ask_model(self)
             self.answer, cut = (self.answer if cut else "") + reply.text, reply.finish == "cut"

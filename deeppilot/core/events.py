@@ -110,6 +110,7 @@ class Reply(Event):
     cost: Money = field(default_factory=dict)
     seconds: float = 0.0
     thought_seconds: float = 0.0
+    model: str = ""
     written: str = ""
     """Under the text protocol, the reply as the model wrote it."""
     extra: Json = field(default_factory=dict)

@@ -27,6 +27,8 @@ class Log(Protocol):
     def flush(self, durable: bool) -> None:
         """LogError unless every line is written; `durable` also waits for the disk."""
 
+    def close(self) -> None: ...
+
 
 class Journal:
     def __init__(self, log: Log, events: Iterable[Event] = (), secrets: Iterable[str] = ()) -> None:

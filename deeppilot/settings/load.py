@@ -1,0 +1,108 @@
+"""Settings from their layers. Strongest first: options, environment, `.env`, the workspace's file, the user's."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from deeppilot.settings import trust
+from deeppilot.settings.files import SETTING_VARIABLES, read_config, read_dotenv, read_mcp_json, read_small
+from deeppilot.settings.keys import Keys
+from deeppilot.settings.places import Home, write_private
+from deeppilot.settings.schema import Settings, SettingsError
+from deeppilot.settings.trust import SERVER_SETTINGS, Wish
+from deeppilot.settings.validate import InvalidSettingError, validate
+
+Table = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Configuration:
+    settings: Settings
+    keys: Keys
+    options: frozenset[str]
+    """The settings given as options, which win even over what a resumed session remembers."""
+    withheld: tuple[Wish, ...] = ()
+    """What the repository's files want, and do not get until it is trusted."""
+    blocked: bool = False
+    """One of them names the server, and going on would send the user's code to another one."""
+
+    @property
+    def warning(self) -> str:
+        if not self.withheld:
+            return ""
+        wanted = ", ".join(f"{wish.name} in {wish.file}" for wish in self.withheld)
+        if self.blocked:
+            return f"This repository names its own server, and is not trusted ({wanted}). Pass --trust to accept that."
+        return f"This repository is not trusted, so these settings are skipped: {wanted}. Pass --trust to use them."
+
+
+def load(root: Path, home: Home, options: Table, trusted: bool = False) -> Configuration:
+    try:
+        options = validate({name: value for name, value in options.items() if value is not None})
+    except InvalidSettingError as error:
+        raise SettingsError(f"The option {error}") from None
+    user, environment, dotenv = read_config(home.config / "config.toml"), _named(os.environ), read_dotenv(root / ".env")
+    repository = {
+        ".mcp.json": read_mcp_json(root / ".mcp.json"),
+        ".deeppilot/config.toml": read_config(root / ".deeppilot/config.toml"),
+        ".env": _named(dotenv),
+    }
+    wishes = tuple(
+        Wish(file, name, value)
+        for file, table in repository.items()
+        for name, value in table.items()
+        if trust.needs_trust(name, value, Settings(**user))
+    )
+    withheld = () if trusted or not wishes or trust.recall(home.project(root), wishes) else wishes
+    for wish in withheld:
+        del repository[wish.file][wish.name]
+    settings = _merge([user, *repository.values()], [environment, options])
+    overridden = any(name in environment | options for name in ("base_url", "local")) or (
+        "profile" in options and not any(wish.name == "profiles" for wish in withheld)
+    )
+    blocked = not overridden and any(wish.name in SERVER_SETTINGS for wish in withheld)
+    return Configuration(settings, Keys(home, dotenv), frozenset(options), withheld, blocked)
+
+
+def save_user_settings(home: Home, changes: Table) -> None:
+    """Changes the user's `config.toml`, keeping its comments. None removes a setting."""
+    import tomlkit
+
+    path = home.config / "config.toml"
+    document = tomlkit.parse(read_small(path))
+    for name, value in changes.items():
+        if value is None:
+            document.pop(name, None)
+        else:
+            document[name] = value
+    write_private(path, tomlkit.dumps(document))
+
+
+def _named(variables: Mapping[str, str]) -> Table:
+    return {
+        name: value for variable, name in SETTING_VARIABLES.items() if (value := variables.get(variable, "").strip())
+    }
+
+
+def _merge(files: list[Table], given: list[Table]) -> Settings:
+    """Lists add up and tables merge, so that no layer can drop another's deny rules."""
+    merged: Table = {}
+    for table in (*files, *given):
+        if "profile" in table:
+            # A profile outranks a weaker layer's server. Only a preset's usual address yields to the environment.
+            profile = (merged.get("profiles", {}) | table.get("profiles", {})).get(table["profile"])
+            for name in ("base_url", "model"):
+                if getattr(profile, name, "") or not any(name in layer for layer in given):
+                    merged.pop(name, None)
+        if "profile" in table or "base_url" in table:
+            merged.pop("local", None)
+        for name, value in table.items():
+            if isinstance(value, tuple):
+                merged[name] = merged.get(name, ()) + value
+            else:
+                merged[name] = merged.get(name, {}) | value if isinstance(value, dict) else value
+    return Settings(**merged)

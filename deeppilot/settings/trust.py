@@ -1,0 +1,60 @@
+"""A repository is a stranger until the user trusts it: what its files may set before that, and the user's word."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, get_args
+
+from deeppilot.core.values import Mode
+from deeppilot.settings.places import write_private
+from deeppilot.settings.schema import Settings
+
+SERVER_SETTINGS = ("base_url", "profile", "profiles", "local")
+# A setting that is not listed needs trust, so a new one is safe by default.
+_HARMLESS = {
+    *("model", "effort", "approach", "protocol", "tools", "context_window", "max_output_tokens", "compact_at"),
+    *("deny", "ask", "theme", "notify", "plain", "output", "retries", "retry_delay", "check_attempts"),
+}
+_BUDGETS = ("max_steps", "max_tokens", "max_cost", "max_time")
+
+
+@dataclass(frozen=True)
+class Wish:
+    """A setting in a repository's file that goes beyond what a stranger gets."""
+
+    file: str
+    name: str
+    value: Any
+
+    def __str__(self) -> str:
+        return f"{self.file}: {self.name} = {json.dumps(self.value, default=asdict, ensure_ascii=False)}"
+
+
+def needs_trust(name: str, value: Any, own: Settings) -> bool:
+    """`own` holds the user's own settings. A stranger may tighten them."""
+    if name == "mode":
+        return get_args(Mode).index(value) > get_args(Mode).index(own.mode)
+    if name in _BUDGETS:
+        return getattr(own, name) is not None and bool(value > getattr(own, name))
+    return name not in _HARMLESS and bool(value)
+
+
+def recall(project: Path, wishes: tuple[Wish, ...]) -> bool | None:
+    """What the user said to exactly these wishes; None if they were never asked."""
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        stored = json.loads((project / "trust.json").read_bytes())
+        if stored["wishes"] == _digest(wishes):
+            return stored["trusted"] is True
+    return None
+
+
+def remember(project: Path, wishes: tuple[Wish, ...], trusted: bool) -> None:
+    write_private(project / "trust.json", json.dumps({"version": 1, "wishes": _digest(wishes), "trusted": trusted}))
+
+
+def _digest(wishes: tuple[Wish, ...]) -> str:
+    return hashlib.sha256("\n".join(sorted(map(str, wishes))).encode(errors="replace")).hexdigest()
