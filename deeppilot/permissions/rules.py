@@ -1,0 +1,145 @@
+"""A rule, such as `bash(git diff *)` or `edit(src/**)`: how it is written, and what it matches."""
+
+from __future__ import annotations
+
+import os
+import re
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from functools import lru_cache
+from pathlib import Path
+from typing import Literal
+
+from deeppilot.settings.schema import SettingsError
+
+Effect = Literal["allow", "ask", "deny"]
+Source = Literal["settings", "session", "project"]
+
+_FAMILIES = {"glob": "read", "grep": "read", "write": "edit"}
+_WITH_PATTERN = ("bash", "read", "glob", "grep", "edit", "write", "web_fetch", "web_search")
+_EXAMPLES = "Write it like bash(git diff *), edit(src/**), read(.env), web_fetch(docs.python.org) or mcp__server__tool."
+
+
+@dataclass(frozen=True)
+class Rule:
+    text: str
+    tool: str
+    pattern: str = ""
+    """Empty in a rule for every call of the tool."""
+    effect: Effect = "allow"
+    source: Source = "settings"
+
+    def names(self, tool: str) -> bool:
+        """`read` stands for glob and grep too, `edit` for write, and `mcp__server` for all of that server's tools."""
+        if self.tool.startswith("mcp__") and self.tool.count("__") == 1 and tool.startswith(f"{self.tool}__"):
+            return True
+        return self.tool == _FAMILIES.get(tool) or fnmatchcase(tool, self.tool)
+
+    def matches_path(self, path: Path, root: Path) -> bool:
+        """As in .gitignore: a pattern with no slash matches at any depth, and a folder stands for all that it holds."""
+        if not self.pattern:
+            return True
+        return bool(_path_pattern(self.pattern, root, self.effect == "allow").fullmatch(f"{path}/"))
+
+    def matches_host(self, host: str) -> bool:
+        """`host` may end in a port, which counts only where the rule names one."""
+        pattern = self.pattern.lower().split("://")[-1].removeprefix("domain:").rstrip("/.")
+        return not pattern or any(_wildcard(pattern.split("*"), one) for one in (host, re.sub(r":\d+$", "", host)))
+
+    def matches_words(self, words: Sequence[str]) -> bool:
+        """Quoting and spacing make no difference. A last ` *` also matches nothing."""
+        if not self.pattern:
+            return True
+        pieces = _command_pieces(self.pattern)
+        text = "\0".join(words)
+        open_ended = len(pieces) > 1 and not pieces[-1] and pieces[-2].endswith("\0")
+        return _wildcard(pieces, text) or (open_ended and _wildcard(pieces, text + "\0"))
+
+    def is_exactly(self, command: str) -> bool:
+        return self.pattern == escape(command.strip())
+
+
+def parse_rule(text: str, effect: Effect = "allow", source: Source = "settings") -> Rule:
+    """SettingsError, naming the rule, if it is malformed."""
+    found = re.fullmatch(r"([A-Za-z0-9_*-]+)\s*(?:\((.*)\))?", text.strip(), re.DOTALL)
+    if not found:
+        raise SettingsError(f"The rule {text!r} is malformed. {_EXAMPLES}")
+    tool, pattern = found[1] if found[1].startswith("mcp__") else found[1].lower(), found[2]
+    if pattern is not None and not pattern.strip():
+        raise SettingsError(f"The rule {text!r} has nothing in its brackets. For every call, write {tool}.")
+    if pattern and tool not in _WITH_PATTERN:
+        raise SettingsError(f"The rule {text!r} has a pattern, which only these take: {', '.join(_WITH_PATTERN)}.")
+    return Rule(text.strip(), tool, (pattern or "").strip(), effect, source)
+
+
+def escape(command: str) -> str:
+    """As a pattern that matches this command alone."""
+    return command.replace("*", r"\*")
+
+
+@lru_cache(maxsize=4096)
+def _command_pieces(pattern: str) -> tuple[str, ...]:
+    """What lies between the wildcards, with NUL between words."""
+    marked = re.sub(r"(?<!\\)\*", "\1", re.sub(r"(?<=\w):\*$", " *", pattern)).replace(r"\*", "*")
+    try:
+        words = shlex.split(marked)
+    except ValueError:
+        words = marked.split()
+    return tuple("\0".join(words).split("\1"))
+
+
+def _wildcard(pieces: Sequence[str], text: str) -> bool:
+    """Whether `text` is the pieces in order, with anything between. It never backtracks."""
+    if len(pieces) == 1:
+        return text == pieces[0]
+    position = len(pieces[0])
+    for piece in pieces[1:-1]:
+        if (position := text.find(piece, position)) < 0:
+            return False
+        position += len(piece)
+    return text.startswith(pieces[0]) and text.endswith(pieces[-1]) and position <= len(text) - len(pieces[-1])
+
+
+_GLOB = re.compile(r"\\.|(?<![^/])\*\*/|\*+|\?|\[!?\w[\w-]*\]|\{[^{},]*(?:,[^{},]*)+\}|.", re.DOTALL)
+
+
+@lru_cache(maxsize=1024)
+def _path_pattern(pattern: str, root: Path, allows: bool) -> re.Pattern[str]:
+    pattern = os.path.expanduser(pattern).rstrip("/") or "/"
+    if "/" not in pattern and pattern not in (".", ".."):
+        # What forbids a name forbids it everywhere; what allows it does so in the workspace.
+        base, rest = [str(root) if allows else ""], f"**/{pattern}"
+    else:
+        parts = pattern.split("/")
+        fixed = next((i for i, part in enumerate(parts) if re.search(r"[*?[{\\]", part)), len(parts))
+        named = os.path.normpath(os.path.join(root, "/" if pattern[0] == "/" else "", *parts[:fixed]))
+        # A link in the workspace may be the model's own, and must not carry an allowance elsewhere.
+        base = [named] if allows and Path(named).is_relative_to(root) else [named, os.path.realpath(named)]
+        rest = "".join(f"{part}/" for part in parts[fixed:]).rstrip("/")
+    start = "|".join(re.escape(one.rstrip("/")) for one in base)
+    # Case is ignored in what forbids, as macOS ignores it in file names.
+    flags = re.DOTALL if allows else re.DOTALL | re.IGNORECASE
+    return re.compile(f"(?:{start})/{_translate(rest + '/') if rest else ''}.*", flags)
+
+
+def _translate(glob: str) -> str:
+    def one(found: re.Match[str]) -> str:
+        match token := found[0]:
+            case "**/":
+                return "(?:[^/]+/)*"
+            case "?":
+                return "[^/]"
+            case _ if token[0] == "*":
+                return "[^/]*"
+            case _ if token[0] == "[" and len(token) > 1:
+                ranges = re.findall(r"(\w)(?:-(\w))?", token)
+                members = "".join(f"{low}-{high}" if high > low else low for low, high in ranges)
+                # Folders such as `[id]` are common, so the brackets also match themselves.
+                return f"(?:[{'^/' if token[1] == '!' else ''}{members}]|{re.escape(token)})"
+            case _ if token[0] == "{" and len(token) > 1:
+                return f"(?:{'|'.join(map(_translate, token[1:-1].split(',')))})"
+        return re.escape(token[-1])
+
+    return _GLOB.sub(one, glob)
