@@ -92,6 +92,8 @@ class CallRun:
 
     async def _prepare_and_permit(self) -> tuple[Action, Grant] | Observation:
         agent, given_by = self._agent, ""
+        if self._call.fault:
+            return Observation(self._call.fault, "invalid")
         if self._call.name not in agent.offered and not self._grant:
             names = ", ".join(agent.offered) or "none"
             return Observation(f"There is no tool named {self._call.name!r}. The tools are: {names}.", "invalid")

@@ -68,12 +68,24 @@ class Conversation:
     def owes_reply(self) -> bool:
         return bool(self.messages) and self.messages[-1].kind != "reply"
 
+    def estimate(self) -> int:
+        """The size of the next request by our own count alone."""
+        fixed = estimate_tokens(self.prefix.system) + tools_tokens(self.prefix) if self.prefix else 0
+        return fixed + sum(message.tokens for message in self.messages)
+
+    def shortened(self, texts: dict[str, str]) -> list[Message]:
+        """The messages, with other texts for the observations of the calls that have these keys."""
+        return [
+            replace(message, text=texts[message.call.key]) if message.call and message.call.key in texts else message
+            for message in self.messages
+        ]
+
     def apply(self, event: Event) -> None:
         match event:
             case Prefix():
                 self.prefix = event
                 self.facts |= event.facts
-                self._recount()
+                self.tokens = self.estimate()
             case UserMessage():
                 self._close_step()
                 self._append(Message("user", event.text, self._step, event.attachments))
@@ -126,12 +138,7 @@ class Conversation:
 
     def _compact(self, event: Compacted) -> None:
         self._close_step()
-        messages = [
-            replace(message, text=event.shortened[message.call.key])
-            if message.call and message.call.key in event.shortened
-            else message
-            for message in self.messages
-        ]
+        messages = self.shortened(event.shortened)
         if event.summary:
             old = [message for message in messages if message.step < event.keep_from]
             latest = {message.topic: message for message in messages if message.topic}
@@ -145,8 +152,4 @@ class Conversation:
             summary = Message("summary", text + (f"\n\nThe to-do list:{todos}" if todos else ""), event.keep_from - 1)
             messages = [*kept, summary, *messages[len(old) :]]
         self.messages = messages
-        self._recount()
-
-    def _recount(self) -> None:
-        fixed = estimate_tokens(self.prefix.system) + tools_tokens(self.prefix) if self.prefix else 0
-        self.tokens = fixed + sum(message.tokens for message in self.messages)
+        self.tokens = self.estimate()

@@ -60,6 +60,8 @@ class Call:
     """Unique in the session, which `id` is not: some servers reuse ids."""
     extra: Json = field(default_factory=dict)
     """Fields that the server wants back, such as a thought signature."""
+    fault: str = ""
+    """Why it could not be read as a call at all."""
 
     def parse(self) -> Json:
         """The arguments; ValueError when they are not a JSON object."""

@@ -1,0 +1,47 @@
+"""Verify before done: a turn that changed files ends only when the user's check passes."""
+
+from __future__ import annotations
+
+from deeppilot.core.agent import Agent
+from deeppilot.core.calls import run_command
+from deeppilot.core.events import CallFinished, Event, Nested, Note, TurnStarted
+from deeppilot.core.gate import Grant
+from deeppilot.core.supervisor import Supervisor
+from deeppilot.core.values import Stop
+
+_TIMEOUT_MS = 600_000
+
+
+class Check(Supervisor):
+    def __init__(self, command: str, attempts: int) -> None:
+        self.command = command
+        self._attempts = attempts
+        self._turn = 0
+        self._failures = 0
+
+    async def before_end(self, agent: Agent) -> Stop | None:
+        if not (self.command and _changed_files(agent.journal.events)):
+            return None
+        if self._turn != agent.journal.turn:
+            self._turn, self._failures = agent.journal.turn, 0
+        observation = await run_command(agent, self.command, Grant("the user, as the check"), _TIMEOUT_MS)
+        if observation.status == "ok":
+            return None
+        self._failures += 1
+        agent.journal.record(
+            Note(f"The work is not done: the user's check `{self.command}` fails. Mend the cause.\n{observation.text}")
+        )
+        if self._failures >= self._attempts:
+            return Stop("check_failed", f"`{self.command}` still fails after {self._failures} tries.")
+        return None
+
+
+def _changed_files(events: list[Event]) -> bool:
+    """In this turn. Where a checkpoint failed we cannot tell, and check all the same."""
+    for outer in reversed(events):
+        event = outer.event if isinstance(outer, Nested) else outer
+        if isinstance(outer, TurnStarted):
+            break
+        if isinstance(event, CallFinished) and (event.changes or (event.after and event.after.error)):
+            return True
+    return False

@@ -1,0 +1,72 @@
+"""Catches a model that goes round in circles, in its stream or in its calls."""
+
+from __future__ import annotations
+
+import json
+
+from deeppilot.core.agent import Agent
+from deeppilot.core.events import CallFinished, Note, Reply, TurnStarted, UserMessage
+from deeppilot.core.ports import ModelError
+from deeppilot.core.supervisor import Supervisor
+from deeppilot.core.values import Stop
+
+_LOOP_LENGTH = 2000
+_LOOP_REPEATS = 8
+_PROBE = 48
+_LONGEST_CYCLE = 3
+_NUDGE_AT, _STUCK_AT = 4, 9
+_NUDGE = (
+    "You are repeating the same calls and getting the same results. Doing so again will not help. "
+    "Try another way, or stop and tell the user what is in the way."
+)
+
+
+def loops(tail: str) -> bool:
+    """Whether the text ends in one passage, said over and over for longer than any honest text does."""
+    probe, end = tail[-_PROBE:], len(tail) - 1
+    for _ in range(16):
+        if (earlier := tail.rfind(probe, 0, end)) < 0:
+            break
+        period, end = len(tail) - len(probe) - earlier, earlier + len(probe) - 1
+        length = max(_LOOP_LENGTH, period * _LOOP_REPEATS)
+        if length <= len(tail) and tail[-length + period :] == tail[-length:-period]:
+            return True
+    return False
+
+
+class RepetitionGuard(Supervisor):
+    """Compares calls together with their results, so polling something that changes is left alone."""
+
+    def watch_stream(self, tail: str) -> None:
+        if loops(tail):
+            raise ModelError("The model kept repeating itself, so the reply was cut and dropped.", "passing")
+
+    async def after_step(self, agent: Agent, reply: Reply) -> Stop | None:
+        steps = _latest_steps(agent) if reply.calls else []
+        for period in range(1, _LONGEST_CYCLE + 1):
+            run = period + next(
+                (n for n in range(len(steps) - period) if steps[n] != steps[n + period]), len(steps) - period
+            )
+            if run >= _STUCK_AT:
+                return Stop("stuck", "The model kept making the same calls with the same results.")
+            if run == max(_NUDGE_AT, 2 * period):
+                agent.journal.record(Note(_NUDGE))
+                break
+        return None
+
+
+def _latest_steps(agent: Agent) -> list[list[tuple[str, str, str]]]:
+    """What each step since the user last spoke did and saw, newest first."""
+    steps: list[list[tuple[str, str, str]]] = []
+    results: dict[str, str] = {}
+    for event in reversed(agent.journal.events):
+        match event:
+            case CallFinished():
+                # What a command did to files is part of its result, though it may print nothing.
+                results[event.key] = event.observation.text + "".join(change.diff for change in event.changes)
+            case Reply():
+                calls = ((call, json.dumps(call.parse_or_empty(), sort_keys=True)) for call in event.calls)
+                steps.append([(call.name, arguments, results.get(call.key, "")) for call, arguments in calls])
+        if len(steps) >= _STUCK_AT or isinstance(event, UserMessage | TurnStarted):
+            break
+    return steps

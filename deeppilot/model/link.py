@@ -1,0 +1,92 @@
+"""The session's line to a model. It can be switched, and it loads the SDK only when a request is near."""
+
+from __future__ import annotations
+
+import asyncio
+import importlib
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from deeppilot.core.events import Reply
+from deeppilot.core.ports import ModelError, Request, Stream
+from deeppilot.model.catalog import known
+from deeppilot.model.server import Server, choose_server
+from deeppilot.settings.keys import Keys
+from deeppilot.settings.schema import Settings
+
+if TYPE_CHECKING:
+    from deeppilot.model.client import Client
+
+
+class Link:
+    def __init__(self, settings: Settings, keys: Keys) -> None:
+        self.keys = keys
+        self._client: Client | None = None
+        self._retired: list[Client] = []
+        self._connecting = asyncio.Lock()
+        self.switch(settings)
+
+    def switch(self, settings: Settings) -> None:
+        """SettingsError, and no change, when they name no usable server."""
+        self._chosen = choose_server(settings, self.keys)
+        self.settings = settings
+        if self._client:
+            self._retired.append(self._client)
+        self._client = None
+
+    @property
+    def server(self) -> Server:
+        return self._client.server if self._client else self._chosen
+
+    @property
+    def window(self) -> int:
+        """0 while it is unknown."""
+        return (
+            self._client.window
+            if self._client
+            else self.settings.context_window or known(self.server.model).window or 0
+        )
+
+    def takes_images(self) -> bool:
+        return self._client.takes_images if self._client else bool(known(self.server.model).images)
+
+    async def load(self) -> None:
+        """Imports the SDK, which takes over a second, without holding up the screen."""
+        await asyncio.to_thread(importlib.import_module, "deeppilot.model.client")
+
+    async def connect(self) -> Client:
+        async with self._connecting:
+            if self._client is None:
+                await self.load()
+                from deeppilot.model.client import Client
+
+                if self._chosen.lacks_key:
+                    raise ModelError(f"There is no API key. {self._chosen.key_advice}")
+                self._client = Client(self._chosen, self.settings)
+            client = self._client
+            await client.learn()
+            return client
+
+    async def reply(self, request: Request, stream: Stream) -> Reply:
+        client = self._client or await self.connect()
+        return await client.reply(request, stream)
+
+    async def find_local_servers(self) -> dict[str, str]:
+        """The first model of each local server that answers, by profile."""
+
+        async def first_model(profile: str) -> str:
+            link = Link(replace(self.settings, profile=profile, base_url="", model="", local=""), self.keys)
+            try:
+                return (await link.connect()).server.model
+            except ModelError:
+                return ""
+            finally:
+                await link.close()
+
+        profiles = list(self.settings.local_servers)
+        models = await asyncio.gather(*map(first_model, profiles))
+        return {profile: model for profile, model in zip(profiles, models, strict=True) if model}
+
+    async def close(self) -> None:
+        for client in filter(None, (*self._retired, self._client)):
+            await client.close()
