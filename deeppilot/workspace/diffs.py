@@ -2,15 +2,162 @@
 
 from __future__ import annotations
 
-import difflib
+import io
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import NamedTuple
 
 from deeppilot.core.values import FileChange
+
+_CONTEXT = 3
+_REACH = 48
+"""How many changed lines one search looks ahead. It keeps the time linear, at the price of a longer diff past it."""
+
+
+class Block(NamedTuple):
+    """The old lines `start:end` became the new lines `new_start:new_end`."""
+
+    start: int
+    end: int
+    new_start: int
+    new_end: int
 
 
 def file_change(path: str, old: str | None, new: str | None) -> FileChange:
     """None stands for an absent file. The diff is unified, starts at its first `@@`, and has `\\n` line ends."""
-    lines = list(difflib.unified_diff((old or "").splitlines(), (new or "").splitlines(), lineterm=""))[2:]
-    added, removed = (sum(line.startswith(sign) for line in lines) for sign in "+-")
+    before, after = (split_lines(text, "\n" if "\n" in text else "\r") for text in (old or "", new or ""))
+    blocks = changed_blocks(before, after)
+    hunks: list[list[Block]] = []
+    for block in blocks:
+        if hunks and block.start - hunks[-1][-1].end <= 2 * _CONTEXT:
+            hunks[-1].append(block)
+        else:
+            hunks.append([block])
     return FileChange(
-        path, "added" if old is None else "deleted" if new is None else "modified", "\n".join(lines), added, removed
+        path,
+        "added" if old is None else "deleted" if new is None else "modified",
+        "\n".join(line for hunk in hunks for line in _hunk(hunk, before, after)),
+        sum(block.new_end - block.new_start for block in blocks),
+        sum(block.end - block.start for block in blocks),
     )
+
+
+def split_lines(text: str, end: str = "\n") -> list[str]:
+    """With their ends. `str.splitlines` would also split at form feeds and U+2028."""
+    return io.StringIO(text, newline=end).readlines()
+
+
+def changed_blocks(old: Sequence[str], new: Sequence[str]) -> list[Block]:
+    """In order, and with at least one equal line between any two."""
+    blocks: list[Block] = []
+    i = j = 0
+    for x, y in (*_equal_lines(old, new), (len(old), len(new))):
+        if x > i or y > j:
+            blocks.append(Block(i, x, j, y))
+        i, j = x + 1, y + 1
+    return blocks
+
+
+def _equal_lines(old: Sequence[str], new: Sequence[str]) -> Iterator[tuple[int, int]]:
+    head, tail, shorter = 0, 0, min(len(old), len(new))
+    while head < shorter and old[head] == new[head]:
+        head += 1
+    while head + tail < shorter and old[-1 - tail] == new[-1 - tail]:
+        tail += 1
+    yield from zip(range(head), range(head), strict=True)
+    a, b = old[head : len(old) - tail], new[head : len(new) - tail]
+    i = j = 0
+    for x, y in (*_anchors(a, b), (len(a), len(b))):
+        if x > i and y > j and not set(a[i:x]).isdisjoint(b[j:y]):
+            yield from ((head + i + p, head + j + q) for p, q in _myers(a[i:x], b[j:y]))
+        if x < len(a):
+            yield head + x, head + y
+        i, j = x + 1, y + 1
+    yield from zip(range(len(old) - tail, len(old)), range(len(new) - tail, len(new)), strict=True)
+
+
+def _anchors(old: Sequence[str], new: Sequence[str]) -> list[tuple[int, int]]:
+    """The longest rising chain of lines that occur once on each side (patience diff)."""
+    in_old, in_new = Counter(old), Counter(new)
+    place = {line: y for y, line in enumerate(new) if in_new[line] == 1 and in_old[line] == 1}
+    piles: list[int] = []
+    links: dict[int, tuple[int, int]] = {}
+    for x, line in enumerate(old):
+        if (y := place.get(line, -1)) >= 0:
+            pile = bisect_left(piles, y)
+            links[y] = (x, piles[pile - 1] if pile else -1)
+            piles[pile : pile + 1] = [y]
+    chain, y = [], piles[-1] if piles else -1
+    while y >= 0:
+        chain.append((links[y][0], y))
+        y = links[y][1]
+    return chain[::-1]
+
+
+class _Path(NamedTuple):
+    x: int
+    y: int
+    equal: int
+    """How many equal lines end at `x` and `y`."""
+    before: _Path | None
+
+
+def _myers(old: Sequence[str], new: Sequence[str]) -> list[tuple[int, int]]:
+    """Myers's search for the fewest changes, which every `_REACH` changes settles on the path that got furthest."""
+
+    def slide(x: int, y: int, before: _Path | None) -> _Path:
+        start = x
+        while x < len(old) and y < len(new) and old[x] == new[y]:
+            x, y = x + 1, y + 1
+        return _Path(x, y, x - start, before)
+
+    pairs: list[tuple[int, int]] = []
+    best = slide(0, 0, None)
+    while True:
+        front = [best]
+        for _ in range(_REACH):
+            if best.x >= len(old) and best.y >= len(new):
+                break
+            # Each diagonal is reached by removing a line or by adding one, whichever comes from further along.
+            low, high = front[0], front[-1]
+            between = (
+                slide(add.x, add.y + 1, add) if add.x > remove.x else slide(remove.x + 1, remove.y, remove)
+                for remove, add in pairwise(front)
+            )
+            front = [slide(low.x, low.y + 1, low), *between, slide(high.x + 1, high.y, high)]
+            best = max(front, key=lambda path: min(path.x, len(old)) + min(path.y, len(new)))
+        found: list[tuple[int, int]] = []
+        path: _Path | None = best
+        while path:
+            found += ((path.x - back, path.y - back) for back in range(1, path.equal + 1))
+            path = path.before
+        pairs += reversed(found)
+        if best.x >= len(old) or best.y >= len(new):
+            return pairs
+        best = _Path(best.x, best.y, 0, None)
+
+
+def _hunk(blocks: Sequence[Block], old: Sequence[str], new: Sequence[str]) -> Iterator[str]:
+    first, last = blocks[0], blocks[-1]
+    above, below = min(_CONTEXT, first.start), min(_CONTEXT, len(old) - last.end)
+    position = first.start - above
+    yield f"@@ -{_range(position, last.end + below)} +{_range(first.new_start - above, last.new_end + below)} @@"
+    for block in blocks:
+        yield from _marked(" ", old[position : block.start])
+        yield from _marked("-", old[block.start : block.end])
+        yield from _marked("+", new[block.new_start : block.new_end])
+        position = block.end
+    yield from _marked(" ", old[position : position + below])
+
+
+def _range(start: int, end: int) -> str:
+    return str(end) if end - start == 1 else f"{start + (end > start)},{end - start}"
+
+
+def _marked(sign: str, lines: Sequence[str]) -> Iterator[str]:
+    for line in lines:
+        yield sign + line.removesuffix("\n").removesuffix("\r")
+        if not line.endswith(("\n", "\r")):
+            yield "\\ No newline at end of file"
