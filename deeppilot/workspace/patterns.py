@@ -1,0 +1,126 @@
+"""The two kinds of pattern that searches take: globs for names, and regular expressions for lines."""
+
+from __future__ import annotations
+
+import importlib
+import re
+import warnings
+from collections.abc import Iterable
+from typing import Any
+
+from deeppilot.charsets import spellings
+from deeppilot.core.ports import ToolError
+
+LONGEST_PATTERN = 4_000
+_MOST_CHOICES = 256
+_TOKEN = re.compile(r"(?<![^/])(?:\*\*/)+|(?<![^/])\*\*$|\*+|\[[!^]?+\]?+[^]/]*\]|\\?.", re.DOTALL)
+
+
+class Glob:
+    """Matches relative paths. One without a slash matches a name at any depth, unless it is `anchored`."""
+
+    def __init__(self, choices: Iterable[str], anchored: bool = False) -> None:
+        choices = [choice + "**" * choice.endswith("/") for choice in choices]
+        self.endings = tuple({re.split(r"[^\w.-]", choice)[-1] for choice in choices})
+        """Every match ends in one of these, which is far quicker to check."""
+        expressions = (
+            _translate(choice.removeprefix("./").lstrip("/") if anchored or "/" in choice else f"**/{choice}")
+            for choice in choices
+        )
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                self._matches = re.compile("|".join(expressions), re.DOTALL).fullmatch
+        except re.error as error:
+            raise ToolError(f"The glob is not valid: {error.msg}.") from None
+
+    def select(self, paths: Iterable[str]) -> list[str]:
+        endings, matches = self.endings, self._matches
+        return [path for path in paths if path.endswith(endings) and matches(path)]
+
+
+def expand_braces(glob: str) -> list[str]:
+    if len(glob) > LONGEST_PATTERN:
+        raise ToolError(f"The glob is longer than {LONGEST_PATTERN:,} characters.")
+    done, waiting = [], [glob]
+    while waiting:
+        choice = waiting.pop()
+        if found := re.search(r"(?<!\\)\{([^{}]*,[^{}]*)\}", choice):
+            waiting += (choice[: found.start()] + part + choice[found.end() :] for part in found[1].split(","))
+        else:
+            done.append(choice)
+        if len(done) + len(waiting) > _MOST_CHOICES:
+            raise ToolError(f"The braces in the glob give more than {_MOST_CHOICES} choices.")
+    return done
+
+
+def _translate(glob: str) -> str:
+    parts: list[str] = []
+    star = -1
+    for token in _TOKEN.findall(glob):
+        if token.startswith("**/"):
+            parts.append("(?:.*/)?")
+        elif token == "**":
+            parts.append(".*")
+        elif token[0] == "*":
+            if star >= 0:
+                # Between two stars the first place that fits is as good as any, and trying all is exponential.
+                parts[star:] = [f"(?>[^/]*?{''.join(parts[star + 1 :])})"]
+            star = len(parts)
+            parts.append("[^/]*")
+        elif token[0] == "[" and len(token) > 2:
+            negated = token[1] in "!^"
+            members = re.escape(token[1 + negated : -1]).replace("\\-", "-")
+            # Web frameworks name files like `[id].tsx`, so the brackets may also mean themselves.
+            parts.append(f"(?:{re.escape(token)}|(?!/)[{'^' * negated}{members}])")
+        else:
+            parts.append("[^/]" if token == "?" else re.escape(token[-1]))
+        if "/" in token or token == "**":
+            star = -1
+    return "".join(parts)
+
+
+def sieve(pattern: str) -> str:
+    """An expression over bytes that is found in every file where `pattern` is, whatever the file's encoding.
+
+    It keeps only what every match must contain, in a syntax that rg and git read alike. It is empty if that is nothing.
+    """
+    if re.search(r"\[:\^?\w+:\]|\{[^}]*[eids]", re.sub(r"\\[pP]\{[^}]*\}", "", pattern)):
+        return ""  # POSIX classes and fuzzy matches, which the parser below would take for plain text.
+    # The standard library has no public parser, and does not know Unicode properties.
+    parser = importlib.import_module("re._parser")
+    known = re.sub(r"(?s)\\[pP](?:\{[^}]*\}|\w)|(\\.)", lambda found: found[1] or r"\S", pattern)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            tree = parser.parse(known)
+    except (re.error, RecursionError, OverflowError):
+        return ""
+    return _required(tree, fold=bool(re.search(r"\(\?\w*i", pattern)))
+
+
+def _required(tree: Any, fold: bool) -> str:
+    """The two longest runs of known characters, in order. Each more would make a long line dearer to search."""
+    runs: list[list[str]] = [[]]
+    for operator, value in tree:
+        match str(operator):
+            case "LITERAL" if value not in (10, 13, 0, 0xFFFD):
+                runs[-1].append(_spelled(chr(value), fold))
+            case "AT":
+                pass
+            case "SUBPATTERN" if inner := _required(value[-1], fold):
+                runs += [inner], []
+            case "MAX_REPEAT" | "MIN_REPEAT" if value[0] and (inner := _required(value[-1], fold)):
+                runs += [inner], []
+            case "BRANCH" if all(branches := [_required(branch, fold) for branch in value[1]]):
+                runs += [f"(?:{'|'.join(branches)})"], []
+            case _:
+                runs.append([])
+    joined = ["".join(run) for run in runs if run]
+    longest = sorted(range(len(joined)), key=lambda n: len(joined[n]))[-2:]
+    return ".*".join(joined[n] for n in sorted(longest))
+
+
+def _spelled(char: str, fold: bool) -> str:
+    forms = {char, char.lower(), char.upper()} if fold else {char}
+    codes = sorted({code for form in forms for code in spellings(form)})
+    options = [code.decode() if code.isalnum() else "".join(f"\\x{byte:02x}" for byte in code) for code in codes]
+    return options[0] if len(options) == 1 else f"(?:{'|'.join(options)})"
