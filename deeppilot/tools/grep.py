@@ -15,7 +15,7 @@ from deeppilot.tools.base import Arguments, TypedTool
 from deeppilot.workspace.files import amount, confirm_target, locate, title
 from deeppilot.workspace.finding import find_files
 from deeppilot.workspace.paths import Workspace, is_secret
-from deeppilot.workspace.patterns import Glob, expand_braces, sieve
+from deeppilot.workspace.patterns import Glob, expand_braces, line_pattern, sieve
 from deeppilot.workspace.reading import fitting, one_line
 from deeppilot.workspace.searching import MOST_MATCHES, Found, Search
 
@@ -38,7 +38,8 @@ class GrepTool(TypedTool[GrepArguments]):
 
     async def plan(self, arguments: GrepArguments, context: CallContext) -> Action:
         workspace, given = self._workspace, arguments.path
-        path, search = locate(workspace, given), Search(arguments.pattern)
+        path, pattern = locate(workspace, given), line_pattern(arguments.pattern)
+        search = Search(pattern)
         excluding = arguments.include.startswith("!")
         names = Glob(expand_braces(arguments.include.removeprefix("!"))) if arguments.include else None
 
@@ -61,7 +62,7 @@ class GrepTool(TypedTool[GrepArguments]):
                 if not path.is_dir():
                     return self._report(await asyncio.to_thread(search.file, path))
                 endings = names.endings if names and not excluding else ()
-                candidates = await find_files(workspace, path, sieve(arguments.pattern), endings)
+                candidates = await find_files(workspace, path, sieve(pattern), endings)
                 return self._report(await asyncio.to_thread(in_folder, candidates))
             finally:
                 search.stop()

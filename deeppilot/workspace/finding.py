@@ -25,7 +25,13 @@ from deeppilot.workspace.paths import Workspace
 
 SEARCH_SECONDS = 60
 _RG = ("--no-config", "--no-messages", "--null", "--hidden", "--no-require-git", "--glob=!.git")
-_RG_ALONE = ("--no-ignore-parent", "--no-ignore-global", "--no-ignore-exclude", "--no-ignore-dot")
+_RG_ALONE = (
+    "--no-ignore-parent",
+    "--no-ignore-global",
+    "--no-ignore-exclude",
+    "--no-ignore-dot",
+    "--no-ignore-messages",
+)
 _UTF16 = r"^(?:\xff\xfe|\xfe\xff)"
 
 
@@ -49,7 +55,7 @@ async def find_files(workspace: Workspace, folder: Path, sieve: str = "", ending
                 if names or not fault:
                     return names
             status, names, fault = await _run([*command, "--files"], folder)
-            if status not in (0, 1) and fault and not names and "ignore" not in fault and "filter" not in fault:
+            if status not in (0, 1) and fault and not names:
                 raise ToolError(f"rg failed: {fault}")
             return names
         if not git:

@@ -29,8 +29,9 @@ def find_changes(text: str, old: str, new: str, everywhere: bool) -> tuple[list[
     if len(starts) > 1 and not everywhere:
         lines = ", ".join(dict.fromkeys(str(text.count("\n", 0, start) + 1) for start in starts[:_LISTED]))
         count = max(len(starts), text.count(old))
+        lines += " and later" * (count > _LISTED)
         raise ToolError(
-            f"old_string occurs {count:,} times, at lines {lines}{' and later' * (count > _LISTED)}. Nothing was changed. "
+            f"old_string occurs {count:,} times, at lines {lines}. Nothing was changed. "
             "Include more of the text around the one you mean, or set replace_all."
         )
     if starts:

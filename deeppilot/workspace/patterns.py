@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import math
 import re
 import warnings
 from collections.abc import Iterable
@@ -13,6 +14,7 @@ from deeppilot.core.ports import ToolError
 
 LONGEST_PATTERN = 4_000
 _MOST_CHOICES = 256
+_MOST_REPEATS = 100_000
 _TOKEN = re.compile(r"(?<![^/])(?:\*\*/)+|(?<![^/])\*\*$|\*+|\[[!^]?+\]?+[^]/]*\]|\\?.", re.DOTALL)
 
 
@@ -79,12 +81,25 @@ def _translate(glob: str) -> str:
     return "".join(parts)
 
 
+def line_pattern(given: str) -> str:
+    """A regular expression in the syntax of `regex`, from one that may also use rg's. ToolError if it is of no use."""
+    if len(given) > LONGEST_PATTERN:
+        raise ToolError(f"The pattern is longer than {LONGEST_PATTERN:,} characters.")
+    # Compiling writes out each counted repeat, and those of groups multiply.
+    counts = [(group, int(count[:9]) or 1) for group, count in re.findall(r"(\)?)(?<!\\[xu])\{(\d+)[,}]", given)]
+    if math.prod(n for group, n in counts if group) * (1 + sum(n for group, n in counts if not group)) > _MOST_REPEATS:
+        raise ToolError(f"The counts in the pattern's braces come to more than {_MOST_REPEATS:,} repeats.")
+    if "[" not in given and "\n" in given.replace("\\\\", "").replace("\\n", "\n"):
+        raise ToolError("The pattern holds a line end, but lines are matched one at a time.")
+    return re.sub(r"\\[xu]\{([0-9A-Fa-f]{1,6})\}|(\\.)", lambda found: found[2] or f"\\U{found[1]:0>8}", given)
+
+
 def sieve(pattern: str) -> str:
     """An expression over bytes that is found in every file where `pattern` is, whatever the file's encoding.
 
     It keeps only what every match must contain, in a syntax that rg and git read alike. It is empty if that is nothing.
     """
-    if re.search(r"\[:\^?\w+:\]|\{[^}]*[eids]", re.sub(r"\\[pP]\{[^}]*\}", "", pattern)):
+    if re.search(r"\[:\^?\w+:\]|\{[\d<=+,]*[eids][\deids<=+,]*[:}]", pattern):
         return ""  # POSIX classes and fuzzy matches, which the parser below would take for plain text.
     # The standard library has no public parser, and does not know Unicode properties.
     parser = importlib.import_module("re._parser")

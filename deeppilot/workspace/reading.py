@@ -100,7 +100,7 @@ def _page(blocks: Iterable[str], window: Window, whole: str) -> Observation:
         row, reached = f"{number}\t{text}", skip + len(text)
         if reached < length:
             row += f"… [{length - reached:,} more characters: read with offset={number}, column={reached + 1}]"
-        elif skip and not text:
+        elif skip and not text and not rows:
             raise ToolError(f"Line {number} has only {amount(length, 'character')}.")
         room -= len(row.encode()) + 1
         if rows and (room < 0 or len(rows) == limit):

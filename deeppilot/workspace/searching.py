@@ -15,7 +15,6 @@ from deeppilot.core.ports import ToolError
 from deeppilot.workspace.files import open_regular, read_whole
 from deeppilot.workspace.finding import SEARCH_SECONDS
 from deeppilot.workspace.matching import excerpt
-from deeppilot.workspace.patterns import LONGEST_PATTERN
 from deeppilot.workspace.reading import sample
 from deeppilot.workspace.textfile import BLOCK_BYTES, is_binary, text_blocks
 
@@ -40,10 +39,6 @@ class Search:
         # Unlike `re`, this can be given a time limit, and lets the screen go on meanwhile.
         import regex
 
-        if len(pattern) > LONGEST_PATTERN:
-            raise ToolError(f"The pattern is longer than {LONGEST_PATTERN:,} characters.")
-        if "\n" in pattern.replace("\\\\", "").replace("\\n", "\n") and "[" not in pattern:
-            raise ToolError("The pattern holds a line end, but lines are matched one at a time.")
         try:
             self._pattern = regex.compile(pattern, regex.MULTILINE)
         except (regex.error, RecursionError, OverflowError, ValueError) as error:

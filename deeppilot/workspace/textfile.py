@@ -8,7 +8,6 @@ import unicodedata
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from itertools import accumulate
-from os.path import commonprefix
 from typing import BinaryIO, NamedTuple
 
 from deeppilot.charsets import Charset
@@ -155,6 +154,11 @@ def _narrowed(text: str, change: Change) -> Iterator[Change]:
 
 
 def _trimmed(start: int, old: str, new: str) -> Change:
-    head = len(commonprefix((old, new)))
-    tail = len(commonprefix((old[head:][::-1], new[head:][::-1])))
+    head = _shared(old, new)
+    tail = _shared(old[head:][::-1], new[head:][::-1])
     return Change(start + head, start + len(old) - tail, new[head : len(new) - tail])
+
+
+def _shared(one: str, other: str) -> int:
+    """The length of their common start."""
+    return bisect_left(range(min(len(one), len(other))), True, key=lambda last: one[: last + 1] != other[: last + 1])

@@ -1,0 +1,249 @@
+"""`edit` and `write`."""
+
+import asyncio
+import json
+import os
+import re
+
+import pytest
+
+from deeppilot.core.journal import MASK
+from deeppilot.core.ports import ToolError
+from deeppilot.tools.edit import EditTool
+from deeppilot.tools.glob import GlobTool
+from deeppilot.tools.grep import GrepTool
+from deeppilot.tools.read import ReadTool
+from deeppilot.tools.write import WriteTool
+from deeppilot.workspace.files import WHOLE_BYTES, fingerprint
+from tests.support.tools import Caller
+
+
+class Desk:
+    def __init__(self, workspace):
+        self.workspace, self.call, self.name = workspace, Caller(), "f.txt"
+
+    @property
+    def path(self):
+        return self.workspace.root / self.name
+
+    async def open(self, data, name="f.txt"):
+        self.name = name
+        self.path.write_bytes(data)
+        return await self.read()
+
+    async def read(self):
+        return (await self.call(ReadTool(self.workspace, lambda: False), file_path=self.name)).text
+
+    async def edit(self, old, new, **more):
+        return await self.call(EditTool(self.workspace), file_path=self.name, old_string=old, new_string=new, **more)
+
+    async def write(self, content):
+        return await self.call(WriteTool(self.workspace), file_path=self.name, content=content)
+
+    async def prepare(self, content):
+        return await WriteTool(self.workspace).prepare(
+            {"file_path": self.name, "content": content}, self.call.context()
+        )
+
+
+@pytest.fixture
+def desk(workspace):
+    return Desk(workspace)
+
+
+@pytest.mark.parametrize(
+    ("before", "old", "new", "after"),
+    [
+        (b"foo\r\nbar\r\n", "foo\nbar", "a\nb\nc", b"a\r\nb\r\nc\r\n"),
+        (b"foo\r\nbar\r\n", "foo\r\nbar", "a\r\nb", b"a\r\nb\r\n"),
+        (b"foo\nbar\n", "foo\r\nbar", "a\r\nb", b"a\nb\n"),
+        (b"foo\rbar\r", "foo\nbar", "a\nb\nc", b"a\rb\rc\r"),
+        (b"a\r\nb", "b", "b\nc", b"a\r\nb\r\nc"),
+        (b"a\r\nb\nc\r\nd\n", "b", "x\ny", b"a\r\nx\ny\nc\r\nd\n"),
+        (b"a\r\nb\nc\r\nd\n", "a\nb\nc\nd", "A\nb\nc\nD\nE", b"A\r\nb\nc\r\nD\nE\n"),
+        (b"a\r\nb\nc\r\n", "a\nb\nc\n", "x\ny\nz\n", b"x\r\ny\nz\r\n"),
+        (b"50%\r99%\nend\n", "end", "done", b"50%\r99%\ndone\n"),
+        (b"a=1\n# \x99\n", "a=1", "a='好'", "a='好'\n# ".encode() + b"\x99\n"),
+        (b"a \x99 b\n", "a \ufffd b", "c \ufffd d", b"c \x99 d\n"),
+        (b"a \x99 b\n", "a \ufffd b", "c", b"c\n"),
+        (b"\xff\xfea\0\n\0\0\xd8b\0!", "a", "c", b"\xff\xfec\0\n\0\0\xd8b\0!"),
+        (
+            'p("他说“好”")\np("他说"好"")'.encode(),
+            "“好”",
+            "“ｅ\u0301’”",
+            'p("他说“ｅ\u0301’”")\np("他说"好"")'.encode(),
+        ),
+        (b"a\n", "a", r"\1 $& \n", b"\\1 $& \\n\n"),
+        (b"# coding: gbk\nx\n", "x", "'好'", "# coding: gbk\n'好'\n".encode("gbk")),
+    ],
+)
+async def test_only_what_was_meant_changes(desk, before, old, new, after):
+    await desk.open(before)
+    await desk.edit(old, new)
+    assert desk.path.read_bytes() == after
+
+
+@pytest.mark.parametrize(
+    ("encoding", "bom", "old", "new"),
+    [
+        *((name, "\ufeff", "你好", "再见😀") for name in ("utf-8", "utf-16-le", "utf-16-be", "utf-32-le")),
+        ("utf-16-le", "", "你好", "再见"),
+        ("gbk", "", "计算总价", "计算折扣"),
+        ("shift_jis", "", "表示する", "ソート"),
+        ("big5", "", "讀取設定", "寫入檔案"),
+        ("cp1252", "", "café", "thé"),
+    ],
+)
+async def test_encoding_bom_and_line_ends_are_kept(desk, encoding, bom, old, new):
+    assert await desk.open(f"{bom}x = 1\r\n# {old}\r\n".encode(encoding)) == f"1\tx = 1\n2\t# {old}"
+    await desk.edit(old, new)
+    assert desk.path.read_bytes() == f"{bom}x = 1\r\n# {new}\r\n".encode(encoding)
+    await desk.write(f"# {old}\ny\nz\n")
+    assert desk.path.read_bytes() == f"{bom}# {old}\r\ny\r\nz\r\n".encode(encoding)
+
+
+@pytest.mark.parametrize(
+    ("data", "old", "new", "message"),
+    [
+        ("x # 中文注释".encode("gbk"), "x", "😀", "gbk, cannot hold '😀' .U.1F600 GRINNING FACE"),
+        ("x # こんにちは".encode("cp932"), "x", "한", "cannot hold '한'"),
+        ("x # こんにちは、設定".encode("euc_jp"), "x", "¥", "YEN SIGN"),
+        (b"x \x99", "x", "\udc99", "U.DC99"),
+        (b"a\x81 \x99\n" + "中文".encode() * 4, "a\ufffd \ufffd", "b\ufffdc", "Keep all of them or none"),
+        (b"x\ny\nx\n", "x", "z", "occurs 2 times, at lines 1, 3"),
+        (b"aaa", "aa", "b", "occurs 2 times"),
+        (b"\tx\n\tx\n", "    x", "    y", "closest text"),
+        (b"one\ntotal = price * count\n", "total = price*amount", "", "closest text is:\n1\tone\n2\ttotal = price"),
+        (b"-\n" * 50 + b"def f():\n    go() \n", "def f():\n    go()\n", "", "51\tdef f.*\n52\t    go"),
+        ("p(“你好世界”)".encode(), 'p("你好世界")', "", "1\tp.“你好世界”"),
+        (b"abc\n", "zzzz", "", "Nothing like it"),
+        (b"x", "x", "x", "are the same"),
+        (b"x", "", "y", "old_string is empty"),
+        (b"key = 1", "1", MASK, "stands for a key"),
+        (b"key = sk-1", f"key = {MASK}", "", "stands for a key"),
+    ],
+)
+async def test_a_refused_edit_names_the_cause_and_changes_nothing(desk, data, old, new, message):
+    await desk.open(data)
+    with pytest.raises(ToolError, match=message):
+        await desk.edit(old, new)
+    assert desk.path.read_bytes() == data
+
+
+@pytest.mark.parametrize("unit", ["  ", "    ", "        "])
+async def test_spaces_match_tabs(desk, unit):
+    await desk.open(b"if a:\n\tif b:\n\t\tgo()\n")
+    done = await desk.edit(f"{unit}if b:\n{unit * 2}go()", f"{unit}if c:\n{unit * 2}go()\n{unit}stop()")
+    assert desk.path.read_bytes() == b"if a:\n\tif c:\n\t\tgo()\n\tstop()\n"
+    assert "written with tabs" in done.text
+
+
+async def test_tabs_match_spaces(desk):
+    await desk.open(b"if a:\n    go()\n")
+    await desk.edit("\tgo()", "\tgo()\n\tstop()")
+    assert desk.path.read_bytes() == b"if a:\n    go()\n    stop()\n"
+
+
+async def test_replace_all(desk):
+    await desk.open(b"x x\r\nx\n")
+    assert "3 occurrences" in (await desk.edit("x", "a\nb", replace_all=True)).text
+    assert desk.path.read_bytes() == b"a\r\nb a\r\nb\r\na\nb\n"
+
+
+async def test_new_files_are_written_as_given(desk):
+    desk.name = "a/b/run.bat"
+    with pytest.raises(ToolError, match="does not exist"):
+        await desk.edit("x", "y")
+    assert (await desk.edit("", "好\r\n")).text == "Created a/b/run.bat (+1 −0)."
+    assert desk.path.read_bytes() == "好\r\n".encode()
+    assert desk.call.seen == {str(desk.path): fingerprint(desk.path)}
+
+
+async def test_approval_shows_the_real_target_and_the_diff(desk, root):
+    await desk.open(b"a\nb\n", "run.sh")
+    desk.path.chmod(0o755)
+    desk.name = "link"
+    desk.path.symlink_to("run.sh")
+    action = await desk.prepare("a\nc\nd\n")
+    assert (action.intent.title, action.intent.paths) == ("run.sh (through link) +2 −1", (str(root / "run.sh"),))
+    assert action.intent.diff == "@@ -1,2 +1,3 @@\n a\n-b\n+c\n+d"
+    assert desk.path.read_bytes() == b"a\nb\n"
+    await action.run()
+    assert desk.path.is_symlink() and desk.path.read_bytes() == b"a\nc\nd\n" and os.access(desk.path, os.X_OK)
+
+
+async def test_an_unread_file_is_neither_changed_nor_quoted(desk):
+    desk.path.write_text("password = hunter2\n")
+    for attempt in (desk.edit("password = x", "y"), desk.edit("hunter2", "y"), desk.edit("", "y"), desk.write("y")):
+        with pytest.raises(ToolError, match=r"^f.txt exists, and you have not read it. Read it first.$"):
+            await attempt
+
+
+async def test_a_save_makes_the_read_stale_and_a_touch_does_not(desk):
+    await desk.open(b"a\n")
+    os.utime(desk.path, (1, 1))
+    await desk.edit("a", "b")
+    status = desk.path.stat()
+    desk.path.write_bytes(b"c\n")
+    os.utime(desk.path, ns=(status.st_atime_ns, status.st_mtime_ns))
+    with pytest.raises(ToolError, match="changed since you read it"):
+        await desk.write("d\n")
+    await desk.read()
+    await desk.write("d\n")
+    assert desk.path.read_bytes() == b"d\n"
+
+
+@pytest.mark.parametrize("meanwhile", ["saved", "created", "linked"])
+async def test_a_change_during_the_approval_is_kept(desk, root, meanwhile):
+    if meanwhile != "created":
+        await desk.open(b"theirs" if meanwhile == "linked" else b"old")
+    action = await desk.prepare("ours")
+    if meanwhile == "linked":
+        desk.path.rename(root / "other")
+        desk.path.symlink_to("other")
+    desk.path.write_bytes(b"theirs")
+    with pytest.raises(ToolError, match="Read it again"):
+        await action.run()
+    assert desk.path.read_bytes() == b"theirs"
+
+
+async def test_a_cancelled_write_is_over_when_it_returns(desk, root):
+    task = asyncio.ensure_future((await desk.prepare("x" * 2_000_000)).run())
+    while await asyncio.sleep(0) or task.cancel():
+        pass
+    await asyncio.wait([task])
+    assert [(each.name, each.stat().st_size) for each in root.iterdir()] == [("f.txt", 2_000_000)]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "warning"),
+    [("a.py", "\nx = (1)\n", "Python.*line 2"), ("a.json", '{"a":\n1}', "JSON.*line 2"), ("a.toml", "a = 1", "TOML")],
+)
+async def test_broken_syntax_is_reported_once(desk, name, text, warning):
+    await desk.open(b"\xef\xbb\xbf" + text.encode(), name)
+    assert "Warning" not in (await desk.edit("1", "2")).text
+    assert re.search(warning, (await desk.edit("2", "[2")).text)
+    assert "Warning" not in (await desk.edit("2", "3")).text
+
+
+async def test_files_that_cannot_be_changed(desk):
+    await desk.open(b"a")
+    desk.path.chmod(0o444)
+    with pytest.raises(ToolError, match="read-only"):
+        await desk.write("b")
+    desk.name = "large"
+    with desk.path.open("wb") as file:
+        file.truncate(WHOLE_BYTES + 1)
+    with pytest.raises(ToolError, match="too large"):
+        await desk.write("b")
+    desk.name = "pipe"
+    os.mkfifo(desk.path)
+    with pytest.raises(ToolError, match="named pipe"):
+        await desk.write("b")
+
+
+def test_the_specs_are_small(workspace):
+    tools = [ReadTool(workspace, bool), *(tool(workspace) for tool in (WriteTool, EditTool, GlobTool, GrepTool))]
+    specs = [{"name": t.name, "description": t.spec.description, "parameters": t.spec.parameters} for t in tools]
+    assert len(json.dumps(specs)) <= 2000
+    assert list(specs[0]["parameters"]["properties"]) == ["file_path", "offset", "limit"]
