@@ -6,9 +6,11 @@ import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
+from deeppilot.charsets import decode
 from deeppilot.core.values import FileChange
 from deeppilot.workspace.checkpoints.entries import ABSENT, Entry, child
 from deeppilot.workspace.checkpoints.objects import Objects
+from deeppilot.workspace.diffs import file_change
 from deeppilot.workspace.paths import is_secret
 
 _ABOUT = ""  # No path has this name.
@@ -77,9 +79,6 @@ def compare(objects: Objects, before: Contents, after: Contents) -> list[Delta]:
 
 
 def describe(objects: Objects, delta: Delta, show_secret: bool = False) -> FileChange:
-    from deeppilot.charsets import decode
-    from deeppilot.workspace.diffs import file_change
-
     old, new = delta.old, delta.new
     if not delta.is_file:
         return FileChange(f"{delta.path}/", _bare(delta).status, _mode_line(delta))

@@ -1,0 +1,132 @@
+"""From entries in the store back to files on disk."""
+
+from __future__ import annotations
+
+import os
+import stat
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from deeppilot.workspace.checkpoints.entries import ABSENT, Entry, child, parents
+from deeppilot.workspace.checkpoints.objects import CheckpointError, Objects
+from deeppilot.workspace.checkpoints.snapshots import Delta
+from deeppilot.workspace.paths import Workspace
+from deeppilot.workspace.writing import replace_bytes
+
+
+def settle(root: Path, wanted: Iterable[Delta], present: Mapping[str, Entry]) -> tuple[list[Delta], dict[str, str]]:
+    """What can be done of `wanted`, with any folders that it needs, outermost first; and why the rest cannot.
+
+    Nothing is removed or replaced that `wanted` does not name, and nothing is written through a link.
+    """
+    deltas = {delta.path: delta for delta in wanted}
+    refused = {}
+    for path, delta in sorted(deltas.items(), reverse=True):
+        if not delta.old.known:
+            refused[path] = "What is there now cannot be saved first."
+        elif delta.old.kind == "folder" != delta.new.kind and not _will_be_empty(root, path, deltas):
+            refused[path] = "The folder holds other files, so it stays."
+        if path in refused:
+            del deltas[path]
+    for path, delta in sorted(deltas.items()):
+        if delta.new == ABSENT:
+            continue
+        above = {folder: deltas[folder].new if folder in deltas else present[folder] for folder in parents(path)}
+        if obstacle := next((name for name, entry in above.items() if entry.kind not in ("folder", "absent")), None):
+            refused[path] = f"{obstacle} is not a folder now."
+            del deltas[path]
+            continue
+        for folder in (name for name, entry in above.items() if entry == ABSENT):
+            made = present[folder] if present[folder].kind == "folder" else Entry("folder", 0o755)
+            deltas[folder] = Delta(folder, present[folder], made)
+    return sorted((delta for delta in deltas.values() if delta.old != delta.new), key=_depth), refused
+
+
+def restore(objects: Objects, workspace: Workspace, deltas: Sequence[Delta]) -> dict[str, str]:
+    """Carries out what `settle` gave. One path's failure does not stop the rest; each is returned with its cause."""
+    root = workspace.root
+    failures: dict[str, str] = {}
+
+    @contextmanager
+    def trying(delta: Delta) -> Iterator[Path]:
+        try:
+            yield root / delta.path
+        except (OSError, CheckpointError) as error:
+            failures[delta.path] = getattr(error, "strerror", None) or str(error)
+
+    with _writable({(root / delta.path).parent for delta in deltas}):
+        for delta in reversed(deltas):
+            with trying(delta) as path:
+                if delta.old.kind == "folder" != delta.new.kind:
+                    path.rmdir()
+                elif delta.old.has_content and not delta.new.has_content:
+                    path.unlink()
+        for delta in deltas:
+            if any(part in failures for part in (*parents(delta.path), delta.path)):
+                continue
+            with trying(delta) as path:
+                if delta.new.has_content:
+                    _write(path, delta, objects.get(delta.new.oid), workspace.state / "recovery")
+                elif delta.new.kind == "folder" != delta.old.kind:
+                    path.mkdir(0o700)
+    for delta in reversed(deltas):
+        if delta.new.kind == "folder" and not any(part in failures for part in (*parents(delta.path), delta.path)):
+            with trying(delta) as path:
+                path.chmod(delta.new.mode)
+    return failures
+
+
+def _write(path: Path, delta: Delta, data: bytes, recovery: Path) -> None:
+    old, new = delta.old, delta.new
+    # A hard link that was made since must not carry the old content to the file at its other end.
+    if old.kind == new.kind == "file" and old.inode in (0, new.inode):
+        if old.oid != new.oid:
+            if not old.mode & stat.S_IWUSR or old.mode & ~new.mode:
+                path.chmod(old.mode & new.mode | stat.S_IWUSR)  # Private content is never in a file open to more.
+            replace_bytes(path, data, recovery)
+        if stat.S_IMODE(path.stat().st_mode) != new.mode:
+            path.chmod(new.mode)
+        return
+    draft = path.with_name(f".deeppilot-{os.urandom(6).hex()}")
+    try:
+        if new.kind == "link":
+            os.symlink(data, draft)
+        else:
+            with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
+                file.write(data)
+            draft.chmod(new.mode)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def _writable(folders: Iterable[Path]) -> Iterator[None]:
+    """Opens read-only folders for the length of the work."""
+    modes = {}
+    for folder in folders:
+        with suppress(OSError):
+            mode = folder.lstat().st_mode
+            if stat.S_ISDIR(mode) and not mode & stat.S_IWUSR:
+                folder.chmod(stat.S_IMODE(mode) | stat.S_IWUSR)
+                modes[folder] = stat.S_IMODE(mode)
+    try:
+        yield
+    finally:
+        for folder, mode in modes.items():
+            with suppress(OSError):
+                if stat.S_ISDIR(folder.lstat().st_mode):
+                    folder.chmod(mode)
+
+
+def _will_be_empty(root: Path, folder: str, deltas: Mapping[str, Delta]) -> bool:
+    try:
+        inside = [child(folder, name) for name in os.listdir(root / folder)]
+    except OSError:
+        return False
+    return all(path in deltas and deltas[path].new == ABSENT for path in inside)
+
+
+def _depth(delta: Delta) -> list[str]:
+    return list(Path(delta.path).parts)
