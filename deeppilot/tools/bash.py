@@ -22,14 +22,16 @@ _LIVE_SECONDS = 0.1
 _STRAGGLER_SECONDS = 0.2
 
 _SIGNS_OF_BLOCKING = re.compile(
-    "read-only file system|permission denied|not permitted|resource busy|network is unreachable|could not resolve"
-    "|name resolution|connection refused|can only add regular files|is a directory|只读文件系统|权限不够|网络不可达",
+    "read-only file system|permission denied|not permitted|resource busy|json: is a directory"
+    "|network is unreachable|could not resolve|name resolution|connection refused|can only add regular files"
+    "|unsupported file type|只读文件系统|权限不够|网络不可达",
     re.IGNORECASE,
 )
 _LEAVING = "call bash again with leave_sandbox: true, which asks the user."
 _BLOCKED = (
     "This ran in the sandbox: no outside network, writes only to the workspace and a private /tmp, no secret files "
-    f"(so give git add the other files by name), no changes to git's or DeepPilot's settings. To go beyond, {_LEAVING}"
+    "(if git trips on one, add the other files by name), no changes to git's or DeepPilot's settings. "
+    f"To go beyond, {_LEAVING}"
 )
 
 

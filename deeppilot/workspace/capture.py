@@ -5,9 +5,11 @@ from __future__ import annotations
 import codecs
 import os
 import re
+from collections.abc import Collection
 from pathlib import Path
 
 from deeppilot import charsets
+from deeppilot.core.journal import MASK
 from deeppilot.settings.places import private_folder
 
 HEAD_BYTES, TAIL_BYTES = 12_000, 16_000
@@ -22,8 +24,11 @@ _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f]")
 
 
 class Capture:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, secrets: Collection[str] = ()) -> None:
+        """`secrets` are masked here, since the journal sees neither the file nor a key that a cut has broken."""
         self.total = 0
+        self._secrets = [os.fsencode(secret) for secret in secrets]
+        self._held = b""  # The end of the last write, if it may be the start of a secret.
         self._path = path
         self._unsaved = bytearray()  # Most output is short, and never needs the file.
         self._saved = 0
@@ -34,6 +39,15 @@ class Capture:
         self._size = self._first_line = 0
 
     def add(self, data: bytes) -> None:
+        data, held = self._held + data, 0
+        for secret in self._secrets:
+            data = data.replace(secret, MASK.encode())
+        for secret in self._secrets:
+            held = next((size for size in range(len(secret) - 1, held, -1) if data.endswith(secret[:size])), held)
+        self._held = data[len(data) - held :]
+        self._keep(data[: len(data) - held])
+
+    def _keep(self, data: bytes) -> None:
         self.total += len(data)
         self._size += len(data)
         self._lines += data.count(b"\n")
@@ -55,6 +69,9 @@ class Capture:
 
     def take(self, *, more_to_come: bool = False) -> str:
         """What came since the last call. If it is long, a note stands in for its middle."""
+        if not more_to_come or len(self._held) < 8:  # So few bytes give nothing away, and are likely no key.
+            self._keep(self._held)
+            self._held = b""
         head, tail, size, first_line = bytes(self._head), bytes(self._tail), self._size, self._first_line
         whole = size == len(head) + len(tail)
         if whole:
@@ -82,8 +99,9 @@ class Capture:
         self._save()
         if self._save_error:
             return f"The output could not be saved: {self._save_error}."
-        part = "The whole output is" if self._saved == self.total else f"Only the first {self._saved:,} bytes are"
-        return f"{part} kept, for read or grep, in {self._path} "
+        if self._saved < self.total:
+            return f"{self._path} has only the first {self._saved:,} bytes. For more, redirect the output to a file."
+        return f"{self._path} has the whole output, for read or grep."
 
     def _save(self) -> None:
         try:

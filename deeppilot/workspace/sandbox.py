@@ -8,14 +8,18 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from deeppilot.settings.places import private_folder
 from deeppilot.workspace import processes
 from deeppilot.workspace.paths import Workspace
+from deeppilot.workspace.processes_family import watchdog
 from deeppilot.workspace.sandbox_linux import Bubblewrap
 from deeppilot.workspace.sandbox_macos import Seatbelt
 from deeppilot.workspace.sandbox_plan import Planner, SandboxError
+
+_CANNOT_WRITE = 77
 
 
 class Sandbox:
@@ -57,16 +61,16 @@ class Sandbox:
         if scratch := self._scratch:
             self._scratch = None
             await asyncio.to_thread(shutil.rmtree, scratch, ignore_errors=True)
-            processes.watchdog.scratch_folders.discard(str(scratch))
+            watchdog.scratch_folders.discard(str(scratch))
 
     async def _probe(self) -> str:
         """Runs a command as any other would be run."""
         root, said = self._workspace.root, bytearray()
         # In the sandbox root has no special rights, so it cannot write to another user's folder.
-        script = 'test -w . || { echo "it cannot write to the workspace, which another user owns"; exit 1; }'
+        script = f"test -w . || exit {_CANNOT_WRITE}"
         argv = ["/bin/sh", "-c", script if os.access(root, os.W_OK) else ":"]
         try:
-            process = await self._start(argv, root, {"PATH": os.environ.get("PATH", os.defpath)}, b"", said.extend)
+            process = await self._start(argv, root, {}, b"", said.extend, probing=True)
             try:
                 status = await asyncio.wait_for(process.wait(), 30)
             finally:
@@ -75,26 +79,42 @@ class Sandbox:
         except SandboxError as error:
             return str(error)
         except OSError as error:
-            return f"The sandbox could not be set up: {error or 'it did not answer'}."
+            return f"The sandbox could not be set up: {str(error) or 'it did not answer'}."
+        if status == _CANNOT_WRITE:
+            return f"The sandbox cannot write to {root}, which another user owns. Run DeepPilot as that user."
         return self._walls.explain(said.decode(errors="replace").strip()) if status else ""
 
     async def _start(
-        self, argv: Sequence[str], cwd: Path, env: dict[str, str], stdin: bytes, on_output: processes.Sink
+        self,
+        argv: Sequence[str],
+        cwd: Path,
+        env: dict[str, str],
+        stdin: bytes,
+        on_output: processes.Sink,
+        probing: bool = False,
     ) -> processes.Process:
         async with self._starting:
             await self._walls.open()
             private_folder(self._workspace.outputs)
             plan = await asyncio.to_thread(self._planner.plan)
+            if probing:  # No placeholders then: it runs while the settings are being read.
+                plan = replace(plan, frozen=())
             # A proxy cannot be reached from inside, and would only get in the way of loopback.
             env = {name: value for name, value in env.items() if not name.upper().endswith("_PROXY")}
             try:
-                wrapper, variables = self._walls.wrap(plan, self._scratch_folder(), cwd)
-                process = processes.start(
-                    [*wrapper, *argv], cwd=cwd, env=env | variables, stdin=stdin, on_output=on_output
-                )
+                with self._walls.wrap(plan, self._scratch_folder(), cwd) as wrapping:
+                    process = processes.start(
+                        [*wrapping.argv, *argv],
+                        cwd=cwd,
+                        env=env | wrapping.variables,
+                        stdin=stdin,
+                        on_output=on_output,
+                        pass_fds=wrapping.descriptors,
+                    )
             except BaseException:
                 self._tidy()
                 raise
+        process.is_wrapper = self._walls.forks
         self._running.append(process)
         self._watchers.add(watcher := asyncio.create_task(self._tidy_after(process)))
         watcher.add_done_callback(self._watchers.discard)
@@ -111,7 +131,7 @@ class Sandbox:
     def _scratch_folder(self) -> Path:
         if not self._scratch:
             self._scratch = Path(tempfile.mkdtemp(prefix="deeppilot-sandbox-")).resolve()
-            processes.watchdog.scratch_folders.add(str(self._scratch))
+            watchdog.scratch_folders.add(str(self._scratch))
         for name in ("tmp", "cache"):
             private_folder(self._scratch / name)
         return self._scratch

@@ -7,7 +7,7 @@ import stat
 from contextlib import suppress
 from pathlib import Path
 
-from deeppilot.workspace import processes
+from deeppilot.workspace.processes_family import hold_folder, remove_unheld, watchdog
 
 _PLACEHOLDER = stat.S_IFDIR | stat.S_ISVTX | 0o500  # The odd mode tells any session that the folder is one of ours.
 _READ_BY_GIT = ("config", "config.worktree", "commondir", "gitdir")  # Git fails on a folder of such a name.
@@ -24,10 +24,13 @@ class Guards:
         if os.path.islink(path):
             self._expected.setdefault(path, os.readlink(path))
             return False
-        if path.name in _READ_BY_GIT:
-            if not os.path.exists(path):
-                self._expected.setdefault(path, None)
-            return False
+        if path.name not in _READ_BY_GIT and self._place(path):
+            return True
+        if not os.path.exists(path):
+            self._expected.setdefault(path, None)
+        return False
+
+    def _place(self, path: Path) -> bool:
         for _ in range(3):  # Another session may remove it before we hold it.
             with suppress(OSError):
                 path.mkdir(stat.S_IMODE(_PLACEHOLDER))
@@ -46,17 +49,17 @@ class Guards:
             self._expected.clear()
             for path in tuple(self._held):
                 os.close(self._held.pop(path))
-                processes.remove_unheld(path)
-                processes.watchdog.empty_folders.discard(str(path))
+                remove_unheld(path)
+                watchdog.empty_folders.discard(str(path))
         return [f"{path} may not be changed in the sandbox, and was put back." for path in changed]
 
     def _hold(self, path: Path) -> None:
-        descriptor = processes.hold_folder(path)
+        descriptor = hold_folder(path)
         if (earlier := self._held.pop(path, None)) is not None:
             os.close(earlier)
         if os.fstat(descriptor).st_nlink:
             self._held[path] = descriptor
-            processes.watchdog.empty_folders.add(str(path))
+            watchdog.empty_folders.add(str(path))
         else:
             os.close(descriptor)
 

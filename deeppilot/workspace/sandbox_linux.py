@@ -8,22 +8,28 @@ mounts. That has its own user namespace too, which keeps it out of the outer lay
 from __future__ import annotations
 
 import asyncio
+import hashlib
 import os
 import re
+import sys
+import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from deeppilot.settings.places import private_folder
 from deeppilot.workspace import processes
+from deeppilot.workspace.paths import is_secret
 from deeppilot.workspace.sandbox_guards import Guards
-from deeppilot.workspace.sandbox_plan import Plan, SandboxError
+from deeppilot.workspace.sandbox_plan import Plan, SandboxError, Wrapping
 
 _INSTALLED_IN_CACHE = ("pypoetry/virtualenvs", "ms-playwright")
 _SYSTEM_IN_RUN = ("/run/current-system", "/run/opengl-driver")  # NixOS
 
 
 class Bubblewrap:
+    forks = True
+
     def __init__(self, find_program: Callable[[str], str | None]) -> None:
         self._programs = {name: find_program(name) or "" for name in ("bwrap", "nsenter", "bash")}
         self._guards = Guards()
@@ -67,11 +73,24 @@ class Bubblewrap:
             for wait in waits:
                 wait.cancel()
 
-    def wrap(self, plan: Plan, scratch: Path, cwd: Path) -> tuple[list[str], dict[str, str]]:
-        """What goes before a command's argv, and the variables to set."""
+    @contextmanager
+    def wrap(self, plan: Plan, scratch: Path, cwd: Path) -> Iterator[Wrapping]:
         cache = Path(os.path.realpath(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"))
         if not os.path.isdir(cache):
             cache = Path("/tmp/.cache")
+        options = ["--unshare-user", "--cap-drop", "ALL", "--chdir", str(cwd)]
+        options += self._mounts(plan, scratch, cache).arguments(scratch)
+        # On the command line, all these paths would flood `ps` and be hit by `pkill -f`.
+        with tempfile.TemporaryFile(dir=scratch) as file:
+            file.write(b"".join(os.fsencode(option) + b"\0" for option in options))
+            file.seek(0)
+            argv = [self._programs["nsenter"], f"--target={self._first_pid}", "--preserve-credentials"]
+            argv += ["--user", "--mount", "--net", "--pid", "--ipc", "--"]
+            argv += [self._programs["bwrap"], "--args", str(file.fileno()), "--"]
+            variables = {"TMPDIR": "/tmp", "XDG_CACHE_HOME": str(cache), "npm_config_cache": str(cache / "npm")}
+            yield Wrapping(argv, variables, (file.fileno(),))
+
+    def _mounts(self, plan: Plan, scratch: Path, cache: Path) -> _Mounts:
         mounts = _Mounts()
         for folder in ("/run", "/tmp", "/var/tmp"):
             if os.path.isdir(folder):
@@ -97,12 +116,12 @@ class Bubblewrap:
                 mounts.add(path, "--ro-bind", blank)
             elif os.path.exists(real) and mounts.shows(real):
                 mounts.add(real, "--ro-bind", real)
-
-        argv = [self._programs["nsenter"], f"--target={self._first_pid}", "--preserve-credentials"]
-        argv += ["--user", "--mount", "--net", "--pid", "--ipc", "--"]
-        argv += [self._programs["bwrap"], "--unshare-user", "--cap-drop", "ALL", *mounts.arguments(scratch)]
-        variables = {"TMPDIR": "/tmp", "XDG_CACHE_HOME": str(cache), "npm_config_cache": str(cache / "npm")}
-        return [*argv, "--chdir", str(cwd), "--"], variables
+        # `git add -A` would fail on a hidden file, so git is told to ignore those names.
+        if names := sorted({path.name for path in plan.hidden if is_secret(path) and "\n" not in path.name}):
+            for path in filter(mounts.shows, plan.git_excludes):
+                with suppress(OSError):
+                    mounts.add(path, "--ro-bind", _copy_with_names(path, names, scratch / "excludes"))
+        return mounts
 
     def explain(self, said: str) -> str:
         return (
@@ -159,11 +178,20 @@ class _Mounts:
 def _tools(cache: Path) -> list[Path]:
     """What commands need, but the private folders might cover: a virtual environment in /tmp, say."""
     named = [os.environ.get(name, "") for name in ("HOME", "VIRTUAL_ENV", "CONDA_PREFIX", "GIT_CONFIG_GLOBAL")]
-    named += [*os.get_exec_path(), *os.environ.get("PYTHONPATH", "").split(os.pathsep)]
+    named += [sys.prefix, sys.base_prefix, *os.get_exec_path(), *os.environ.get("PYTHONPATH", "").split(os.pathsep)]
     named += [os.path.dirname(folder) for folder in os.get_exec_path() if os.path.exists(f"{folder}/../pyvenv.cfg")]
     named += [str(cache / name) for name in _INSTALLED_IN_CACHE]
     found = {Path(os.path.realpath(name)) for name in named if os.path.isabs(name) and os.path.exists(name)}
     return sorted({*found, *(Path(name) for name in _SYSTEM_IN_RUN if os.path.exists(name))}, key=_depth)
+
+
+def _copy_with_names(excludes: Path, names: list[str], folder: Path) -> Path:
+    with open(os.open(excludes, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
+        lines = [file.read(1 << 20) or b"", *(os.fsencode(re.sub(r"[][*?!#\\ ]", r"\\\g<0>", name)) for name in names)]
+    text = b"\n".join(lines) + b"\n"
+    if not (copy := private_folder(folder) / hashlib.sha256(text).hexdigest()).exists():
+        copy.write_bytes(text)
+    return copy
 
 
 def _sockets() -> set[Path]:

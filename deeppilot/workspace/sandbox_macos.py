@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
-from deeppilot.workspace.sandbox_plan import Plan
+from deeppilot.workspace.sandbox_plan import Plan, Wrapping
 
 _BASE = """\
 (version 1)
@@ -22,11 +24,13 @@ _BASE = """\
 class Seatbelt:
     """The profile names paths, present or not, so there is nothing to set up or to tidy."""
 
+    forks = False
+
     async def open(self) -> None:
         pass
 
-    def wrap(self, plan: Plan, scratch: Path, cwd: Path) -> tuple[list[str], dict[str, str]]:
-        """What goes before a command's argv, and the variables to set."""
+    @contextmanager
+    def wrap(self, plan: Plan, scratch: Path, cwd: Path) -> Iterator[Wrapping]:
         rules = [
             *((path, "allow file-read* file-write* (subpath {})") for path in (*plan.writable, scratch)),
             *((path, "allow file-read* (subpath {})") for path in plan.readable),
@@ -41,7 +45,7 @@ class Seatbelt:
         parameters = [f"-DP{number}={path}" for number, (path, _) in enumerate(rules)]
         cache = scratch / "cache"
         variables = {"TMPDIR": str(scratch / "tmp"), "XDG_CACHE_HOME": str(cache), "npm_config_cache": f"{cache}/npm"}
-        return ["/usr/bin/sandbox-exec", "-p", profile, *parameters, "--"], variables
+        yield Wrapping(["/usr/bin/sandbox-exec", "-p", profile, *parameters, "--"], variables)
 
     def explain(self, said: str) -> str:
         return f"sandbox-exec failed: {said}. It cannot start inside another sandbox."

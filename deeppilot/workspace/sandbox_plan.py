@@ -19,11 +19,11 @@ MAX_FOLDERS = 200_000
 MAX_GUARDED = 1_000
 
 SETTINGS = (".deeppilot", ".mcp.json")
-CREDENTIALS = (
+CREDENTIALS = (  # From the home folder.
     *(".ssh", ".gnupg", ".aws", ".azure", ".kube", ".docker", ".npmrc", ".password-store", ".vault-token"),
     *(".config/gcloud", ".config/gh", ".config/git/credentials", ".cargo/credentials.toml", ".cargo/credentials"),
     *(".local/share/keyrings", ".mozilla", ".config/google-chrome", ".config/chromium", "Library/Keychains"),
-    *(".bash_history", ".zsh_history"),
+    *(".bash_history", ".zsh_history", "/etc/shadow", "/etc/ssl/private"),
 )
 _PUBLIC_CERTIFICATES = ("cacert.pem", "roots.pem")  # Libraries ship these, and fail without them.
 
@@ -43,6 +43,18 @@ class Plan:
     """Cannot be changed or created. Unlike the other paths, these may be links, or absent."""
     pinned: tuple[Path, ...]
     """Folders that cannot be renamed, since that would carry a frozen or hidden path out of our sight."""
+    git_excludes: tuple[Path, ...]
+    """Each repository's own list of files to ignore."""
+
+
+@dataclass(frozen=True)
+class Wrapping:
+    """What puts a command in the sandbox."""
+
+    argv: list[str]
+    """Goes before the command's own."""
+    variables: dict[str, str]
+    descriptors: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,6 +71,7 @@ class Planner:
         self._writable = (*self._projects, *(workspace.resolve(str(path)) for path in writable))
         self._hidden = (workspace.home.config, workspace.home.state, *(workspace.resolve(str(p)) for p in hidden))
         self._listings: dict[str, _Listing] = {}
+        self._link_targets: set[Path] = set()  # These stay secret after a command removes the link.
 
     def program(self, name: str) -> str | None:
         """A program on PATH that no sandboxed command could have put there."""
@@ -71,39 +84,51 @@ class Planner:
         shared = [folder for project in self._projects if (folder := self._shared_git_folder(project))]
         writable = (*self._writable, *shared)
         private = [_real(path) for path in (*self._hidden, *(home / name for name in CREDENTIALS))]
-        secrets, repositories = self._search(private)
+        finds, closed = self._search(private)
+        secrets = [path for path in finds if path.name != ".git"]
         for folder in {home, *self._workspace.root.parents}:
             with suppress(OSError):
                 secrets += [folder / name for name in os.listdir(folder) if is_secret(name)]
         # A folder named like a secret is most often a virtual environment.
-        hidden = [*private, *(_real(path) for path in secrets if not os.path.isdir(path))]
+        secrets = [path for path in secrets if not os.path.isdir(path)]
+        self._link_targets |= {_real(path) for path in secrets if os.path.islink(path)}
+        private += self._link_targets
 
         frozen = [project / name for project in self._projects for name in SETTINGS]
-        frozen += [path for project in self._projects for path in self._named_by_git(project)]
-        frozen = [path for path in frozen if _within(path, writable)]
-        pinned = [parent for path in (*frozen, *private) for parent in _real(path).parents if os.path.exists(path)]
-        for repository in (*repositories, *shared):
-            frozen += [repository] if repository.is_symlink() or repository.is_file() else []
+        frozen += [_first_absent(path) for project in self._projects for path in self._named_by_git(project)]
+        pinned = {parent for path in (*frozen, *filter(os.path.exists, private)) for parent in _real(path).parents}
+        repositories = [*(path for path in finds if path.name == ".git"), *shared]
+        for repository in repositories:
+            if os.path.islink(repository) or os.path.isfile(repository):
+                frozen.append(repository)
             for path in _git_settings(folder := _real(repository)):
                 frozen.append(path)
-                pinned += [parent for parent in path.parents if parent.is_relative_to(folder)]
+                pinned |= {parent for parent in path.parents if parent.is_relative_to(folder)}
+        frozen = [path for path in dict.fromkeys(frozen) if _within(path, writable)]
         return Plan(
             writable,
             (self._workspace.outputs,),
-            tuple(dict.fromkeys(hidden)),
-            tuple(path for path in dict.fromkeys(frozen) if _within(path, writable)),
-            tuple(path for path in dict.fromkeys(pinned) if _within(path, writable)),
+            tuple(dict.fromkeys((*private, *closed, *map(_real, secrets)))),
+            tuple(frozen),
+            tuple(path for path in pinned if _within(path, writable) and not _within(path, frozen) and path.is_dir()),
+            tuple(_real(repository / "info") / "exclude" for repository in repositories),
         )
 
     def _search(self, skipped: Sequence[Path]) -> tuple[list[Path], list[Path]]:
-        """The secret files and the `.git`s in the workspace."""
+        """The secret files and `.git`s in the workspace; and the folders that we cannot look into, but a command
+        could after `chmod`."""
         finds: list[Path] = []
+        closed: list[Path] = []
         listings: dict[str, _Listing] = {}
         waiting, skip = [str(project) for project in self._projects], {str(path) for path in skipped}
         while waiting:
             if (folder := waiting.pop()) in listings or folder in skip:
                 continue
-            listings[folder] = listing = self._list(folder)
+            try:
+                listings[folder] = listing = self._list(folder)
+            except OSError as error:
+                closed += [Path(folder)] if isinstance(error, PermissionError) else []
+                continue
             waiting += listing.folders
             finds += map(Path, listing.finds)
             if len(listings) > MAX_FOLDERS or len(finds) > MAX_GUARDED:
@@ -112,31 +137,19 @@ class Planner:
                     f"and repositories in {MAX_FOLDERS:,} folders. Start DeepPilot in a smaller folder."
                 )
         self._listings = listings
-        return [path for path in finds if path.name != ".git"], [path for path in finds if path.name == ".git"]
+        return finds, closed
 
     def _list(self, folder: str) -> _Listing:
-        try:
-            changed = os.stat(folder).st_ctime_ns
-            if (known := self._listings.get(folder)) and known.changed == changed:
-                return known
-            with os.scandir(folder) as scan:
-                entries = list(scan)
-            if not os.access(folder, os.X_OK):
-                raise PermissionError
-        except OSError as error:
-            # Its owner could open it from inside the sandbox, and read what we could not see.
-            if isinstance(error, PermissionError) and os.stat(folder).st_uid == os.getuid():
-                raise SandboxError(f"The sandbox cannot look for secret files in {folder}: chmod u+rx it.") from None
-            return _Listing(0, (), ())
+        changed = os.stat(f"{folder}/.").st_ctime_ns  # The dot fails for a folder that cannot be entered.
+        if (known := self._listings.get(folder)) and known.changed == changed:
+            return known
+        with os.scandir(folder) as scan:
+            entries = list(scan)
         return _Listing(
             # A second change within the same tick of the file system's clock would not show.
             changed if time.time_ns() - changed > 2e9 else 0,
             tuple(entry.path for entry in entries if entry.name != ".git" and entry.is_dir(follow_symlinks=False)),
-            tuple(
-                e.path
-                for e in entries
-                if e.name == ".git" or (is_secret(e.name) and e.name not in _PUBLIC_CERTIFICATES)
-            ),
+            tuple(entry.path for entry in entries if _needs_guard(entry.name)),
         )
 
     def _shared_git_folder(self, project: Path) -> Path | None:
@@ -173,13 +186,26 @@ def _git_settings(folder: Path) -> Iterator[Path]:
     """What decides, in a git folder and in those of its worktrees and submodules, which programs git runs."""
     if not os.path.isdir(folder):
         return
-    yield from (folder / name for name in ("config", "config.worktree", "commondir", "hooks"))
+    yield from (folder / name for name in ("config", "commondir", "hooks"))
+    own_config = []
+    with suppress(OSError):
+        own_config = ["config.worktree"] if "worktreeconfig" in _text(folder / "config").lower() else []
+    yield from (folder / name for name in own_config)
     for worktree in folder.glob("worktrees/*/"):
-        yield from (worktree / name for name in ("config.worktree", "commondir", "gitdir"))
+        yield from (worktree / name for name in ("commondir", "gitdir", *own_config))
     for module, inside, files in os.walk(folder / "modules"):
         if "HEAD" in files:
             inside.clear()
             yield from _git_settings(Path(module))
+
+
+def _needs_guard(name: str) -> bool:
+    return name == ".git" or (is_secret(name) and name not in _PUBLIC_CERTIFICATES)
+
+
+def _first_absent(path: Path) -> Path:
+    """`path`, or the first folder on the way to it that does not exist."""
+    return path if os.path.exists(path.parent) else _first_absent(path.parent)
 
 
 def _text(path: Path) -> str:

@@ -78,11 +78,15 @@ class Shell:
         hidden_variables: Collection[str],
         sandbox_write: Sequence[Path] = (),
         hidden: Sequence[Path] = (),
+        secrets: Collection[str] = (),
     ) -> None:
-        """`sandbox_write` are further paths that sandboxed commands may write, `hidden` those they may not read."""
+        """`sandbox_write` are further paths that sandboxed commands may write, `hidden` those they may not read.
+
+        `secrets` are our keys that came from elsewhere than `hidden_variables`; the collection may grow later.
+        """
         self.workspace = workspace
         self._outputs = outputs
-        self._hidden_variables = hidden_variables
+        self._hidden_variables, self._secrets = hidden_variables, secrets
         self._sandbox_write, self._hidden = sandbox_write, hidden
         self._run = os.urandom(3).hex()  # A resumed conversation still names the jobs of earlier runs.
         self._count = 0
@@ -95,8 +99,10 @@ class Shell:
             raise ToolError(f"{MAX_JOBS} jobs are running, which is the limit. End one with job_kill. {self._known()}")
         self._count += 1
         job_id = f"job-{self._count}-{self._run}"
-        output = Capture(self._outputs / f"{job_id}.log")
-        environment = self._environment() | {"PWD": str(workdir)}
+        known = {*self._secrets, *(os.environ.get(name, "").strip() for name in self._hidden_variables)}
+        keys = [key for key in known if len(key) >= 8]  # Shorter ones are placeholders, such as "ollama".
+        output = Capture(self._outputs / f"{job_id}.log", keys)
+        environment = self._environment(keys) | {"PWD": str(workdir)}
         launch = self._sandbox.start if sandboxed else _start_unconfined
         process = await launch(
             [self._bash, "-c", _READ_AND_RUN, "bash"],
@@ -147,14 +153,13 @@ class Shell:
     def _bash(self) -> str:
         return shutil.which("bash") or "/bin/bash"
 
-    def _environment(self) -> dict[str, str]:
-        # A key is often exported under a second name too. Short ones are placeholders, such as "ollama".
-        keys = [key for name in self._hidden_variables if len(key := os.environ.get(name, "").strip()) >= 16]
+    def _environment(self, keys: Sequence[str]) -> dict[str, str]:
+        # A key is often exported under a second name too. A short one, such as "lm-studio", may be in PATH by chance.
         dropped = {*self._hidden_variables, *_DROPPED}
         return {
             name: value
             for name, value in os.environ.items()
-            if name not in dropped and not any(key in value for key in keys)
+            if name not in dropped and not any(key in value if len(key) >= 16 else key == value for key in keys)
         } | _UNATTENDED
 
     def _known(self) -> str:
