@@ -1,3 +1,33 @@
-"""DeepPilot, a terminal coding agent."""
+"""DeepPilot, a terminal coding agent. The names in `__all__` are its whole public Python surface."""
+
+from __future__ import annotations
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from deeppilot.api import Session
+    from deeppilot.core import events
+    from deeppilot.core.ports import Answer, Approval
+    from deeppilot.sessions.log import SessionError
+    from deeppilot.settings.schema import SettingsError
 
 __version__ = "0.1.0"
+__all__ = ["Answer", "Approval", "Session", "SessionError", "SettingsError", "events"]
+
+_HOMES = {
+    "Session": "api",
+    "Answer": "core.ports",
+    "Approval": "core.ports",
+    "SessionError": "sessions.log",
+    "SettingsError": "settings.schema",
+}
+
+
+def __getattr__(name: str) -> Any:
+    # On demand, since the command imports this package too, and must start fast.
+    if name == "events":
+        return importlib.import_module("deeppilot.core.events")
+    if name in _HOMES:
+        return getattr(importlib.import_module(f"deeppilot.{_HOMES[name]}"), name)
+    raise AttributeError(f"module 'deeppilot' has no attribute {name!r}")

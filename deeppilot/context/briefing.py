@@ -48,6 +48,9 @@ class Briefing(Supervisor):
         if changed:
             text = f"A change of {' and '.join(changed)}: the next request misses the cache, once."
             agent.journal.record(Notice(text))
+        elif current and (moved := replace(wanted, system=current.system, tools=current.tools)) != _unstamped(current):
+            # Another address or approach changes no byte of the prefix, but a resumed session should have it.
+            agent.journal.record(moved)
         self._tell_changes(agent)
 
     async def after_call(self, agent: Agent, call: Call, intent: Intent, observation: Observation) -> Observation:
@@ -79,6 +82,10 @@ class Briefing(Supervisor):
         for topic, text in (withdrawn | self._current_facts(agent)).items():
             if told.get(topic) != digest(text):
                 agent.journal.record(Note(text, topic))
+
+
+def _unstamped(prefix: Prefix) -> Prefix:
+    return replace(prefix, seq=0, at=0.0, facts={})
 
 
 def _differences(current: Prefix, wanted: Prefix, tools: list[str]) -> list[str]:

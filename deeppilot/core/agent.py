@@ -71,10 +71,14 @@ class Agent:
         return self._task is not None
 
     @property
-    def offered(self) -> list[str]:
-        """The names of the tools that the model was told of."""
+    def is_subagent(self) -> bool:
+        return bool(self.key_prefix)
+
+    @property
+    def offered(self) -> dict[str, Tool]:
+        """The tools that the model was told of."""
         prefix = self.journal.conversation.prefix
-        return [spec.name for spec in prefix.tools if spec.name in self.tools] if prefix else []
+        return {spec.name: self.tools[spec.name] for spec in prefix.tools if spec.name in self.tools} if prefix else {}
 
     def send(self, message: UserMessage) -> None:
         """Starts a turn or, during one, steers its next step."""
@@ -192,7 +196,7 @@ def _describe(error: Exception) -> str:
         return str(error)
     logger = logging.getLogger(__name__)
     logger.error("Unexpected error", exc_info=error)
-    files = [getattr(handler, "baseFilename", "") for handler in logging.getLogger("deeppilot").handlers]
+    files = [getattr(handler, "baseFilename", "") for handler in logging.root.handlers]
     return f"Unexpected error: {error!r}. The session is saved." + "".join(
         f" Details: {file}" for file in files if file
     )

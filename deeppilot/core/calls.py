@@ -15,18 +15,20 @@ from typing import TYPE_CHECKING
 from deeppilot.core.events import CallFinished, CallPrepared, CallStarted, Note
 from deeppilot.core.gate import Edited, Grant
 from deeppilot.core.journal import LogError
-from deeppilot.core.ports import Action, CallContext, ToolError
+from deeppilot.core.ports import Action, CallContext, Tool, ToolError
 from deeppilot.core.values import Call, Intent, Observation, Snapshot
 
 if TYPE_CHECKING:
     from deeppilot.core.agent import Agent
 
 NEVER_RAN = Observation("This call never ran: the turn was stopped first.", "never_ran")
+_USER_COMMAND_TIMEOUT_MS = 600_000
 
 
 async def run_calls(agent: Agent, calls: Sequence[Call]) -> None:
     """Runs neighbouring reads side by side and all else in order. Every call gets a result, even if this raises."""
-    runs = [CallRun(agent, call) for call in calls]
+    offered = agent.offered
+    runs = [CallRun(agent, call, offered.get(call.name)) for call in calls]
     try:
         for parallel, neighbours in groupby(runs, CallRun.is_parallel):
             group = list(neighbours)
@@ -43,10 +45,11 @@ async def run_calls(agent: Agent, calls: Sequence[Call]) -> None:
             run.finish(NEVER_RAN)
 
 
-async def run_command(agent: Agent, command: str, grant: Grant, timeout_ms: int) -> Observation:
+async def run_command(agent: Agent, bash: Tool, command: str, grant: Grant) -> Observation:
     """Runs a command that the user gave. It is shown and logged like a call, but is none of the model's."""
-    arguments = json.dumps({"command": command, "timeoutMs": timeout_ms})
-    run = CallRun(agent, Call("", "bash", arguments, f"{agent.journal.step}.u{len(agent.journal.events)}"), grant)
+    arguments = json.dumps({"command": command, "timeoutMs": _USER_COMMAND_TIMEOUT_MS})
+    call = Call("", bash.name, arguments, f"{agent.journal.step}.u{len(agent.journal.events)}")
+    run = CallRun(agent, call, bash, grant)
     try:
         return await run.perform()
     finally:
@@ -54,9 +57,10 @@ async def run_command(agent: Agent, command: str, grant: Grant, timeout_ms: int)
 
 
 class CallRun:
-    def __init__(self, agent: Agent, call: Call, grant: Grant | None = None) -> None:
+    def __init__(self, agent: Agent, call: Call, tool: Tool | None, grant: Grant | None = None) -> None:
         self._agent = agent
         self._call = call
+        self._tool = tool
         self._grant = grant
         self._record = agent.journal.record
         self._result: CallFinished | None = None
@@ -70,8 +74,7 @@ class CallRun:
         )
 
     def is_parallel(self) -> bool:
-        tool = self._agent.tools.get(self._call.name)
-        return tool is not None and tool.parallel
+        return self._tool is not None and self._tool.parallel
 
     async def perform(self) -> Observation:
         try:
@@ -94,7 +97,7 @@ class CallRun:
         agent, given_by = self._agent, ""
         if self._call.fault:
             return Observation(self._call.fault, "invalid")
-        if self._call.name not in agent.offered and not self._grant:
+        if self._tool is None:
             names = ", ".join(agent.offered) or "none"
             return Observation(f"There is no tool named {self._call.name!r}. The tools are: {names}.", "invalid")
         while True:
@@ -103,7 +106,7 @@ class CallRun:
             except ValueError as error:
                 sent = self._call.arguments[:300]
                 return Observation(f"The arguments must be one JSON object ({error}). You sent: {sent}", "invalid")
-            action = await agent.tools[self._call.name].prepare(arguments, self._context)
+            action = await self._tool.prepare(arguments, self._context)
             self._record(CallPrepared(self._call.key, action.intent))
             if self._grant:
                 return action, self._grant

@@ -64,6 +64,7 @@ class Prefix(Event):
     tools: tuple[ToolSpec, ...]
     protocol: str = "native"
     profile: str = ""
+    local: str = ""
     toolset: str = "standard"
     approach: str = "balanced"
     facts: dict[str, str] = field(default_factory=dict)

@@ -34,6 +34,8 @@ class Journal:
     def __init__(self, log: Log, events: Iterable[Event] = (), secrets: Iterable[str] = ()) -> None:
         self.log = log
         self.events = list(events)
+        self.loaded = len(self.events)
+        """How many events were there when it was opened."""
         self.secrets = set(secrets)
         self.listeners: list[Callable[[Event], None]] = []
         self.turn = max((event.turn for event in self.events if isinstance(event, TurnStarted)), default=0)

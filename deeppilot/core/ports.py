@@ -153,6 +153,9 @@ class Action:
 
 class Tool(Protocol):
     @property
+    def name(self) -> str: ...
+
+    @property
     def spec(self) -> ToolSpec: ...
 
     @property

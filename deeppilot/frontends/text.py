@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import time
 
 from deeppilot.core.events import TurnEnded
 from deeppilot.core.values import Money
@@ -40,6 +41,10 @@ def duration(seconds: float) -> str:
         return f"{seconds:.1f} s"
     minutes, rest = divmod(round(seconds), 60)
     return f"{minutes} min {rest} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"
+
+
+def moment(timestamp: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M", time.localtime(timestamp))
 
 
 def count(number: int, noun: str) -> str:

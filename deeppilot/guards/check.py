@@ -6,14 +6,14 @@ from deeppilot.core.agent import Agent
 from deeppilot.core.calls import run_command
 from deeppilot.core.events import CallFinished, Event, Nested, Note, TurnStarted
 from deeppilot.core.gate import Grant
+from deeppilot.core.ports import Tool
 from deeppilot.core.supervisor import Supervisor
 from deeppilot.core.values import Stop
 
-_TIMEOUT_MS = 600_000
-
 
 class Check(Supervisor):
-    def __init__(self, command: str, attempts: int) -> None:
+    def __init__(self, command: str, attempts: int, bash: Tool) -> None:
+        self._bash = bash
         self.command = command
         self._attempts = attempts
         self._turn = 0
@@ -24,7 +24,7 @@ class Check(Supervisor):
             return None
         if self._turn != agent.journal.turn:
             self._turn, self._failures = agent.journal.turn, 0
-        observation = await run_command(agent, self.command, Grant("the user, as the check"), _TIMEOUT_MS)
+        observation = await run_command(agent, self._bash, self.command, Grant("the user, as the check"))
         if observation.status == "ok":
             return None
         self._failures += 1

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import asyncio
 import importlib
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -16,12 +18,16 @@ from deeppilot.settings.schema import Settings
 
 if TYPE_CHECKING:
     from deeppilot.model.client import Client
+    from deeppilot.model.local import LocalServer
 
 
 class Link:
-    def __init__(self, settings: Settings, keys: Keys) -> None:
+    def __init__(self, settings: Settings, keys: Keys, report: Callable[[str], None] = lambda _: None) -> None:
+        """`report` hears of slow work, such as a download."""
+        self._report = report
         self.keys = keys
         self._client: Client | None = None
+        self._local: LocalServer | None = None
         self._retired: list[Client] = []
         self._connecting = asyncio.Lock()
         self.switch(settings)
@@ -50,12 +56,20 @@ class Link:
     def takes_images(self) -> bool:
         return self._client.takes_images if self._client else bool(known(self.server.model).images)
 
+    async def learn_images(self) -> bool:
+        """`takes_images`, after asking the server. One that cannot be asked fails the request soon enough."""
+        with suppress(ModelError):
+            await self.connect()
+        return self.takes_images()
+
     async def load(self) -> None:
         """Imports the SDK, which takes over a second, without holding up the screen."""
         await asyncio.to_thread(importlib.import_module, "deeppilot.model.client")
 
     async def connect(self) -> Client:
         async with self._connecting:
+            if self.settings.local:
+                await self._start_local()
             if self._client is None:
                 await self.load()
                 from deeppilot.model.client import Client
@@ -66,6 +80,21 @@ class Link:
             client = self._client
             await client.learn()
             return client
+
+    async def _start_local(self) -> None:
+        from deeppilot.model.local import LocalServer
+
+        if self._local and self._local.model != self.settings.local:
+            await self._local.close()
+            self._local = None
+        self._local = local = self._local or LocalServer(self.settings.local)
+        if not local.running:
+            try:
+                await local.start(self.settings.context_window, self._report)
+            finally:
+                self._report("working")
+            self.switch(self.settings)
+        self._chosen = replace(self._chosen, base_url=local.base_url, key=local.key)
 
     async def reply(self, request: Request, stream: Stream) -> Reply:
         client = self._client or await self.connect()
@@ -90,3 +119,5 @@ class Link:
     async def close(self) -> None:
         for client in filter(None, (*self._retired, self._client)):
             await client.close()
+        if self._local:
+            await self._local.close()

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import os
+from dataclasses import dataclass, replace
 from urllib.parse import urlsplit
 
 from deeppilot.core.values import Effort
@@ -43,6 +44,9 @@ class Server:
 
 
 def choose_server(settings: Settings, keys: Keys) -> Server:
+    if settings.local:
+        # The address and the key are known only once the server runs.
+        settings = replace(settings, profile="llamacpp", base_url="", model=os.path.basename(settings.local))
     profile = settings.profiles.get(settings.profile, Profile())
     if settings.profile and settings.profile not in (names := [*settings.profiles, *DIALECTS]):
         advice = suggest(settings.profile, names) or f" The profiles are: {', '.join(names)}."

@@ -1,0 +1,5 @@
+"""`python -m deeppilot`."""
+
+from deeppilot.cli.main import main
+
+main()

@@ -1,0 +1,172 @@
+"""The one place where the concrete parts are wired together."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+from deeppilot.context import prompt
+from deeppilot.context.briefing import Briefing
+from deeppilot.context.cache import CacheWatch
+from deeppilot.context.compaction import Compactor
+from deeppilot.context.instructions import Instructions
+from deeppilot.core.agent import Agent
+from deeppilot.core.asking import Retries
+from deeppilot.core.budget import Budget
+from deeppilot.core.events import Activity, Event, ModeChanged, Prefix
+from deeppilot.core.gate import Gate
+from deeppilot.core.journal import Journal
+from deeppilot.core.ports import Tool
+from deeppilot.core.supervisor import Supervisor
+from deeppilot.extensions import skill
+from deeppilot.extensions.functions import FunctionTool
+from deeppilot.extensions.hooks import Hooks
+from deeppilot.extensions.library import Library, find_library
+from deeppilot.extensions.mcp import McpServers
+from deeppilot.extensions.subagent import SubagentTool
+from deeppilot.guards.check import Check
+from deeppilot.guards.limits import BudgetWarning, CutReplies
+from deeppilot.guards.repetition import RepetitionGuard
+from deeppilot.handle import Handle
+from deeppilot.model.dialects import DEEPSEEK
+from deeppilot.model.link import Link
+from deeppilot.permissions.policy import Permissions
+from deeppilot.sessions.launch import Launch
+from deeppilot.sessions.log import LogFile
+from deeppilot.settings.load import Configuration
+from deeppilot.settings.schema import Settings
+from deeppilot.tools.ask_user_question import AskUserQuestionTool
+from deeppilot.tools.bash import BashTool
+from deeppilot.tools.edit import EditTool
+from deeppilot.tools.exit_plan_mode import ExitPlanModeTool
+from deeppilot.tools.glob import GlobTool
+from deeppilot.tools.grep import GrepTool
+from deeppilot.tools.job_kill import JobKillTool
+from deeppilot.tools.job_output import JobOutputTool
+from deeppilot.tools.read import ReadTool
+from deeppilot.tools.todo_write import TodoWriteTool
+from deeppilot.tools.write import WriteTool
+from deeppilot.workspace.checkpoints import Store
+from deeppilot.workspace.shell import Shell
+
+
+def assemble(launch: Launch, functions: Sequence[Callable[..., object]] = (), hidden: Sequence[Path] = ()) -> Handle:
+    """`functions` become tools, and the sandbox hides the `hidden` folders. It needs no event loop."""
+    journal = launch.open()
+    try:
+        return _wire(launch, journal, functions, hidden)
+    except BaseException:
+        journal.log.close()
+        raise
+
+
+def _wire(
+    launch: Launch, journal: Journal, functions: Sequence[Callable[..., object]], hidden: Sequence[Path]
+) -> Handle:
+    assert isinstance(journal.log, LogFile)
+    path, workspace, keys = journal.log.path, launch.workspace, launch.configuration.keys
+    settings = _with_remembered(launch.configuration, journal)
+    outputs = workspace.outputs / path.stem
+
+    link = Link(settings, keys, lambda text: journal.record(Activity(text)))
+    journal.secrets |= keys.known()
+    shell = Shell(workspace, outputs, keys.variables, [*map(workspace.resolve, settings.sandbox_write)], hidden=hidden)
+    policy = Permissions(workspace, settings, journal, shell.sandbox_problem)
+    store = Store(workspace, path.stem)
+    library = find_library(workspace)
+
+    def follow_mode(event: Event) -> None:
+        if isinstance(event, ModeChanged):
+            policy.mode = event.mode
+
+    journal.listeners.append(follow_mode)
+    if settings.mode != _last_mode(journal):
+        journal.record(ModeChanged(settings.mode))
+
+    tools: dict[str, Tool] = {}
+    budget = Budget(settings.max_steps, settings.max_tokens, settings.max_cost, settings.max_time, settings.currency)
+    agent = Agent(
+        journal, link, tools, Gate(policy, store), store, [], budget, Retries(settings.retries, settings.retry_delay)
+    )
+    hooks = Hooks(settings.hooks, workspace, path, keys.variables)
+
+    async def wanted_prefix() -> Prefix:
+        server, now = (await link.connect()).server, link.settings
+        return Prefix(
+            *(server.model, now.base_url, server.effort, "", (), server.protocol),
+            *(now.profile, now.local, now.tools, now.approach),
+        )
+
+    def supervisors(compactor: Compactor, role: dict[str, str]) -> list[Supervisor]:
+        """Those that a subagent has too, in the order in which they act."""
+
+        def facts() -> dict[str, str]:
+            return _facts(launch, link.settings, policy, library) | role
+
+        briefing = Briefing(workspace.root, Instructions(workspace, launch.cwd), wanted_prefix, facts)
+        cache = CacheWatch(lambda: link.server.dialect is DEEPSEEK)
+        return [briefing, hooks, BudgetWarning(), compactor, RepetitionGuard(), CutReplies(), cache]
+
+    def new_compactor() -> Compactor:
+        return Compactor(lambda: link.window, settings.compact_at, outputs)
+
+    bash = BashTool(shell)
+    offered: list[Tool] = []
+    if settings.tools != "none":
+        offered += [ReadTool(workspace, link.takes_images), EditTool(workspace), bash]
+    if settings.tools == "standard":
+        offered += [WriteTool(workspace), GlobTool(workspace), GrepTool(workspace, policy.hides)]
+        offered += [JobOutputTool(shell), JobKillTool(shell)]
+        offered += [TodoWriteTool(), AskUserQuestionTool(), ExitPlanModeTool(lambda: policy.mode)]
+        offered += [SubagentTool(agent, lambda: supervisors(new_compactor(), {"role": prompt.SUBAGENT}))]
+        offered += [skill.SkillTool(library.skills)] if library.skills else []
+    for tool in (*offered, *map(FunctionTool, functions)):
+        if tools.setdefault(tool.name, tool) is not tool:
+            raise ValueError(f"There is already a tool named {tool.name}.")
+
+    mcp = McpServers(
+        settings.mcp_servers if settings.tools == "standard" else {}, workspace, journal, tools, keys.variables
+    )
+    compactor, check = new_compactor(), Check(settings.check, settings.check_attempts, bash)
+    agent.supervisors = [mcp, check, *supervisors(compactor, {})]
+    return Handle(path, launch, agent, link, policy, shell, bash, store, compactor, check, library, mcp)
+
+
+def _facts(launch: Launch, settings: Settings, policy: Permissions, library: Library) -> dict[str, str]:
+    """What the model should know and may change during a session, by topic."""
+    if settings.tools == "none":
+        return {}
+    facts = {"mode": prompt.MODES[policy.mode]}
+    if settings.tools == "standard" or settings.approach != "balanced":
+        facts["approach"] = prompt.APPROACHES[settings.approach]
+    if settings.tools == "standard":
+        workspace = launch.workspace
+        place = f" The user works in {workspace.display(launch.cwd)}/." if launch.cwd != workspace.root else ""
+        added = "".join(f" {folder} is part of the workspace too." for folder in workspace.added)
+        facts["today"] = f"Today is {date.today()}.{place}{added}"
+        if library.skills:
+            facts["skills"] = skill.listing(library.skills)
+    return facts
+
+
+def _last_mode(journal: Journal) -> str:
+    return next((event.mode for event in reversed(journal.events) if isinstance(event, ModeChanged)), "")
+
+
+def _with_remembered(configuration: Configuration, journal: Journal) -> Settings:
+    """A resumed session's model and mode win over the settings, and options over them. `yolo` is never restored."""
+    settings, options, prefix = configuration.settings, configuration.options, journal.conversation.prefix
+    remembered: dict[str, Any] = {"mode": mode} if (mode := _last_mode(journal)) not in ("", "yolo") else {}
+    if prefix:
+        remembered |= {"tools": prefix.toolset, "approach": prefix.approach, "protocol": prefix.protocol}
+        if "approach" not in options:
+            remembered["effort"] = prefix.effort
+        if "local" not in options and ("profile" not in options or prefix.profile == settings.profile):
+            remembered["model"] = prefix.model
+            # An address that is set now holds, as long as it is for the same kind of server.
+            if "base_url" not in options and (prefix.profile != settings.profile or not settings.base_url):
+                remembered |= {"profile": prefix.profile, "base_url": prefix.base_url, "local": prefix.local}
+    return replace(settings, **{name: value for name, value in remembered.items() if name not in options})

@@ -1,0 +1,140 @@
+"""The command line."""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Sequence
+from typing import Any
+
+from deeppilot import __version__
+
+# Each subcommand's module in this package, and what it does.
+SUBCOMMANDS = {
+    "sessions": ("sessions", "list, rename or delete this folder's sessions"),
+    "show": ("trajectory", "print a session's steps"),
+    "replay": ("trajectory", "step through a session on screen"),
+    "export": ("trajectory", "write a session as HTML, Markdown or JSON"),
+    "undo": ("undo", "put files back as they were before the last turn"),
+    "redo": ("undo", "take back an undo"),
+    "rewind": ("undo", "put files back as they were before a step"),
+    "why": ("why", "show the request, thought, action and approval behind a line"),
+    "prune": ("sessions", "free the space of old checkpoints"),
+    "doctor": ("doctor", "check the set-up"),
+    "mcp": ("mcp", "add, list or remove MCP servers"),
+    "acp": ("acp", "serve an editor over the Agent Client Protocol"),
+    "eval": ("evaluate", "run a folder of tasks, and compare settings"),
+}
+_EXAMPLES = """\
+examples:
+  deeppilot                                      open the app in this folder
+  deeppilot -c                                   go on with the latest session
+  deeppilot -p "fix the failing test" --mode auto --check "pytest -q"
+  git diff | deeppilot -p "review this" --tools none
+  deeppilot --profile ollama --model qwen3
+
+exit status: 0 completed, 1 error, 2 wrong usage, 3 stopped by a budget, a guard or the check, 130 interrupted"""
+
+
+def parse(words: Sequence[str]) -> argparse.Namespace:
+    """A first word that names a subcommand is one. `args.settings` holds the options that are settings."""
+    command = words[0] if words and words[0] in SUBCOMMANDS else ""
+    parser = _subcommand(command) if command else _main()
+    args = parser.parse_args(words[1:] if command else words)
+    if not command and args.prompt and args.headless not in (None, ""):
+        parser.error("give the prompt once, in quotes")
+    args.command = command
+    args.settings = {
+        name[4:]: value for name, value in vars(args).items() if name.startswith("set_") and value is not None
+    }
+    return args
+
+
+def _main() -> argparse.ArgumentParser:
+    listing = "\n".join(f"  {name:<10}{description}" for name, (_, description) in SUBCOMMANDS.items())
+    parser = argparse.ArgumentParser(
+        "deeppilot",
+        usage="deeppilot [OPTIONS] [PROMPT]\n       deeppilot COMMAND [--help]",
+        description=f"A coding agent whose every step is visible, can be undone and explained.\n\ncommands:\n{listing}",
+        epilog=_EXAMPLES,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    add = parser.add_argument
+    add("prompt", nargs="*", metavar="PROMPT", help="a first message")
+    add("--version", action="version", version=f"deeppilot {__version__}")
+    add("-p", dest="headless", nargs="?", const="", metavar="PROMPT", help="one turn, then exit; piped input is added")
+    _setting(parser, "output", "with -p: the answer, one JSON object, or one event a line", ("text", "json", "jsonl"))
+    add("--plain", dest="set_plain", action="store_const", const=True, help="line mode, in the terminal's scrollback")
+    which = parser.add_mutually_exclusive_group()
+    which.add_argument("-c", "--continue", dest="latest", action="store_true", help="resume the latest session here")
+    which.add_argument("-r", "--resume", nargs="?", const="", metavar="ID", help="resume one by id, or pick one")
+    add("--fork", action="store_true", help="resume in a copy, and leave the original as it is")
+    add_settings(parser)
+    return parser
+
+
+def add_settings(parser: argparse.ArgumentParser) -> None:
+    model = parser.add_argument_group("model")
+    _setting(model, "model", "default: deepseek-flash", metavar="NAME")
+    _setting(model, "base-url", "any OpenAI-compatible server; default: https://api.deepseek.com", metavar="URL")
+    _setting(model, "profile", "a server of your settings, or a preset such as ollama or vllm", metavar="NAME")
+    _setting(model, "local", "start llama-server on a GGUF file or a Hugging Face repository", metavar="MODEL")
+    _setting(model, "context-window", "in tokens, where the server does not tell", type=int, metavar="N")
+    _setting(model, "effort", "how long it thinks; default: high", ("off", "low", "high", "max"))
+    _setting(model, "approach", "think more, or act more; default: balanced", ("think", "balanced", "act"))
+    _setting(model, "protocol", "text is for models with no tool calling", ("native", "text"))
+    _setting(model, "tools", "minimal is read, edit and bash", ("standard", "minimal", "none"))
+    rights = parser.add_argument_group("permissions")
+    _setting(rights, "mode", "what runs unasked; default: ask", ("strict", "plan", "ask", "edits", "auto", "yolo"))
+    _setting(rights, "allow", "never ask for this, as in 'bash(git diff *)'", action="append", metavar="RULE")
+    _setting(rights, "deny", "always refuse this, as in 'read(.env)'", action="append", metavar="RULE")
+    _setting(rights, "add-dir", "treat another folder as part of the workspace", action="append", metavar="DIR")
+    rights.add_argument("--trust", action="store_true", help="accept this repository's own settings for this run")
+    limits = parser.add_argument_group("limits of one turn")
+    _setting(limits, "max-steps", "default: 200", type=int, metavar="N")
+    _setting(limits, "max-tokens", "input and output together", type=int, metavar="N")
+    _setting(limits, "max-cost", "in USD, or the currency of your settings", type=float, metavar="AMOUNT")
+    _setting(limits, "max-time", "not counting the wait for approvals", type=float, metavar="SECONDS")
+    _setting(limits, "check", "a turn that changed files is done only when this exits 0", metavar="COMMAND")
+
+
+def _setting(group: Any, name: str, text: str, choices: Sequence[str] | None = None, **more: Any) -> None:
+    group.add_argument(f"--{name}", dest=f"set_{name.replace('-', '_')}", help=text, choices=choices, **more)
+
+
+def _subcommand(command: str) -> argparse.ArgumentParser:
+    module, description = SUBCOMMANDS[command]
+    parser = argparse.ArgumentParser(f"deeppilot {command}", description=f"{description[0].upper()}{description[1:]}.")
+    add = parser.add_argument
+    if module == "trajectory":
+        add("session", nargs="?", metavar="ID", help="the start of an id; default: the latest session")
+    if module == "undo":
+        add("--session", metavar="ID", help="default: the latest")
+        add("--dry-run", action="store_true", help="show what would change, and change nothing")
+        add("--skip", action="append", default=[], metavar="PATH", help="leave this file as it is")
+        add("--force", action="store_true", help="go on over your own overlapping edits, or a moved HEAD")
+        parser.set_defaults(step=None)
+    match command:
+        case "sessions":
+            add("--json", action="store_true", help="print a JSON list")
+            add("--rename", nargs=2, metavar=("ID", "TITLE"), help="give a session a title")
+            add("--delete", metavar="ID", help="delete a session with its checkpoints")
+        case "show":
+            add("--full", action="store_true", help="print long thoughts and observations whole")
+        case "export":
+            add("--format", choices=("html", "md", "json"), help="default: by the file's ending, else md")
+            add("-o", dest="file", metavar="FILE", help="default: standard output")
+        case "rewind":
+            add("--step", type=int, required=True, metavar="N", help="as `deeppilot show` numbers them")
+        case "why":
+            add("location", metavar="PATH:LINE")
+        case "prune":
+            add("--days", type=float, default=30, metavar="N", help="keep those of the last N days; default: 30")
+        case "doctor" | "acp":
+            add_settings(parser)
+        case "mcp" | "eval":
+            # These have many arguments of their own, which live with them.
+            import importlib
+
+            importlib.import_module(f"deeppilot.cli.{module}").add_arguments(parser)
+    return parser

@@ -1,0 +1,62 @@
+"""The `deeppilot` command."""
+
+from __future__ import annotations
+
+import argparse
+import gc
+import importlib
+import io
+import os
+import sys
+from pathlib import Path
+from typing import NoReturn
+
+from deeppilot.cli.arguments import SUBCOMMANDS, parse
+
+
+def main() -> NoReturn:
+    # Starting is mostly importing, which makes many objects and little garbage.
+    gc.set_threshold(200_000, 20, 100)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    args = parse(sys.argv[1:])
+    try:
+        status = _run(args)
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        status = 130
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        status = 141
+    # Everything is closed by now, and a last collection of the SDK's thousands of classes would only delay the exit.
+    gc.freeze()
+    sys.exit(status)
+
+
+def _run(args: argparse.Namespace) -> int:
+    from deeppilot.frontends.text import visible
+    from deeppilot.sessions.launch import log_errors
+    from deeppilot.sessions.log import SessionError
+    from deeppilot.settings.places import Home, find_root
+    from deeppilot.settings.schema import SettingsError
+    from deeppilot.workspace.paths import Workspace
+
+    home = Home.find()
+    error_log = log_errors(home)
+    try:
+        module = importlib.import_module(f"deeppilot.cli.{SUBCOMMANDS[args.command][0] if args.command else 'start'}")
+        status: int = module.run(args, Workspace(find_root(Path.cwd().resolve()), home))
+        return status
+    except BrokenPipeError:
+        raise
+    except (SettingsError, SessionError, OSError) as error:
+        print(visible(f"deeppilot: {error}"), file=sys.stderr)
+        return 2 if isinstance(error, SettingsError) else 1
+    except Exception as error:
+        import logging
+
+        logging.getLogger(__name__).error("Unexpected error", exc_info=error)
+        message = f"deeppilot: unexpected error: {error!r}\nThe session is saved. Details are in {error_log}"
+        print(visible(message), file=sys.stderr)
+        return 1

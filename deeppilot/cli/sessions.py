@@ -1,0 +1,55 @@
+"""`deeppilot sessions` and `deeppilot prune`."""
+
+from __future__ import annotations
+
+import argparse
+import json
+from datetime import UTC, datetime
+
+from deeppilot.frontends.text import count, moment, visible
+from deeppilot.sessions.catalog import delete_session, find_session, list_sessions, set_title
+from deeppilot.sessions.log import open_journal
+from deeppilot.settings.schema import SettingsError
+from deeppilot.workspace.paths import Workspace
+
+
+def run(args: argparse.Namespace, workspace: Workspace) -> int:
+    if args.command == "prune":
+        _prune(workspace, args.days)
+    elif args.delete is not None:
+        if not args.delete:
+            raise SettingsError("--delete needs the start of a session's id.")
+        session = find_session(workspace, args.delete)
+        delete_session(workspace, session)
+        print(visible(f"Deleted {session.id}: {session.title}"))
+    elif args.rename:
+        path = find_session(workspace, args.rename[0]).path
+        journal = open_journal(path)
+        set_title(journal, path, args.rename[1])
+        journal.log.close()
+    else:
+        _list(workspace, args.json)
+    return 0
+
+
+def _list(workspace: Workspace, as_json: bool) -> None:
+    sessions = list_sessions(workspace)
+    if as_json:
+        listing = [
+            vars(session)
+            | {"updated": datetime.fromtimestamp(session.updated, UTC).isoformat(), "path": str(session.path)}
+            for session in sessions
+        ]
+        print(json.dumps(listing, ensure_ascii=False, indent=2))
+    else:
+        lines = [f"{session.id}  {moment(session.updated)}  {session.title}" for session in sessions]
+        print(visible("\n".join(lines) or f"There are no sessions in {workspace.root}."))
+
+
+def _prune(workspace: Workspace, days: float) -> None:
+    from deeppilot.workspace.checkpoints import prune
+
+    if not 0 <= days < 1e6:
+        raise SettingsError("--days must be 0 or more.")
+    snapshots, freed = prune(workspace, days)
+    print(f"Freed {count(snapshots, 'checkpoint')} and {freed / 1e6:.1f} MB.")

@@ -1,0 +1,109 @@
+"""`deeppilot` with no subcommand: settles trust and the session, and picks the front end."""
+
+from __future__ import annotations
+
+import argparse
+import asyncio
+import os
+import select
+import stat
+import sys
+from pathlib import Path
+
+from deeppilot import charsets
+from deeppilot.frontends.text import visible
+from deeppilot.sessions.launch import Launch
+from deeppilot.sessions.log import SessionBusyError
+from deeppilot.settings import trust
+from deeppilot.settings.schema import SettingsError
+from deeppilot.workspace.paths import Workspace
+from deeppilot.workspace.terminal import read_key
+
+_LARGEST_INPUT = 16 << 20
+_INPUT_WAIT = 3.0
+
+
+def run(args: argparse.Namespace, workspace: Workspace) -> int:
+    prompt = " ".join(args.prompt)
+    if args.headless is not None:
+        return _headless(args, args.headless or prompt)
+    if "output" in args.settings:
+        raise SettingsError("--output goes with -p.")
+    launch = _trusted(args)
+    plain = launch.configuration.settings.plain or os.environ.get("TERM", "dumb") in ("dumb", "unknown")
+    if not (plain or (sys.stdin.isatty() and sys.stdout.isatty())):
+        raise SettingsError("The app needs a terminal. Use -p PROMPT to run without one.")
+    pick = args.resume == ""
+    if (args.latest or args.resume or args.fork) and not pick:
+        try:
+            launch = launch.resuming(args.resume, args.fork)
+        except SessionBusyError as error:
+            if not _confirm(f"{error}\nOpen a fork of it now?"):
+                return 1
+            launch = launch.resuming(args.resume, fork=True)
+
+    first = f"/{'fork-from' if args.fork else 'resume'}" if pick else ""
+    if plain:
+        from deeppilot.frontends.plain import run_plain as run_front_end
+    else:
+        # Textual reads these as it is imported. With the Kitty keyboard protocol, iTerm2 loses an input method's text.
+        if os.environ.get("LC_TERMINAL") == "iTerm2" or os.environ.get("TERM_PROGRAM") == "iTerm.app":
+            os.environ.setdefault("TEXTUAL_DISABLE_KITTY_KEY", "1")
+        from deeppilot.frontends.tui.app import run_app as run_front_end
+    saved = run_front_end(launch, [text for text in (first, prompt) if text])
+    if saved and saved.exists():
+        print(f"To go on with this session: deeppilot -r {saved.stem}")
+    return 0
+
+
+def _headless(args: argparse.Namespace, prompt: str) -> int:
+    from deeppilot.api import Session
+    from deeppilot.frontends.headless import run_headless
+
+    if args.resume == "":
+        raise SettingsError("With -p there is no picker: give -r an id, or use -c.")
+    given = "" if prompt == "-" else prompt
+    piped = _piped_input(required=not given)
+    if not (given + piped).strip():
+        raise SettingsError("-p needs a prompt, as an argument or on standard input.")
+    resume = args.resume or args.latest
+    session = Session(resume=resume, fork=args.fork, trust=args.trust, **args.settings)
+    return asyncio.run(run_headless(session, given, piped))
+
+
+def _piped_input(required: bool) -> str:
+    if sys.stdin is None or (sys.stdin.isatty() and not required):
+        return ""
+    # A parent that leaves its pipe open and silent, as many do, must not hang us.
+    silent = not stat.S_ISREG(os.fstat(0).st_mode) and not required and not select.select([0], [], [], _INPUT_WAIT)[0]
+    if silent:
+        print(f"Nothing came on standard input in {_INPUT_WAIT:g} s; going on. `-p -` waits for it.", file=sys.stderr)
+        return ""
+    data = sys.stdin.buffer.read(_LARGEST_INPUT + 1)
+    if len(data) > _LARGEST_INPUT:
+        raise SettingsError("The piped input is over 16 MiB. Save it to a file, and name the file in the prompt.")
+    return charsets.decode(data).rstrip("\n")
+
+
+def _trusted(args: argparse.Namespace) -> Launch:
+    launch = Launch.at(Path.cwd(), args.settings, args.trust)
+    wishes, project = launch.configuration.withheld, launch.workspace.state
+    if wishes and sys.stdin.isatty() and (launch.configuration.blocked or trust.recall(project, wishes) is None):
+        listing = "\n".join(f"  {wish}" for wish in wishes)
+        answer = _confirm(f"This repository's files want more than a stranger gets:\n{listing}\nTrust them?")
+        if answer is not None:
+            trust.remember(project, wishes, answer)
+            launch = Launch.at(Path.cwd(), args.settings)
+    if launch.configuration.blocked:
+        raise SettingsError(launch.configuration.warning)
+    return launch
+
+
+def _confirm(question: str) -> bool | None:
+    """None for any key but y or n, so that a sentence typed ahead settles nothing."""
+    if not sys.stdin.isatty():
+        print(visible(question.rpartition("\n")[0]), file=sys.stderr)
+        return None
+    answer = {"y": True, "n": False}.get(read_key(f"{visible(question)} [y/n] ").lower())
+    print("yes" if answer else "no")
+    return answer

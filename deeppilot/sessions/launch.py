@@ -1,0 +1,74 @@
+"""What is settled before a session opens: the workspace, its settings, and which log. It is quick to import."""
+
+from __future__ import annotations
+
+import logging
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from deeppilot.core.journal import Journal
+from deeppilot.sessions.catalog import find_session, fork_log, new_journal
+from deeppilot.sessions.log import LogFile, open_journal, read_events
+from deeppilot.settings.load import Configuration, load
+from deeppilot.settings.places import Home, find_root, private_folder
+from deeppilot.settings.schema import SettingsError
+from deeppilot.workspace.paths import Workspace
+
+
+@dataclass(frozen=True)
+class Launch:
+    cwd: Path
+    workspace: Workspace
+    configuration: Configuration
+    log: LogFile | None = None
+    """The locked log of a session to resume; None for a new one."""
+
+    @staticmethod
+    def at(cwd: Path, options: dict[str, Any], trusted: bool = False) -> Launch:
+        cwd, home = cwd.resolve(), Home.find()
+        if not cwd.is_dir():
+            raise SettingsError(f"{cwd} is not a folder.")
+        root = find_root(cwd)
+        configuration = load(root, home, options, trusted)
+        given = options.get("add_dir") or ()
+        added = tuple(
+            ((cwd if folder in given else root) / Path(folder).expanduser()).resolve()
+            for folder in configuration.settings.add_dir
+        )
+        for folder in added:
+            if not folder.is_dir():
+                raise SettingsError(f"add_dir: {folder} is not a folder.")
+        return Launch(cwd, Workspace(root, home, added), configuration)
+
+    def resuming(self, prefix: str | None, fork: bool = False) -> Launch:
+        """With the latest session, or the one whose id starts with `prefix`. SessionError when that cannot be."""
+        session = find_session(self.workspace, prefix)
+        return self.of(fork_log(self.workspace, session.id, read_events(session.path)) if fork else session.path)
+
+    def of(self, path: Path | None) -> Launch:
+        log = LogFile(path) if path else None
+        if log:
+            log.lock()
+        return replace(self, log=log)
+
+    def open(self) -> Journal:
+        return open_journal(self.log.path, self.log) if self.log else new_journal(self.workspace)
+
+
+class _ErrorFile(logging.FileHandler):
+    def _open(self) -> Any:
+        path = private_folder(Path(self.baseFilename).parent) / Path(self.baseFilename).name
+        path.touch(0o600)
+        return super()._open()
+
+
+def log_errors(home: Home) -> Path:
+    """Sends the details of unexpected errors, and what libraries log, to a file rather than over the screen."""
+    path = home.state / "errors.log"
+    handler = _ErrorFile(path, delay=True, encoding="utf-8", errors="backslashreplace")
+    handler.setFormatter(logging.Formatter("%(asctime)s %(name)s: %(message)s"))
+    logging.root.addHandler(handler)
+    logging.raiseExceptions = False
+    logging.captureWarnings(True)
+    return path

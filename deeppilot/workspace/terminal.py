@@ -1,0 +1,18 @@
+"""One key from the terminal, for the questions that come before a front end starts."""
+
+from __future__ import annotations
+
+import os
+import termios
+import tty
+
+
+def read_key(prompt: str) -> str:
+    """Whatever was typed before the prompt showed is dropped."""
+    saved = termios.tcgetattr(0)
+    try:
+        tty.setcbreak(0, termios.TCSAFLUSH)
+        print(prompt, end="", flush=True)
+        return os.read(0, 64).decode(errors="replace").strip()
+    finally:
+        termios.tcsetattr(0, termios.TCSAFLUSH, saved)
