@@ -25,5 +25,13 @@ class McpServers(Supervisor):
     def start(self) -> None:
         pass
 
+    def report(self) -> str:
+        """Each server's state and tools, as plain text."""
+        return "\n".join(f"{name}: not started" for name in self._servers) or "No MCP servers are set up."
+
+    def switch(self, tool_name: str, on: bool) -> None:
+        """Turns one tool on or off for this run. ValueError for an unknown one."""
+        raise ValueError(f"There is no MCP tool named {tool_name}.")
+
     async def close(self) -> None:
         pass
