@@ -148,7 +148,8 @@ class _Mounts:
         self.table: dict[Path, tuple[str, ...]] = {}
         self.add(Path("/"), "--ro-bind", "/")
         self.add(Path("/dev"), "--dev")
-        self.add(Path("/proc"), "--proc")
+        # The kernel's settings in /proc belong to root, which needs no capability to write them.
+        self.add(Path("/proc"), "--bind" if os.geteuid() else "--ro-bind", "/proc")
 
     def add(self, path: Path, *how: str | Path) -> None:
         self.table[path] = tuple(map(str, how))

@@ -51,7 +51,7 @@ async def test_writes_go_only_where_allowed(workspace, root, user):
     added, extra = write(user / "added/f").parent, write(user / "extra/f").parent
     wide = Workspace(root, workspace.home, (added,))
     async with Terminal(wide, sandboxed=True, sandbox_write=[extra, user / "absent"]) as terminal:
-        allowed = ["touch new", "touch ../added/new", "touch ../extra/new"]
+        allowed = ["touch new", "touch ../added/new", "touch ../extra/new", "echo >/dev/stderr"]
         refused = ["touch ../new", "echo x >>../gitconfig", "ln -s .. up && touch up/new", "test -w /etc"]
         refused.append("test -w /proc/sys/kernel/core_pattern")
         assert await succeeded(terminal, allowed + refused) == allowed
