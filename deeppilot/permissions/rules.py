@@ -19,6 +19,7 @@ Source = Literal["settings", "session", "project"]
 
 _FAMILIES = {"glob": "read", "grep": "read", "write": "edit"}
 _WITH_PATTERN = ("bash", "read", "glob", "grep", "edit", "write", "web_fetch", "web_search")
+_QUOTED = re.compile(r"\\.|'[^']*'|" r'"(?:\\.|[^"\\])*"', re.DOTALL)
 _EXAMPLES = "Write it like bash(git diff *), edit(src/**), read(.env), web_fetch(docs.python.org) or mcp__server__tool."
 
 
@@ -37,7 +38,7 @@ class Rule:
             return True
         return self.tool == _FAMILIES.get(tool) or fnmatchcase(tool, self.tool)
 
-    def matches_path(self, path: Path, root: Path) -> bool:
+    def matches_path(self, path: Path | str, root: Path) -> bool:
         """As in .gitignore: a pattern with no slash matches at any depth, and a folder stands for all that it holds."""
         if not self.pattern:
             return True
@@ -59,6 +60,11 @@ class Rule:
 
     def is_exactly(self, command: str) -> bool:
         return self.pattern == escape(command.strip())
+
+    @property
+    def is_compound(self) -> bool:
+        """Whether the pattern is more than one command's words, as with `a && b` or `a > f`."""
+        return bool(re.search(r"[;&|<>\n]", _QUOTED.sub("", self.pattern)))
 
 
 def parse_rule(text: str, effect: Effect = "allow", source: Source = "settings") -> Rule:
@@ -112,7 +118,7 @@ def _path_pattern(pattern: str, root: Path, allows: bool) -> re.Pattern[str]:
         # What forbids a name forbids it everywhere; what allows it does so in the workspace.
         base, rest = [str(root) if allows else ""], f"**/{pattern}"
     else:
-        parts = pattern.split("/")
+        parts = pattern.removesuffix("/**").split("/")
         fixed = next((i for i, part in enumerate(parts) if re.search(r"[*?[{\\]", part)), len(parts))
         named = os.path.normpath(os.path.join(root, "/" if pattern[0] == "/" else "", *parts[:fixed]))
         # A link in the workspace may be the model's own, and must not carry an allowance elsewhere.

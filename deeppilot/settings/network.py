@@ -123,7 +123,7 @@ def _proxy_url(variable: str, value: str) -> str:
 
 def _exempt(host: str, port: int) -> bool:
     """Whether NO_PROXY lists the host: by name or domain, with or without a port, or by address or network."""
-    listed = os.environ.get("no_proxy") or os.environ.get("NO_PROXY", "")  # noqa: SIM112
+    listed = os.environ.get("no_proxy") or os.environ.get("NO_PROXY", "")
     for entry in listed.lower().replace(",", " ").split():
         with suppress(ValueError):
             if ipaddress.ip_address(host) in ipaddress.ip_network(entry.strip("[]"), strict=False):

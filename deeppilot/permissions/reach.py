@@ -1,0 +1,138 @@
+"""The files that an action touches, and which of them always need the user's word."""
+
+from __future__ import annotations
+
+import os
+import subprocess
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from deeppilot.workspace.paths import Workspace, is_secret
+
+Use = Literal["list", "read", "write", "any"]
+"""`list` shows names and sizes alone; `any` is what an unknown program does with a path that it is given."""
+
+MOST_FILES = 200_000
+DEVICES = {"/dev/null", "/dev/stdin", "/dev/stdout", "/dev/stderr"}
+_OWN_FILES = (".git", ".deeppilot", ".mcp.json")
+_LONGEST_PROBE = 5
+
+
+class OutOfReachError(Exception):
+    """What a command would touch cannot be found out. The message says why."""
+
+
+@dataclass(frozen=True)
+class Touch:
+    path: str
+    """Absolute, with links still in it."""
+    use: Use
+    within: Callable[[Callable[[str], bool]], Iterable[str]] | None = None
+    """Finds the files that the command reaches from here, among those which the given test picks."""
+
+
+@dataclass
+class Effects:
+    """What one simple command does."""
+
+    doubt: str = ""
+    """Why it is not proved to be read-only."""
+    touches: list[Touch] = field(default_factory=list)
+
+
+def always_asks(workspace: Workspace, path: Path, use: Use) -> str:
+    """Why no rule or mode but `yolo` lets this be done unasked, or "". `path` has its links resolved."""
+    home, text = workspace.home, str(path)
+    if is_within(text, home.config) or is_within(text, home.state):
+        is_output = use in ("list", "read") and is_within(text, workspace.outputs)
+        return "" if is_output else f"{path} is among DeepPilot's own settings and state."
+    if not workspace.contains(path):
+        return f"{path} is outside the workspace."
+    if use != "list" and (is_secret_file(text) or _is_behind(workspace.root / ".env", text)):
+        return f"{workspace.display(path)} may hold secrets."
+    if use in ("write", "any"):
+        folder = next(one for one in (workspace.root, *workspace.added) if path.is_relative_to(one))
+        linked = (workspace.root / name for name in (*_OWN_FILES, ".deeppilot/config.toml", ".git/hooks"))
+        if any(map(is_own_name, path.relative_to(folder).parts)) or any(_is_behind(one, text) for one in linked):
+            return f"{workspace.display(path)} belongs to git or to DeepPilot's settings, which can start programs."
+    return ""
+
+
+def is_within(path: str, folder: Path) -> bool:
+    return f"{path}/".startswith(f"{folder}/")
+
+
+def is_own_name(name: str) -> bool:
+    return name.lower() in _OWN_FILES
+
+
+def is_secret_file(path: str) -> bool:
+    """A folder named `.env` is a virtual environment, and each of those holds a `.pem` file of public certificates."""
+    if not is_secret(path) or os.path.isdir(path):
+        return False
+    if os.path.basename(path) == "cacert.pem" and os.path.isfile(path):
+        with suppress(OSError), open(path, "rb") as file:
+            return b"PRIVATE KEY" in file.read(1 << 20)
+    return True
+
+
+def _is_behind(link: Path, path: str) -> bool:
+    return os.path.islink(link) and not os.path.isfile(f"{link}/pyvenv.cfg") and is_within(path, link.resolve())
+
+
+def tree(
+    path: str,
+    use: Use,
+    *,
+    links: bool = False,
+    takes: Callable[[str], bool] = lambda name: True,
+    enters: Callable[[str], bool] = lambda name: True,
+) -> Touch:
+    """A path with all that is under it. `links` says whether the command follows those that it meets."""
+
+    def within(picks: Callable[[str], bool]) -> Iterator[str]:
+        waiting, seen, count = [os.path.realpath(path)], set(), 0
+        while waiting:
+            try:
+                entries = list(os.scandir(waiting.pop()))
+            except OSError:
+                continue
+            if (count := count + len(entries)) > MOST_FILES:
+                raise OutOfReachError(f"{path} holds more than {MOST_FILES:,} files, too many to check.")
+            for entry in entries:
+                if entry.is_symlink():
+                    if links and (os.path.isdir(entry.path) or takes(entry.name)):
+                        yield entry.path
+                        if (real := os.path.realpath(entry.path)) not in seen:
+                            seen.add(real)
+                            waiting.append(real)
+                elif entry.is_dir():
+                    if use == "write" and picks(entry.path):
+                        yield entry.path
+                    if enters(entry.name):
+                        waiting.append(entry.path)
+                elif picks(entry.path) and takes(entry.name):
+                    yield entry.path
+
+    return Touch(path, use, within)
+
+
+def probe(arguments: Sequence[str], folder: str, environment: dict[str, str] | None = None) -> str:
+    """The output of a program that tells what a command would touch; "" where it is missing or fails at once."""
+    try:
+        done = subprocess.run(
+            arguments,
+            cwd=folder,
+            env=environment,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=_LONGEST_PROBE,
+        )
+    except subprocess.TimeoutExpired:
+        raise OutOfReachError(f"Finding out what {arguments[0]} would read took too long.") from None
+    except (FileNotFoundError, NotADirectoryError, PermissionError):
+        return ""
+    return os.fsdecode(done.stdout)
