@@ -67,7 +67,7 @@ def _fits(data: bytes, name: str) -> bool:
 
 
 def _passes_for_utf8(data: bytes) -> bool:
-    """A lone Chinese word in GBK can be valid UTF-8 by chance, but then spells letters that no language has together."""
+    """A lone Chinese word in GBK can be valid UTF-8 by chance, but spells letters that no language has together."""
     text = data.decode()
     if not 2 <= len(data) - len(text) <= 6:
         return False
@@ -208,7 +208,7 @@ _CANDIDATES: tuple[tuple[str, float, _Bits], ...] = (
     ("cp932", 2, _japanese),
     ("cp950", 3, partial(_ideographs, _HAN + _TRADITIONAL, "big5", 0xA440, 0xC67E)),
     ("cp949", 3, partial(_ideographs, _HANGUL, "euc_kr", 0xB0A1, 0xC8FE)),
-    ("euc_jp", 5, _japanese),
+    ("euc_jp", 7, _japanese),
     *(("cp1252", 1, partial(_latin, letters)) for letters in ("éèàêçôîùâûïëœ", "äöüßé", "áéíóúñü", "ãçáéíóõêúâôà")),
     *(("cp1252", 3, partial(_latin, letters)) for letters in ("àèéìòù", "åäöé", "åæøé")),
     *(("cp1250", 5, partial(_latin, letters)) for letters in ("ąęłśżćńóź", "áéíýčěřšžůúňťď", "áéíóöőüűú", "ăîşţâ")),

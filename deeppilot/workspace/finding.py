@@ -32,7 +32,8 @@ _RG_ALONE = (
     "--no-ignore-dot",
     "--no-ignore-messages",
 )
-_UTF16 = r"^(?:\xff\xfe|\xfe\xff)"
+_UTF16 = r"\xff(?:(?<=^\xff)\xfe|(?<=^\xfe\xff))"
+"""Either BOM, since git does not look into UTF-16. Starting at the one byte that both have keeps the search quick."""
 
 
 async def find_files(workspace: Workspace, folder: Path, sieve: str = "", endings: Sequence[str] = ()) -> list[str]:
@@ -61,17 +62,20 @@ async def find_files(workspace: Workspace, folder: Path, sieve: str = "", ending
         if not git:
             raise ToolError("Searching needs rg or git, and neither is on PATH.")
         command, environment = [git, "-c", f"core.excludesFile={rules}"], _no_repository(Path(scratch), folder)
+        wanted = [f"*{ending}" for ending in endings]
         if sieve:
             grep = ["grep", "--no-index", "--exclude-standard", "-lzaP", "-e", f"{sieve}|{_UTF16}", "--"]
-            status, names, _ = await _run([*command, *grep, *(f"*{end}" for end in endings)], folder, environment)
+            status, names, _ = await _run([*command, *grep, *wanted], folder, environment)
             if status in (0, 1):  # Otherwise this git lacks -P, or gave up on a line; every file is then a candidate.
                 return names
-        status, names, fault = await _run([*command, "ls-files", "-zo", "--exclude-standard"], folder, environment)
+        # A nested repository is listed as one name that ends in a slash.
+        listing = ["ls-files", "-zo", "--exclude-standard", "--", *([*wanted, "*/"] if wanted else [])]
+        status, names, fault = await _run([*command, *listing], folder, environment)
     if status:
         raise ToolError(f"git failed: {fault}")
     for nested in [name for name in names if name[-1] == "/"]:
         names.remove(nested)
-        names += [nested + name for name in await find_files(workspace, folder / nested)]
+        names += [nested + name for name in await find_files(workspace, folder / nested, endings=endings)]
     return names
 
 
@@ -87,19 +91,22 @@ def _no_repository(scratch: Path, folder: Path) -> dict[str, str]:
 async def _run(
     command: Sequence[str], folder: Path, environment: dict[str, str] | None = None
 ) -> tuple[int, list[str], str]:
-    process = await asyncio.create_subprocess_exec(
-        *command, cwd=folder, env=environment, stdin=DEVNULL, stdout=PIPE, stderr=PIPE, limit=1 << 20
-    )
-    try:
-        output, errors = await asyncio.wait_for(process.communicate(), SEARCH_SECONDS)
-    except TimeoutError:
-        raise ToolError(f"The search was stopped after {SEARCH_SECONDS} seconds. Give a narrower path.") from None
-    finally:
-        if process.returncode is None:
-            with suppress(ProcessLookupError):
-                process.kill()
-            await process.communicate()
-    return process.returncode or 0, os.fsdecode(output).split("\0")[:-1], decode(errors[:500]).strip()
+    # A pipe would wake the event loop for every few names.
+    with tempfile.TemporaryFile() as output:
+        process = await asyncio.create_subprocess_exec(
+            *command, cwd=folder, env=environment, stdin=DEVNULL, stdout=output, stderr=PIPE
+        )
+        try:
+            _, errors = await asyncio.wait_for(process.communicate(), SEARCH_SECONDS)
+        except TimeoutError:
+            raise ToolError(f"The search was stopped after {SEARCH_SECONDS} seconds. Give a narrower path.") from None
+        finally:
+            if process.returncode is None:
+                with suppress(ProcessLookupError):
+                    process.kill()
+                await process.wait()
+        output.seek(0)
+        return process.returncode or 0, os.fsdecode(output.read()).split("\0")[:-1], decode(errors[:500]).strip()
 
 
 async def _outer_rules(workspace: Workspace, folder: Path, git: str | None) -> list[str]:

@@ -25,6 +25,9 @@ class Glob:
         choices = [choice + "**" * choice.endswith("/") for choice in choices]
         self.endings = tuple({re.split(r"[^\w.-]", choice)[-1] for choice in choices})
         """Every match ends in one of these, which is far quicker to check."""
+        self._ending_decides = all(
+            re.fullmatch(r"\*\*/\*[\w.-]*" if anchored else r"(\*\*/)?\*[\w.-]*", choice) for choice in choices
+        )
         expressions = (
             _translate(choice.removeprefix("./").lstrip("/") if anchored or "/" in choice else f"**/{choice}")
             for choice in choices
@@ -37,7 +40,7 @@ class Glob:
 
     def select(self, paths: Iterable[str]) -> list[str]:
         endings, matches = self.endings, self._matches
-        return [path for path in paths if path.endswith(endings) and matches(path)]
+        return [path for path in paths if path.endswith(endings) and (self._ending_decides or matches(path))]
 
 
 def expand_braces(glob: str) -> list[str]:

@@ -77,7 +77,9 @@ def _content(file: BinaryIO, path: Path, name: str, window: Window) -> Observati
         url = f"data:image/{image.lastgroup};base64,{base64.b64encode(head).decode()}"
         return Observation(f"The image {name} is attached.", summary="image", images=(Attachment(name, image=url),))
     if is_binary(head, detect(head[:8000])):
-        raise ToolError(f"{name} is a binary file of {size:,} bytes, not text.")
+        line = head.count(b"\n", 0, head.find(b"\0")) + 1
+        cause = f"line {line} holds a NUL byte" if b"\0" in head else "it is full of control codes"
+        raise ToolError(f"{name} is a binary file of {size:,} bytes, not text: {cause}.")
     charset = detect(head)
     if data is None:
         seen = stamp(file)

@@ -79,10 +79,11 @@ class Search:
     def _in_file(self, path: str, named: bool) -> Iterator[tuple[int, str]]:
         self._time_left()
         with open_regular(path) as file:
+            if not named and _has_nul(os.pread(file.fileno(), 8000, 0)):
+                return
             data = read_whole(file)
             head = sample(file) if data is None else data
-            # In a folder, binary means what it does to rg: a NUL byte, other than in UTF-16 with a BOM.
-            if not named and b"\0" in head and not head.startswith((b"\xff\xfe", b"\xfe\xff")):
+            if not named and _has_nul(head):
                 return
             charset = detect(head)
             if is_binary(head, charset) or (not named and charset.name.startswith("utf-32")):
@@ -119,6 +120,11 @@ class Search:
         if (left := self._deadline - time.monotonic()) <= 0:
             raise TimeoutError
         return min(left, 5)  # One block never takes this long, unless the pattern backtracks without end.
+
+
+def _has_nul(data: bytes) -> bool:
+    """What makes a file binary to rg, and so to every search of a folder."""
+    return b"\0" in data and not data.startswith((b"\xff\xfe", b"\xfe\xff"))
 
 
 def _ended(blocks: Iterable[str]) -> Iterator[str]:

@@ -85,7 +85,7 @@ async def test_empty_things_and_folders(read, root):
 @pytest.mark.parametrize(
     ("name", "message"),
     [
-        ("program", "binary file of 1,024 bytes"),
+        ("program", "binary file of 1,024 bytes, not text: line 1 holds a NUL"),
         ("pipe", "named pipe"),
         ("loop", "is a link|symbolic links"),
         ("program/x", "Not a directory"),

@@ -90,7 +90,8 @@ async def test_every_way_to_save_a_file_gives_the_same_match(grep, root, pattern
     text = "def f(): # 计算总价\npass\n"
     files = {name: text.encode(name) for name in ("gbk", "utf-16", "utf-8", "utf-8-sig")}
     make(root, files | {"with-cr": text.replace("\n", "\r"), "with-crlf": text.replace("\n", "\r\n")})
-    make(root, {"binary": b"\0" + text.encode()})
+    files["wide-be"] = f"\ufeff{text}".encode("utf-16-be")
+    make(root, {"wide-be": files["wide-be"], "binary": b"\0" + text.encode()})
     assert await grep(pattern) == [f"{name}:1:def f(): # 计算总价" for name in (*files, "with-cr", "with-crlf")]
 
 
@@ -170,6 +171,7 @@ async def test_bad_targets(grep, glob, root):
 
 async def test_globs(glob, root):
     make(root, dict.fromkeys(["a.py", "src/b.py", "src/x/c.py", "src/[id].ts", "lib/d.js", "a" * 200], ""))
+    git(root / "src/x", "init")
     for pattern, names in {
         "*.py": ["a.py", "src/b.py", "src/x/c.py"],
         "./*.py": ["a.py"],
