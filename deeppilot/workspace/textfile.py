@@ -91,9 +91,11 @@ class TextFile:
         """The bytes after changes that are in order. All that reads the same is copied, never encoded again."""
         pieces: list[bytes] = []
         position, copied, offset = 0, 0, len(self.charset.bom)
+        line_end, ending = -1, "\n"
         for change in changes:
             for start, end, new in _narrowed(self.text, change):
-                ending = self._ending(start) if "\n" in new else "\n"
+                if start > line_end:  # Once a line, however many changes it has.
+                    line_end, ending = self._line_end(start)
                 start, end = (index + bisect_left(self._crlfs, index) for index in (start, end))
                 offset += self._size(self._raw[position:start])
                 old = self._raw[start:end]
@@ -105,14 +107,13 @@ class TextFile:
     def _size(self, raw: str) -> int:
         return len(raw.encode(self.charset.name, self._errors))
 
-    def _ending(self, index: int) -> str:
-        """That of the line at `index`, or of the last line that has one."""
-        if not self._crlfs:
-            return "\r" if self._only_cr else "\n"
+    def _line_end(self, index: int) -> tuple[int, str]:
+        """Where the line at `index` ends, and with what. A last line with no ending has that of the one before."""
         end = self.text.find("\n", index)
-        end = end if end >= 0 else self.text.rfind("\n")
-        place = bisect_left(self._crlfs, end)
-        return "\r\n" if self._crlfs[place : place + 1] == [end] else "\n"
+        model = end if end >= 0 else self.text.rfind("\n")
+        place = bisect_left(self._crlfs, model)
+        ending = "\r\n" if self._crlfs[place : place + 1] == [model] else "\r" if self._only_cr else "\n"
+        return end if end >= 0 else len(self.text), ending
 
     def _encode(self, new: str, old: str) -> bytes:
         name = self.charset.name
