@@ -11,7 +11,7 @@ from pathlib import Path
 
 from deeppilot.permissions import git, programs, shell
 from deeppilot.permissions.effects import effects
-from deeppilot.permissions.reach import DEVICES, OutOfReachError, Touch, always_asks, is_own_name, is_within
+from deeppilot.permissions.reach import DEVICES, OutOfReachError, Touch, always_asks, is_within, may_ask
 from deeppilot.permissions.rules import Rule, escape
 from deeppilot.permissions.shell import Part
 from deeppilot.permissions.wrappers import unwrap
@@ -80,9 +80,11 @@ def examine(command: str, folder: str, workspace: Workspace, forbidding: Sequenc
         touches += does.touches
     for part in found.carried:
         touches += effects(part).touches
+    # After `< file`, writing to /dev/stdin, or to a copy of it, opens that file afresh.
+    opens_files = any(not one.writes and one.target.text not in DEVICES for one in found.redirects)
     for redirect in found.redirects:
         target = redirect.target
-        if target.text not in DEVICES or not target.known:
+        if target.text not in ({"/dev/null"} if opens_files else DEVICES):
             touches.append(Touch(os.path.join(redirect.folder, target.text), "write" if redirect.writes else "read"))
             if redirect.writes or not target.known or target.text.startswith("/dev/"):
                 examined.doubt = examined.doubt or f"It {'writes to' if redirect.writes else 'reads'} {target.text}."
@@ -104,6 +106,7 @@ def _follow(
     """Notes the guards and the `read(…)` and `edit(…)` rules that the touched files meet."""
     reading = [rule for rule in forbidding if rule.pattern and rule.tool == "read"]
     writing = [rule for rule in forbidding if rule.pattern and rule.tool in ("edit", "write")]
+    is_special = may_ask(workspace)
 
     def meet(path: str, touch: Touch, rules: Sequence[Rule]) -> None:
         spelt, real = Path(os.path.normpath(path)), Path(os.path.realpath(path))
@@ -123,10 +126,7 @@ def _follow(
         rules = writing + reading if touch.use == "write" else reading
 
         def picks(path: str, rules: Sequence[Rule] = rules) -> bool:
-            if any(rule.matches_path(path, workspace.root) for rule in rules):
-                return True
-            is_ours = is_within(path, workspace.home.config) or is_within(path, workspace.home.state)
-            return is_ours or is_secret(path) or is_own_name(os.path.basename(path))
+            return is_special(path) or any(rule.matches_path(path, workspace.root) for rule in rules)
 
         meet(touch.path, touch, rules)
         try:

@@ -10,7 +10,7 @@ from fnmatch import fnmatchcase
 
 from deeppilot.permissions import find, git, programs, scripts
 from deeppilot.permissions.programs import Arguments, Program, split_arguments
-from deeppilot.permissions.reach import Effects, Touch, Use, probe, tree
+from deeppilot.permissions.reach import Effects, Links, Touch, Use, probe, tree
 from deeppilot.permissions.shell import Part
 
 _TESTS = {f"-{letter}" for letter in "abcdefghknoprsuwxzLS"} | {"-nt", "-ot", "-ef"}
@@ -93,7 +93,7 @@ def _reader(name: str, program: Program, part: Part) -> Effects:
     elif name.endswith("grep") and given.values("r", "R", "recursive", "dereference-recursive"):
         touches += [_grep(given, path) for path in paths or [part.folder]]
     elif name == "diff":
-        touches += [tree(path, "read", links=True) for path in paths]
+        touches += [tree(path, "read", links="all") for path in paths]
     elif program.operands != "text":
         touches += [Touch(path, program.operands) for path in paths]
     return Effects(doubt, touches)
@@ -110,7 +110,7 @@ def _grep(given: Arguments, path: str) -> Touch:
         last = next((name for name, glob in reversed(filters) if fnmatchcase(file, glob)), None)
         return last == "include" if last else not filters or filters[0][0] == "exclude"
 
-    links = bool(given.values("R", "dereference-recursive"))
+    links: Links = "all" if given.values("R", "dereference-recursive") else "none"
     return tree(
         path, "read", links=links, takes=takes, enters=lambda one: not any(fnmatchcase(one, s) for s in skipped)
     )

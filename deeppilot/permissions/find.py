@@ -135,7 +135,7 @@ def _found(search: _Search, plain_names: bool = False) -> list[Touch]:
         globs = []
 
     def under(start: str) -> Touch:
-        whole = tree(start, "read", links=True, takes=lambda name: all(fnmatchcase(name, glob) for glob in globs))
+        whole = tree(start, "read", links="files", takes=lambda name: all(fnmatchcase(name, glob) for glob in globs))
 
         def within(picks: Callable[[str], bool]) -> Iterator[str]:
             def is_split(path: str) -> bool:

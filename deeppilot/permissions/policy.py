@@ -22,7 +22,7 @@ from deeppilot.workspace.paths import Workspace
 if TYPE_CHECKING:
     from deeppilot.permissions.commands import Examined
 
-LONGEST_COMMAND = 250_000
+_LONGEST_RULE = 10_000
 _QUESTIONS = ("ask_user_question", "exit_plan_mode")
 _PLAN = "Plan mode allows no changes. Finish looking, then call exit_plan_mode with your plan."
 _WHY_ASK = {
@@ -110,8 +110,6 @@ class Permissions:
         return Verdict("ask", why, self._suggest(intent))
 
     async def _judge_command(self, intent: Intent) -> Verdict:
-        if len(intent.command) > LONGEST_COMMAND:
-            return Verdict("deny", f"The command has more than {LONGEST_COMMAND:,} characters; put it in a file.")
         mode = self.mode
         problem = await self._sandbox_problem() if mode == "auto" else ""
         sandboxed = mode == "auto" and not problem and not intent.leaves_sandbox
@@ -142,7 +140,8 @@ class Permissions:
         if not why:
             return _by_rules(used) if used else Verdict("allow", f"mode {self.mode}")
         for texts in examined.suggestions(allowed, trust_proofs):
-            if not examined.uncovered([*allowed, *map(parse_rule, texts)], trust_proofs)[0]:
+            short = sum(map(len, texts)) <= _LONGEST_RULE
+            if short and not examined.uncovered([*allowed, *map(parse_rule, texts)], trust_proofs)[0]:
                 return Verdict("ask", why, texts)
         return Verdict("ask", why)
 

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import fnmatch
 import os
+import re
 import subprocess
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -10,10 +12,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from deeppilot.workspace.paths import Workspace, is_secret
+from deeppilot.workspace.paths import SECRET_NAMES, Workspace, is_secret
 
 Use = Literal["list", "read", "write", "any"]
 """`list` shows names and sizes alone; `any` is what an unknown program does with a path that it is given."""
+Links = Literal["none", "files", "all"]
 
 MOST_FILES = 200_000
 DEVICES = {"/dev/null", "/dev/stdin", "/dev/stdout", "/dev/stderr"}
@@ -51,12 +54,13 @@ def always_asks(workspace: Workspace, path: Path, use: Use) -> str:
         return "" if is_output else f"{path} is among DeepPilot's own settings and state."
     if not workspace.contains(path):
         return f"{path} is outside the workspace."
-    if use != "list" and (is_secret_file(text) or _is_behind(workspace.root / ".env", text)):
+    if use != "list" and (_is_secret_file(text) or _is_behind(workspace.root / ".env", text)):
         return f"{workspace.display(path)} may hold secrets."
     if use in ("write", "any"):
         folder = next(one for one in (workspace.root, *workspace.added) if path.is_relative_to(one))
+        is_own = any(name.lower() in _OWN_FILES for name in path.relative_to(folder).parts)
         linked = (workspace.root / name for name in (*_OWN_FILES, ".deeppilot/config.toml", ".git/hooks"))
-        if any(map(is_own_name, path.relative_to(folder).parts)) or any(_is_behind(one, text) for one in linked):
+        if is_own or any(_is_behind(one, text) for one in linked):
             return f"{workspace.display(path)} belongs to git or to DeepPilot's settings, which can start programs."
     return ""
 
@@ -65,11 +69,14 @@ def is_within(path: str, folder: Path) -> bool:
     return f"{path}/".startswith(f"{folder}/")
 
 
-def is_own_name(name: str) -> bool:
-    return name.lower() in _OWN_FILES
+def may_ask(workspace: Workspace) -> Callable[[str], bool]:
+    """A test of a path's spelling alone, quick enough for every file of a tree, before `always_asks` decides."""
+    home = (f"{workspace.home.config}/", f"{workspace.home.state}/")
+    is_special = re.compile("|".join(map(fnmatch.translate, (*SECRET_NAMES, *_OWN_FILES))), re.IGNORECASE).match
+    return lambda path: path.startswith(home) or bool(is_special(path.rpartition("/")[2]))
 
 
-def is_secret_file(path: str) -> bool:
+def _is_secret_file(path: str) -> bool:
     """A folder named `.env` is a virtual environment, and each of those holds a `.pem` file of public certificates."""
     if not is_secret(path) or os.path.isdir(path):
         return False
@@ -87,11 +94,11 @@ def tree(
     path: str,
     use: Use,
     *,
-    links: bool = False,
+    links: Links = "none",
     takes: Callable[[str], bool] = lambda name: True,
     enters: Callable[[str], bool] = lambda name: True,
 ) -> Touch:
-    """A path with all that is under it. `links` says whether the command follows those that it meets."""
+    """A path with all that is under it. `links` says which of those that it meets the command follows."""
 
     def within(picks: Callable[[str], bool]) -> Iterator[str]:
         waiting, seen, count = [os.path.realpath(path)], set(), 0
@@ -104,9 +111,10 @@ def tree(
                 raise OutOfReachError(f"{path} holds more than {MOST_FILES:,} files, too many to check.")
             for entry in entries:
                 if entry.is_symlink():
-                    if links and (os.path.isdir(entry.path) or takes(entry.name)):
+                    is_entered = links == "all" and os.path.isdir(entry.path) and enters(entry.name)
+                    if is_entered or (links != "none" and takes(entry.name)):
                         yield entry.path
-                        if (real := os.path.realpath(entry.path)) not in seen:
+                        if is_entered and (real := os.path.realpath(entry.path)) not in seen:
                             seen.add(real)
                             waiting.append(real)
                 elif entry.is_dir():

@@ -158,12 +158,13 @@ class _Reader:
             if (words := tuple(word for one in marked[count:] for word in expand(one, folder)))
         ]
         self.script.parts += parts
+        # Any other redirect may keep a `cd` from running, or put more into a pipe than the command's output.
+        others = [one for one in redirects if self._text(one).replace(" ", "") != "2>/dev/null"]
         if not parts:
             self.misread = True
         elif parts[0].texts[0] in ("cd", "pushd"):
-            self._folders = {folder for part in parts for folder in self._destinations(part)}
-        # With any other redirect, the pipe may carry more than this command's output.
-        others = [one for one in redirects if self._text(one).replace(" ", "") != "2>/dev/null"]
+            reached = {folder for part in parts for folder in self._destinations(part)}
+            self._folders = reached | self._folders if others else reached
         return parts[0] if len(parts) == 1 and not others else None
 
     def _destinations(self, cd: Part) -> set[str]:

@@ -52,7 +52,8 @@ def chain(nodes: list[Node]) -> list[Link]:
             operator = node.type
             if links:
                 links[-1].after = operator
-        elif node.type in REDIRECTS and links:
+        elif node.type in REDIRECTS:
+            links = links or [Link(None, operator)]
             links[-1].redirects.append(node)
             if node.type == "heredoc_redirect":  # It holds the rest of its line.
                 waiting += [one for one in node.children[::-1] if one.is_named or one.type in OPERATORS]
