@@ -26,6 +26,7 @@ from deeppilot.extensions.functions import FunctionTool
 from deeppilot.extensions.hooks import Hooks
 from deeppilot.extensions.library import Library, find_library
 from deeppilot.extensions.mcp import McpServers
+from deeppilot.extensions.outside import Outside
 from deeppilot.extensions.subagent import SubagentTool
 from deeppilot.guards.check import Check
 from deeppilot.guards.limits import BudgetWarning, CutReplies
@@ -48,6 +49,9 @@ from deeppilot.tools.job_kill import JobKillTool
 from deeppilot.tools.job_output import JobOutputTool
 from deeppilot.tools.read import ReadTool
 from deeppilot.tools.todo_write import TodoWriteTool
+from deeppilot.tools.web_backends import DdgsSearch, DeepSeekSearch, SearchBackend, SearxngSearch
+from deeppilot.tools.web_fetch import WebFetchTool
+from deeppilot.tools.web_search import WebSearchTool
 from deeppilot.tools.write import WriteTool
 from deeppilot.workspace.checkpoints import Store
 from deeppilot.workspace.shell import Shell
@@ -73,7 +77,8 @@ def _wire(
 
     link = Link(settings, keys, lambda text: journal.record(Activity(text)))
     journal.secrets |= keys.known()
-    shell = Shell(workspace, outputs, keys.variables, [*map(workspace.resolve, settings.sandbox_write)], hidden=hidden)
+    writable = [*map(workspace.resolve, settings.sandbox_write)]
+    shell = Shell(workspace, outputs, keys.variables, writable, hidden=hidden, secrets=journal.secrets)
     policy = Permissions(workspace, settings, journal, shell.sandbox_problem)
     store = Store(workspace, path.stem)
     library = find_library(workspace)
@@ -91,7 +96,8 @@ def _wire(
     agent = Agent(
         journal, link, tools, Gate(policy, store), store, [], budget, Retries(settings.retries, settings.retry_delay)
     )
-    hooks = Hooks(settings.hooks, workspace, path, keys.variables)
+    outside = Outside(workspace, outputs, keys.variables, journal.secrets)
+    hooks = Hooks(settings.hooks, outside, path)
 
     async def wanted_prefix() -> Prefix:
         server, now = (await link.connect()).server, link.settings
@@ -119,20 +125,24 @@ def _wire(
         offered += [ReadTool(workspace, link.takes_images), EditTool(workspace), bash]
     if settings.tools == "standard":
         offered += [WriteTool(workspace), GlobTool(workspace), GrepTool(workspace, policy.hides)]
-        offered += [JobOutputTool(shell), JobKillTool(shell)]
+        offered += [JobOutputTool(shell), JobKillTool(shell), WebSearchTool(lambda: _search(link)), WebFetchTool()]
         offered += [TodoWriteTool(), AskUserQuestionTool(), ExitPlanModeTool(lambda: policy.mode)]
         offered += [SubagentTool(agent, lambda: supervisors(new_compactor(), {"role": prompt.SUBAGENT}))]
-        offered += [skill.SkillTool(library.skills)] if library.skills else []
-    for tool in (*offered, *map(FunctionTool, functions)):
+        offered += [skill.SkillTool(library.skills, workspace, policy.hides)] if library.skills else []
+    for tool in (*offered, *(FunctionTool(function, outside) for function in functions)):
         if tools.setdefault(tool.name, tool) is not tool:
             raise ValueError(f"There is already a tool named {tool.name}.")
 
-    mcp = McpServers(
-        settings.mcp_servers if settings.tools == "standard" else {}, workspace, journal, tools, keys.variables
-    )
+    mcp = McpServers(settings.mcp_servers if settings.tools == "standard" else {}, outside, journal, tools)
     compactor, check = new_compactor(), Check(settings.check, settings.check_attempts, bash)
     agent.supervisors = [mcp, check, *supervisors(compactor, {})]
     return Handle(path, launch, agent, link, policy, shell, bash, store, compactor, check, library, mcp)
+
+
+def _search(link: Link) -> SearchBackend:
+    if link.settings.searxng_url:
+        return SearxngSearch(link.settings.searxng_url)
+    return DeepSeekSearch(link.server.base_url, link.server.key) if link.server.dialect is DEEPSEEK else DdgsSearch()
 
 
 def _facts(launch: Launch, settings: Settings, policy: Permissions, library: Library) -> dict[str, str]:

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import argparse
-import json
 from datetime import UTC, datetime
 
+from deeppilot.frontends.jsonout import print_json
 from deeppilot.frontends.text import count, moment, visible
-from deeppilot.sessions.catalog import delete_session, find_session, list_sessions, set_title
-from deeppilot.sessions.log import open_journal
+from deeppilot.sessions.catalog import delete_session, find_session, list_sessions, rename_session
+from deeppilot.sessions.log import SessionError
 from deeppilot.settings.schema import SettingsError
 from deeppilot.workspace.paths import Workspace
 
@@ -17,16 +17,16 @@ def run(args: argparse.Namespace, workspace: Workspace) -> int:
     if args.command == "prune":
         _prune(workspace, args.days)
     elif args.delete is not None:
-        if not args.delete:
-            raise SettingsError("--delete needs the start of a session's id.")
+        if not args.delete or args.rename:
+            raise SettingsError("--delete needs the start of a session's id, and does not go with --rename.")
         session = find_session(workspace, args.delete)
         delete_session(workspace, session)
         print(visible(f"Deleted {session.id}: {session.title}"))
     elif args.rename:
-        path = find_session(workspace, args.rename[0]).path
-        journal = open_journal(path)
-        set_title(journal, path, args.rename[1])
-        journal.log.close()
+        prefix, title = args.rename
+        if not (prefix and title.strip()):
+            raise SettingsError("--rename needs the start of a session's id, and a title.")
+        rename_session(find_session(workspace, prefix), title)
     else:
         _list(workspace, args.json)
     return 0
@@ -40,16 +40,19 @@ def _list(workspace: Workspace, as_json: bool) -> None:
             | {"updated": datetime.fromtimestamp(session.updated, UTC).isoformat(), "path": str(session.path)}
             for session in sessions
         ]
-        print(json.dumps(listing, ensure_ascii=False, indent=2))
+        print_json(listing)
     else:
         lines = [f"{session.id}  {moment(session.updated)}  {session.title}" for session in sessions]
         print(visible("\n".join(lines) or f"There are no sessions in {workspace.root}."))
 
 
 def _prune(workspace: Workspace, days: float) -> None:
-    from deeppilot.workspace.checkpoints import prune
+    from deeppilot.workspace.checkpoints import CheckpointError, prune
 
     if not 0 <= days < 1e6:
         raise SettingsError("--days must be 0 or more.")
-    snapshots, freed = prune(workspace, days)
+    try:
+        snapshots, freed = prune(workspace, days)
+    except CheckpointError as error:
+        raise SessionError(str(error)) from error
     print(f"Freed {count(snapshots, 'checkpoint')} and {freed / 1e6:.1f} MB.")

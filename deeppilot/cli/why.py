@@ -48,7 +48,7 @@ def _parse(location: str) -> tuple[Path, int] | None:
 def _describe(origin: Origin, now: tuple[str, int]) -> list[str]:
     action, intent, started = origin.action, origin.action.intent, origin.action.started
     when = time.strftime("%Y-%m-%d %H:%M", time.localtime(started.at if started else 0))
-    who = "a subagent in " if action.parent else "" if action.call else "a command of yours after "
+    who = "a subagent in " if action.parent else "" if action.call else "a command that DeepPilot ran for you after "
     place = "" if (origin.path, origin.line) == now else f", as {origin.path}:{origin.line}"
     parts = {
         "Request": action.request if action.call else "",

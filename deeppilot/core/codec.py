@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Callable
-from dataclasses import is_dataclass
+from dataclasses import is_dataclass, replace
 from functools import cache
 from types import UnionType
 from typing import Any, Literal, get_args, get_origin, get_type_hints
@@ -20,6 +20,8 @@ _TYPES: dict[str, type[Event]] = {
     if isinstance(member, type) and issubclass(member, Event) and member not in (Event, events.Live)
 }
 _NAMES = {event_type: name for name, event_type in _TYPES.items()}
+# JSON allows these bare, but terminals act on the first and some readers split lines at the second.
+_ESCAPED = re.compile("[\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 
 
 def _fields(value: Any) -> Json:
@@ -30,12 +32,28 @@ def _fields(value: Any) -> Json:
 _ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=_fields)
 
 
-def encode(event: Event) -> str:
-    """One line of JSON, also for readers that split at Unicode's other line breaks."""
-    line = _ENCODER.encode(event)
-    if line.isascii():
+def encode(value: object) -> str:
+    """An event, or any value made of ours, as one line of JSON."""
+    line = _ENCODER.encode(value)
+    if line.isascii() and "\x7f" not in line:
         return line
-    return line.replace("\u2028", "\\u2028").replace("\u2029", "\\u2029").replace("\x85", "\\u0085")
+    return _ESCAPED.sub(lambda match: f"\\u{ord(match[0]):04x}", line)
+
+
+def map_text(value: Any, change: Callable[[str], str]) -> Any:
+    """A copy with `change` applied to all free text. Field names and fixed words, such as a status, stay."""
+    match value:
+        case str():
+            return change(value)
+        case tuple() | list():
+            return type(value)(map_text(item, change) for item in value)
+        case dict():
+            return {map_text(name, change): map_text(item, change) for name, item in value.items()}
+    if is_dataclass(value) and not isinstance(value, type):
+        hints: Json = get_type_hints(type(value))
+        free = (name for name, hint in hints.items() if get_origin(hint) is not Literal)
+        return replace(value, **{name: map_text(getattr(value, name), change) for name in free})
+    return value
 
 
 def decode(line: str | bytes) -> Event:
@@ -65,8 +83,8 @@ def _reader(hint: Any) -> Callable[[Any], Any]:
         present = _reader(arguments[0])
         return lambda value: None if value is None else present(value)
     if origin is tuple:
-        element = _reader(arguments[0])
-        return lambda value: tuple(map(element, value))
+        element, sequence = _reader(arguments[0]), _reader(list)
+        return lambda value: tuple(map(element, sequence(value)))
     if origin is dict:
         entry = _reader(arguments[1])
         return lambda value: {name: entry(item) for name, item in value.items()}

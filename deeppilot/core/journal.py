@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import replace
@@ -9,11 +10,12 @@ from typing import Protocol
 
 from deeppilot.core import codec
 from deeppilot.core.conversation import Conversation
-from deeppilot.core.events import Event, Prefix, Reply, Rewound, TurnStarted, is_live
+from deeppilot.core.events import CallPrepared, Event, Prefix, Reply, Rewound, TurnEnded, TurnStarted, is_live
 from deeppilot.core.trajectory import surviving
 
 MASK = "[key hidden by DeepPilot]"
 _SHORTEST_SECRET = 8  # Local servers take placeholders such as "x" or "ollama", which would mask ordinary text.
+_SURROGATE = re.compile(r"\\ud[89a-f]")
 
 
 class LogError(Exception):
@@ -38,8 +40,9 @@ class Journal:
         """How many events were there when it was opened."""
         self.secrets = set(secrets)
         self.listeners: list[Callable[[Event], None]] = []
-        self.turn = max((event.turn for event in self.events if isinstance(event, TurnStarted)), default=0)
-        self.step = max((event.step for event in self.events if isinstance(event, Reply)), default=0)
+        self.seq = self.events[-1].seq if self.events else 0
+        self.turn = max((event.turn for event in self.events if isinstance(event, TurnStarted | TurnEnded)), default=0)
+        self.step = max(map(_step_of, self.events), default=0)
         self.conversation = self._replay()
 
     def record(self, event: Event) -> None:
@@ -58,26 +61,38 @@ class Journal:
 
     def scrub(self, text: str) -> str:
         """Without our keys, and without lone surrogates, which neither the disk nor a server takes."""
-        for secret in self.secrets:
-            if len(secret) >= _SHORTEST_SECRET:
-                text = text.replace(secret, MASK)
+        for secret in self._masked():
+            text = text.replace(secret, MASK)
         return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
+    def _masked(self) -> list[str]:
+        """Longest first, as one key may hold another."""
+        return sorted((secret for secret in self.secrets if len(secret) >= _SHORTEST_SECRET), key=len, reverse=True)
+
     def _write(self, event: Event) -> Event:
-        event = replace(event, seq=self.events[-1].seq + 1 if self.events else 1, at=round(time.time(), 3))
+        self.seq += 1
+        event = replace(event, seq=self.seq, at=round(time.time(), 3))
         line = codec.encode(event)
-        if (clean := self.scrub(line)) != line:
-            event = codec.decode(clean)
-        self.log.append(clean)
+        # Scrubbing the line itself would break it, where a placeholder key is also a word or a number of the format.
+        if _SURROGATE.search(line) or any(codec.encode(secret)[1:-1] in line for secret in self._masked()):
+            event = codec.map_text(event, self.scrub)
+            line = codec.encode(event)
+        self.log.append(line)
         self.events.append(event)
         return event
 
     def _replay(self) -> Conversation:
         conversation = Conversation()
-        for event in surviving(self.events):
-            conversation.apply(event)
-        # A rewind takes back what was said, not the choice of model.
-        latest = next((event for event in reversed(self.events) if isinstance(event, Prefix)), None)
-        if latest and latest is not conversation.prefix:
-            conversation.apply(latest)
+        kept = set(map(id, surviving(self.events)))
+        for event in self.events:
+            # A rewind takes back what was said, not the choice of model.
+            if id(event) in kept or isinstance(event, Prefix):
+                conversation.apply(event)
         return conversation
+
+
+def _step_of(event: Event) -> int:
+    """A call's key starts with its step, so no key is used twice even where damage has taken a reply."""
+    if isinstance(event, CallPrepared) and (step := event.key.partition(".")[0]).isdecimal():
+        return int(step)
+    return event.step if isinstance(event, Reply) else 0

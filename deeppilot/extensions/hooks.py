@@ -2,139 +2,163 @@
 
 from __future__ import annotations
 
+import asyncio
 import json
-import os
-from collections.abc import Collection, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from deeppilot import charsets
 from deeppilot.core.agent import Agent
 from deeppilot.core.calls import run_command
 from deeppilot.core.events import Note, Notice, UserMessage
 from deeppilot.core.gate import Grant
+from deeppilot.core.journal import Journal
 from deeppilot.core.ports import Action, CallContext
 from deeppilot.core.supervisor import Supervisor
 from deeppilot.core.values import Call, Intent, Json, Observation, Stop, ToolSpec
+from deeppilot.extensions.outside import Outside
 from deeppilot.settings.schema import Hook, HookEvent
 from deeppilot.workspace import processes
+from deeppilot.workspace.capture import readable
 from deeppilot.workspace.files import fingerprint
-from deeppilot.workspace.paths import Workspace
 
 _LONGEST_OUTPUT = 16_000
 _NOT_DONE = "exit 2"
 _MOST_OBJECTIONS = 3
 
 
-@dataclass(frozen=True)
-class _Run:
-    """One run of a hook. As a tool that the model never sees, it is shown and checkpointed like any action."""
-
-    hook: Hook
-    payload: Json
-    root: Path
-    hidden_variables: Collection[str]
-    name = "hook"
-    spec = ToolSpec(name, "", {})
-    parallel = False
-
-    async def prepare(self, arguments: Json, context: CallContext) -> Action:
-        command = self.hook.command
-        return Action(Intent(self.name, "command", command, command=command, workdir=str(self.root)), self.execute)
-
-    async def execute(self) -> Observation:
-        environment = {name: value for name, value in os.environ.items() if name not in self.hidden_variables}
-        environment["DEEPPILOT_FILE"] = next(iter(self.payload.get("paths", ())), "")
-        finished = await processes.run(
-            ["sh", "-c", self.hook.command],
-            timeout=self.hook.timeout,
-            cwd=self.root,
-            env=environment,
-            stdin=json.dumps(self.payload).encode() + b"\n",
-            keep=_LONGEST_OUTPUT,
-        )
-        streams = (finished.output,) if finished.status == 0 else (finished.errors, finished.output)
-        texts = [charsets.decode(data).strip() + (" [cut]" if len(data) >= _LONGEST_OUTPUT else "") for data in streams]
-        text = "\n".join(filter(None, texts))
-        if finished.status == 0:
-            return Observation(text)
-        how = f"over its {self.hook.timeout:g} s limit" if finished.status is None else f"exit {finished.status}"
-        return Observation(f"the hook `{self.hook.command}` ({how}){text and ': '}{text}", "failed", how)
-
-
 class Hooks(Supervisor):
-    def __init__(
-        self, hooks: Sequence[Hook], workspace: Workspace, log: Path, hidden_variables: Collection[str]
-    ) -> None:
+    def __init__(self, hooks: Sequence[Hook], outside: Outside, log: Path) -> None:
         self._hooks = hooks
-        self._root = workspace.root
-        self._about = {"session_id": log.stem, "cwd": str(workspace.root), "log": str(log)}
-        self._hidden_variables = hidden_variables
+        self._outside = outside
+        self._about = {"session_id": log.stem, "cwd": str(outside.workspace.root), "log": str(log)}
         self._started = False
         self._objections = 0
+
+    def follow(self, tool: str) -> bool:
+        """Whether a hook runs after this tool, and so may change any file as part of its call."""
+        return bool(self._matching("after_tool", tool))
 
     async def before_prompt(self, agent: Agent, message: UserMessage) -> Stop | None:
         if agent.is_subagent:
             return None
-        runs = [] if self._started else self._runs("session_start", {})
-        self._started, self._objections = True, 0
-        for run in (*runs, *self._runs("prompt", {"prompt": message.text})):
-            result = await self._as_action(agent, run)
-            if result.status != "ok" and run.hook.event == "prompt":
-                return Stop("error", f"Your message was not sent. It was blocked by {result.text}")
-            if result.status == "ok" and result.text:
-                agent.journal.record(Note(f"From a hook:\n{result.text}"))
+        self._objections = 0
+        if not self._started:
+            self._started = True
+            for hook in self._matching("session_start"):
+                _pass_on(agent, await self._as_action(agent, hook, {}))
+        results = []
+        for hook in self._matching("prompt"):
+            results.append(await self._as_action(agent, hook, {"prompt": message.text}))
+            if results[-1].status != "ok":
+                return Stop("error", f"Your message was not sent. It was blocked by {results[-1].text}")
+        for result in results:
+            _pass_on(agent, result)
         return None
 
     async def before_call(self, agent: Agent, call: Call, intent: Intent) -> str:
         # A guard that breaks or hangs must not let the call through, so any failure blocks.
-        for run in self._runs("before_tool", _about_call(call, intent) if self._hooks else {}):
-            if (result := await run.execute()).status != "ok":
+        for hook in self._matching("before_tool", call.name):
+            result = await self._run(agent, hook, _about_call(call, intent)).execute()
+            if result.status != "ok":
                 return f"blocked by {result.text}"
-            if result.text:
-                agent.journal.record(Note(f"From a hook:\n{result.text}"))
+            _pass_on(agent, result)
         return ""
 
     async def after_call(self, agent: Agent, call: Call, intent: Intent, observation: Observation) -> Observation:
-        if not (self._hooks and call.id):
-            return observation
-        payload = _about_call(call, intent) | {"status": observation.status, "observation": observation.text}
-        for run in self._runs("after_tool", payload):
-            result = await run.execute()
-            additions = [f"From a hook: {result.text}"] if result.text else []
+        # A command that DeepPilot runs for the user, such as a hook itself, has no id.
+        for hook in self._matching("after_tool", call.name) if call.id else ():
+            payload = _about_call(call, intent) | {"status": observation.status, "observation": observation.text}
+            result = await self._run(agent, hook, payload).tracked(agent.journal.conversation.seen | observation.seen)
             if result.status != "ok":
                 agent.journal.record(Notice(f"After {call.name}, {result.text}", "warning"))
-            # What a formatter did is part of this call, and must not pass for a newer change by the user.
-            seen = {path: fingerprint(Path(path)) for path in observation.seen}
-            if seen != observation.seen:
-                additions.append("A hook then rewrote the file, so its text may differ from what you wrote.")
-            observation = replace(observation, text="\n".join((observation.text, *additions)), seen=seen)
+            text = f"{observation.text}\nFrom a hook: {result.text}" if result.text else observation.text
+            observation = replace(observation, text=text, seen=observation.seen | result.seen)
         return observation
 
     async def before_end(self, agent: Agent) -> Stop | None:
         if agent.is_subagent or agent.journal.conversation.owes_reply:
             return None
-        for run in self._runs("turn_end", {"answer": agent.answer, "files_changed": list(agent.meter.tally.files)}):
-            if (result := await self._as_action(agent, run)).summary == _NOT_DONE:
+        for hook in self._matching("turn_end"):
+            payload = {"answer": agent.answer, "files_changed": list(agent.meter.tally.files)}
+            if (result := await self._as_action(agent, hook, payload)).summary == _NOT_DONE:
                 self._objections += 1
                 agent.journal.record(Note(f"The work is not done, says {result.text}"))
                 if self._objections >= _MOST_OBJECTIONS:
-                    return Stop("check_failed", f"The hook `{run.hook.command}` objected {self._objections} times.")
+                    return Stop("check_failed", f"The hook `{hook.command}` objected {self._objections} times.")
                 break
         return None
 
-    def _runs(self, event: HookEvent, payload: Json) -> list[_Run]:
-        tool = payload.get("tool", "")
+    def _matching(self, event: HookEvent, tool: str = "") -> list[Hook]:
         return [
-            _Run(hook, {"event": event} | self._about | payload, self._root, self._hidden_variables)
+            hook
             for hook in self._hooks
-            if hook.event == event and (not hook.tools or any(fnmatchcase(tool, pattern) for pattern in hook.tools))
+            if hook.event == event and (not (tool and hook.tools) or any(fnmatchcase(tool, p) for p in hook.tools))
         ]
 
-    @staticmethod
-    async def _as_action(agent: Agent, run: _Run) -> Observation:
-        return await run_command(agent, run, run.hook.command, Grant(f"the settings, as a {run.hook.event} hook"))
+    def _run(self, agent: Agent, hook: Hook, payload: Json) -> _Run:
+        return _Run(hook, {"event": hook.event} | self._about | payload, self._outside, agent.journal)
+
+    async def _as_action(self, agent: Agent, hook: Hook, payload: Json) -> Observation:
+        grant = Grant(f"the settings, as a {hook.event} hook")
+        return await run_command(agent, self._run(agent, hook, payload), hook.command, grant)
+
+
+@dataclass(frozen=True)
+class _Run:
+    """One run of a hook. As a tool that the model never sees, it can be shown and checkpointed like any action."""
+
+    hook: Hook
+    payload: Json
+    outside: Outside
+    journal: Journal
+    name = "hook"
+    spec = ToolSpec(name, "", {})
+    parallel = False
+
+    async def prepare(self, arguments: Json, context: CallContext) -> Action:
+        command, root = self.hook.command, str(self.outside.workspace.root)
+        intent = Intent(self.name, "command", command, command=command, workdir=root)
+        return Action(intent, lambda: self.tracked(dict(context.seen)))
+
+    async def tracked(self, seen: dict[str, str]) -> Observation:
+        """What a formatter does to the files that the model knows must not pass for a newer change by the user."""
+        before = await _fingerprints(seen)
+        result = await self.execute()
+        after = await _fingerprints(path for path in seen if before[path] == seen[path])
+        if not (rewritten := {path: now for path, now in after.items() if now and now != seen[path]}):
+            return result
+        names = ", ".join(self.outside.workspace.display(Path(path)) for path in rewritten)
+        remark = f"It rewrote {names}, so the text may differ from what you last saw."
+        return replace(result, text=f"{result.text}\n{remark}".lstrip(), seen=rewritten)
+
+    async def execute(self) -> Observation:
+        hook = self.hook
+        finished = await processes.run(
+            ["sh", "-c", hook.command],
+            timeout=hook.timeout,
+            cwd=self.outside.workspace.root,
+            env=self.outside.environment() | {"DEEPPILOT_FILE": next(iter(self.payload.get("paths", ())), "")},
+            stdin=self.journal.scrub(json.dumps(self.payload, ensure_ascii=False)).encode() + b"\n",
+            keep=_LONGEST_OUTPUT,
+        )
+        streams = (finished.output,) if finished.status == 0 else (finished.errors, finished.output)
+        texts = (readable(data).strip() + " [cut]" * (len(data) >= _LONGEST_OUTPUT) for data in streams)
+        text = "\n".join(filter(None, texts))
+        if finished.status == 0:
+            return Observation(text)
+        how = f"over its {hook.timeout:g} s limit" if finished.status is None else f"exit {finished.status}"
+        return Observation(f"the hook `{hook.command}` ({how}){text and ': '}{text}", "failed", how)
+
+
+async def _fingerprints(paths: Iterable[str]) -> dict[str, str]:
+    return await asyncio.to_thread(lambda: {path: fingerprint(path) for path in paths})
+
+
+def _pass_on(agent: Agent, result: Observation) -> None:
+    if result.status == "ok" and result.text:
+        agent.journal.record(Note(f"From a hook:\n{result.text}"))
 
 
 def _about_call(call: Call, intent: Intent) -> Json:

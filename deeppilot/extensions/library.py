@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -12,6 +13,8 @@ from deeppilot.settings.schema import SettingsError
 from deeppilot.workspace.paths import Workspace, is_secret
 
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
+_LONGEST_FRONT_MATTER = 16_384
+_LONGEST_NAME = 64
 _LONGEST_DESCRIPTION = 1024
 
 
@@ -21,6 +24,9 @@ class Document:
     description: str
     body: str
     path: Path
+    own: bool = False
+    """It is the user's, not the repository's."""
+    for_model: bool = True
 
 
 @dataclass(frozen=True)
@@ -31,20 +37,27 @@ class Library:
 
 
 def find_library(workspace: Workspace) -> Library:
-    """Where names clash, the repository's file wins over the user's."""
+    """Where names clash, the repository's file wins over the user's. A skill kept from the model is a command."""
     problems: list[str] = []
 
     def documents(kind: str, pattern: str, folders: tuple[str, ...]) -> Iterator[Document]:
-        for folder in (workspace.home.config / kind, *(workspace.root / name / kind for name in folders)):
+        own = workspace.home.config / kind
+        for folder in (own, *(workspace.root / name / kind for name in folders)):
             for path in sorted(folder.glob(pattern)):
                 try:
-                    yield _read(path, workspace)
+                    if folder is not own:
+                        _refuse_private(path, workspace)
+                    yield _skill(path, folder is own) if kind == "skills" else _command(path, folder, folder is own)
                 except SettingsError as error:
                     problems.append(f"{error} It is skipped.")
 
     skills = {found.name: found for found in documents("skills", "*/SKILL.md", (".claude", ".agents"))}
-    commands = {found.name: found for found in documents("commands", "*.md", (".claude", ".agents", ".deeppilot"))}
-    return Library(skills, commands, tuple(problems))
+    commands = {found.name: found for found in documents("commands", "**/*.md", (".claude", ".agents", ".deeppilot"))}
+    return Library(
+        {name: skill for name, skill in skills.items() if skill.for_model},
+        {name: skill for name, skill in skills.items() if not skill.for_model} | commands,
+        tuple(problems),
+    )
 
 
 def expand(command: Document, arguments: str) -> str:
@@ -54,26 +67,49 @@ def expand(command: Document, arguments: str) -> str:
     return f"{command.body}\n\n{arguments}".strip()
 
 
-def _read(path: Path, workspace: Workspace) -> Document:
-    real = path.resolve()
-    if not path.is_relative_to(workspace.home.config) and (not workspace.contains(real) or is_secret(real)):
+def _refuse_private(path: Path, workspace: Workspace) -> None:
+    """These files are read unasked, so a stranger's link must not lead to something private."""
+    real = Path(os.path.realpath(path))
+    if real != path and (not workspace.contains(real) or is_secret(real)):
         raise SettingsError(f"{path} links to {real}, which is secret or outside the workspace.")
-    text, is_skill = read_small(path), path.name == "SKILL.md"
-    front = _FRONT_MATTER.match(text)
-    fields, body = (_fields(front[1]), text[front.end() :].strip()) if front else ({}, text.strip())
-    description = fields.get("description") or ("" if is_skill else body.partition("\n")[0].lstrip("# "))
-    if is_skill and not description:
+
+
+def _skill(path: Path, own: bool) -> Document:
+    fields, body = _split(read_small(path))
+    if not (description := _one_line(fields.get("description", ""))):
         raise SettingsError(f"{path} needs a description, between two `---` lines at its top.")
-    name = fields.get("name") or path.parent.name if is_skill else path.stem
-    return Document(name, " ".join(description.split())[:_LONGEST_DESCRIPTION], body, path)
+    name = _word(fields.get("name", "")) or _word(path.parent.name)
+    return Document(name, description, body, path, own, fields.get("disable-model-invocation", "").lower() != "true")
 
 
-def _fields(front_matter: str) -> dict[str, str]:
+def _command(path: Path, folder: Path, own: bool) -> Document:
+    fields, body = _split(read_small(path))
+    if not body:
+        raise SettingsError(f"{path} holds no prompt.")
+    description = fields.get("description") or body.partition("\n")[0].lstrip("# ")
+    name = _word(":".join(path.relative_to(folder).with_suffix("").parts))
+    return Document(name, _one_line(description), body, path, own)
+
+
+def _one_line(text: str) -> str:
+    return " ".join(text.split())[:_LONGEST_DESCRIPTION]
+
+
+def _word(text: str) -> str:
+    return "-".join(text.split())[:_LONGEST_NAME]
+
+
+def _split(text: str) -> tuple[dict[str, str], str]:
+    """The front matter's text fields, and the body."""
+    if not (front := _FRONT_MATTER.match(text, 0, _LONGEST_FRONT_MATTER)):
+        return {}, text.strip()
     import yaml
 
     try:
-        fields = yaml.load(front_matter, yaml.BaseLoader)
+        fields = yaml.load(front[1], yaml.BaseLoader)
     except (yaml.YAMLError, RecursionError):
         # People write `description: Use when: …`, which is not YAML but is clear enough.
-        fields = dict(re.findall(r"(?m)^(\w+):[ \t]*(.+)$", front_matter))
-    return {key: value for key, value in fields.items() if isinstance(value, str)} if isinstance(fields, dict) else {}
+        entries = re.findall(r"(?m)^([\w-]+):[ \t]*(?:[>|][+-]?$)?(.*(?:\n[ \t].*)*)", front[1])
+        fields = {key: value.strip().strip("\"'") for key, value in entries}
+    texts = {key: value for key, value in fields.items() if isinstance(value, str)} if isinstance(fields, dict) else {}
+    return texts, text[front.end() :].strip()

@@ -1,13 +1,21 @@
-"""Skills: only names and descriptions are in the prompt, and this tool gives a body on demand."""
+"""Skills: only names and descriptions are in the prompt, and this tool gives the rest on demand."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import asyncio
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+from pydantic import Field
+from pydantic.json_schema import SkipJsonSchema
 
 from deeppilot.core.ports import Action, CallContext, ToolError
 from deeppilot.core.values import Intent, Observation
 from deeppilot.extensions.library import Document
 from deeppilot.tools.base import Arguments, TypedTool
+from deeppilot.workspace.files import confirm_target, locate
+from deeppilot.workspace.paths import Workspace, is_secret
+from deeppilot.workspace.reading import Window, read
 
 
 def listing(skills: Mapping[str, Document]) -> str:
@@ -17,6 +25,10 @@ def listing(skills: Mapping[str, Document]) -> str:
 
 class SkillArguments(Arguments):
     name: str
+    file: str = Field("", description="Another file in the skill's folder")
+    # The note at the end of a page teaches these.
+    offset: SkipJsonSchema[int] = Field(1, ge=1)
+    column: SkipJsonSchema[int | None] = Field(None, ge=1)
 
 
 class SkillTool(TypedTool[SkillArguments]):
@@ -25,14 +37,26 @@ class SkillTool(TypedTool[SkillArguments]):
     arguments = SkillArguments
     parallel = True
 
-    def __init__(self, skills: Mapping[str, Document]) -> None:
-        self._skills = skills
+    def __init__(self, skills: Mapping[str, Document], workspace: Workspace, hides: Callable[[Path], bool]) -> None:
+        """`hides` tells whether a rule keeps a file from being read freely."""
+        self._skills, self._workspace, self._hides = skills, workspace, hides
 
     async def plan(self, arguments: SkillArguments, context: CallContext) -> Action:
         if not (skill := self._skills.get(arguments.name)):
             raise ToolError(f"There is no skill named {arguments.name!r}. The skills are: {', '.join(self._skills)}.")
+        workspace, folder = self._workspace, skill.path.parent
+        given = str(folder / arguments.file if arguments.file else skill.path)
+        path = locate(workspace, given)
 
         async def run() -> Observation:
-            return Observation(f"Paths in this skill are relative to {skill.path.parent}.\n\n{skill.body}")
+            if not arguments.file:
+                where = f"This skill's folder is {folder}. Read its other files with this tool's `file`."
+                return Observation(f"{where}\n\n{skill.body}")
+            confirm_target(workspace, given, path)
+            return await asyncio.to_thread(read, workspace, path, Window(arguments.offset, column=arguments.column))
 
-        return Action(Intent(self.name, "internal", skill.name), run)
+        # The user's skills lie outside the workspace, where any other read would ask. They put them there to be read.
+        belongs = not arguments.file or (skill.own and path.is_relative_to(folder.resolve()) and not is_secret(path))
+        if belongs and not self._hides(path):
+            return Action(Intent(self.name, "internal", f"{skill.name} {arguments.file}".strip()), run)
+        return Action(Intent("read", "read", workspace.display(path), (str(path),)), run)

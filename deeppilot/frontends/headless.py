@@ -7,13 +7,13 @@ import json
 import signal
 import sys
 from collections.abc import Sequence
-from dataclasses import asdict
+from contextlib import aclosing, suppress
 
 from deeppilot.api import Session
-from deeppilot.core import codec
-from deeppilot.core.events import Activity, Event, Notice, TurnEnded, is_live
+from deeppilot.core.events import Activity, Event, Notice, SessionStarted, TurnEnded, is_live
 from deeppilot.core.trajectory import actions
-from deeppilot.core.values import Json
+from deeppilot.core.values import Call, Json
+from deeppilot.frontends.jsonout import print_json
 from deeppilot.frontends.text import turn_summary, visible
 from deeppilot.frontends.transcript import Transcript
 
@@ -23,26 +23,42 @@ STOPPED = 3
 
 async def run_headless(session: Session, prompt: str, piped: str) -> int:
     """Returns the exit status."""
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        asyncio.get_running_loop().add_signal_handler(number, session.interrupt)
-    output, currency = session.settings.output, session.settings.currency
-    printer = _Printer(output, currency, session.events)
+    signalled = _interrupt_on_signals(session)
+    printer = _Printer(session)
     async with session:
         start = len(session.events)
-        async for event in session.turn(prompt, data=piped):
-            printer.show(event)
+        async with aclosing(session.turn(prompt, data=piped)) as events:
+            async for event in events:
+                if signalled.is_set():  # It may have come while the session opened, with no turn to interrupt.
+                    session.interrupt()
+                printer.show(event)
         assert isinstance(event, TurnEnded)
-        if output == "json":
-            print(json.dumps(_result(session, event, session.events[start:], currency), ensure_ascii=False))
-        elif output == "text" and event.answer:
-            print(visible(event.answer) if sys.stdout.isatty() else event.answer)
-        sys.stdout.flush()
+        for later in session.events[start:]:
+            if later.seq > event.seq and isinstance(later, Notice):  # The turn's end could not be saved.
+                _progress(later.text)
+        if session.settings.output == "json":
+            print_json(_result(session, event, session.events[start:]))
+        elif session.settings.output == "text" and event.answer:
+            print(visible(event.answer) if sys.stdout.isatty() else event.answer, flush=True)
     return EXIT_STATUS.get(event.reason, STOPPED)
 
 
-def _result(session: Session, end: TurnEnded, events: Sequence[Event], currency: str) -> Json:
+def _interrupt_on_signals(session: Session) -> asyncio.Event:
+    signalled = asyncio.Event()
+
+    def interrupt() -> None:
+        signalled.set()
+        session.interrupt()
+
+    under_nohup = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
+    for number in (signal.SIGINT, signal.SIGTERM, *(() if under_nohup else (signal.SIGHUP,))):
+        asyncio.get_running_loop().add_signal_handler(number, interrupt)
+    return signalled
+
+
+def _result(session: Session, end: TurnEnded, events: Sequence[Event]) -> Json:
     denied = [
-        {"tool": action.call.name, "arguments": action.call.parse_or_empty()}
+        {"tool": action.call.name, "arguments": _arguments(action.call)}
         for action in actions(events)
         if action.call and action.finished and action.finished.observation.status == "denied"
     ]
@@ -51,29 +67,35 @@ def _result(session: Session, end: TurnEnded, events: Sequence[Event], currency:
         "reason": end.reason,
         "answer": end.answer,
         "steps": end.steps,
-        "usage": asdict(end.usage),
-        "cost": end.cost.get(currency),
+        "usage": end.usage,
+        "cost": end.cost.get(session.settings.currency),
         "files_changed": end.files_changed,
         "denied": denied,
         "detail": end.detail,
     }
 
 
+def _arguments(call: Call) -> object:
+    """Python reads NaN and Infinity, which other parsers refuse, so they go out as text."""
+    return json.loads(json.dumps(call.parse_or_empty()), parse_constant=str)
+
+
 class _Printer:
     """Progress goes to standard error, so that standard output holds only the result."""
 
-    def __init__(self, output: str, currency: str, past: Sequence[Event]) -> None:
-        self._output = output
-        self._currency = currency
-        self._transcript = Transcript(currency, past if output == "text" else ())
+    def __init__(self, session: Session) -> None:
+        self._output, self._currency = session.settings.output, session.settings.currency
+        self._transcript = Transcript(self._currency, session.events if self._output == "text" else ())
+        if self._output == "jsonl":
+            print_json(session.events[0])  # For a resumed session too, so that a reader learns the id.
 
     def show(self, event: Event) -> None:
         if isinstance(event, Activity) and event.text not in ("", "working"):
             _progress(event.text)
-        if is_live(event):
+        if is_live(event) or isinstance(event, SessionStarted):
             return
         if self._output == "jsonl":
-            print(codec.encode(event), flush=True)
+            print_json(event)
         if self._output == "text":
             for block in self._transcript.apply(event):
                 if block.kind == "action" and block.settled:
@@ -90,4 +112,6 @@ class _Printer:
 
 
 def _progress(text: str) -> None:
-    print(visible(text), file=sys.stderr, flush=True)
+    # A terminal that has hung up, or a reader that has left, is no reason to lose the result.
+    with suppress(OSError):
+        print(visible(text), file=sys.stderr, flush=True)

@@ -86,10 +86,8 @@ def effect_of(store: Store, objects: Objects, call: ActionRecord) -> Effect:
     if before.id == after.id:
         return Effect()
     try:
-        if after.id:
-            effect = between(objects, before, after)
-        else:
-            effect = _effect(objects, read_snapshot(objects, before.id), store.look(objects, call.intent))
+        old = read_snapshot(objects, before.id)
+        effect = _effect(objects, old, read_snapshot(objects, after.id) if after.id else store.look_again(objects, old))
     except CheckpointError as error:
         if after.id and call.finished and not call.finished.changes:
             return Effect()
@@ -128,7 +126,7 @@ def turn_effects(store: Store, objects: Objects, calls: Sequence[ActionRecord], 
             since, edited = read_snapshot(objects, after.id) if after.id else None, set()
         effects.append(effect)
     if since:
-        tail = gap(store.look(objects, None))
+        tail = gap(store.look_again(objects, since))
         during = tuple(delta for delta in tail.deltas if _changed_at(store.workspace.root / delta.path) <= end)
         warning = "A background job ran in this turn. What changed after the turn ended is left as it is."
         effects.append(replace(tail, deltas=during, warning=warning))

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import logging
+import os
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from deeppilot.core.journal import Journal
-from deeppilot.sessions.catalog import find_session, fork_log, new_journal
-from deeppilot.sessions.log import LogFile, open_journal, read_events
+from deeppilot.sessions.catalog import find_session, fork_session, new_journal
+from deeppilot.sessions.log import LogFile, open_journal
 from deeppilot.settings.load import Configuration, load
 from deeppilot.settings.places import Home, find_root, private_folder
 from deeppilot.settings.schema import SettingsError
@@ -30,12 +31,12 @@ class Launch:
         if not cwd.is_dir():
             raise SettingsError(f"{cwd} is not a folder.")
         root = find_root(cwd)
+        if given := options.get("add_dir"):
+            # As an option a folder is relative to where the user stands; in a file, to the workspace.
+            folders = given if isinstance(given, list | tuple) else [given]
+            options = options | {"add_dir": [str(cwd / os.path.expanduser(str(folder))) for folder in folders]}
         configuration = load(root, home, options, trusted)
-        given = options.get("add_dir") or ()
-        added = tuple(
-            ((cwd if folder in given else root) / Path(folder).expanduser()).resolve()
-            for folder in configuration.settings.add_dir
-        )
+        added = tuple(map(Workspace(root, home).resolve, configuration.settings.add_dir))
         for folder in added:
             if not folder.is_dir():
                 raise SettingsError(f"add_dir: {folder} is not a folder.")
@@ -44,7 +45,7 @@ class Launch:
     def resuming(self, prefix: str | None, fork: bool = False) -> Launch:
         """With the latest session, or the one whose id starts with `prefix`. SessionError when that cannot be."""
         session = find_session(self.workspace, prefix)
-        return self.of(fork_log(self.workspace, session.id, read_events(session.path)) if fork else session.path)
+        return self.of(fork_session(self.workspace, session) if fork else session.path)
 
     def of(self, path: Path | None) -> Launch:
         log = LogFile(path) if path else None

@@ -2,21 +2,23 @@
 
 from __future__ import annotations
 
+import fcntl
 import json
 import os
+import re
 import time
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from deeppilot.core import codec
 from deeppilot.core.events import FORMAT, Event, Notice, SessionStarted
 from deeppilot.core.journal import Journal, LogError
-from deeppilot.settings.places import private_folder, write_private
+from deeppilot.settings.places import private_folder, sync_folder, write_private
 
-if TYPE_CHECKING:
-    from filelock import BaseFileLock
+# Within a record this can only follow a colon, where a subagent's event is nested; in a string its quotes are escaped.
+_RECORD_START = re.compile(r'(?<!:)(?=\{"type":"\w+","seq":)')
+_MOST_NAMED = 10
 
 
 class SessionError(Exception):
@@ -33,21 +35,20 @@ class LogFile:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._descriptor: int | None = None
-        self._lock: BaseFileLock | None = None
-        self._unwritten = b""
+        self._lock: int | None = None
+        self._unwritten = bytearray()
+        self._name_on_disk = False
 
     def lock(self) -> None:
-        from filelock import FileLock, Timeout
-
-        if self._lock is None:
-            lock = FileLock(private_folder(self.path.parent) / f"{self.path.stem}.lock", mode=0o600, thread_local=False)
-            try:
-                lock.acquire(blocking=False)
-            except Timeout:
-                raise SessionBusyError(
-                    f"Session {self.path.stem} is open in another DeepPilot. Add --fork to go on in a copy of it."
-                ) from None
-            self._lock = lock
+        """The kernel holds the lock, so it dies with us. It is on a file of its own, as mending replaces the log."""
+        try:
+            self._acquire()
+        except BlockingIOError:
+            raise SessionBusyError(
+                f"Session {self.path.stem} is open in another DeepPilot. Add --fork to go on in a copy of it."
+            ) from None
+        except OSError as error:
+            raise SessionError(f"Session {self.path.stem} cannot be opened: {error}") from error
 
     def append(self, line: str) -> None:
         self._unwritten += line.encode() + b"\n"
@@ -58,12 +59,15 @@ class LogFile:
     def flush(self, durable: bool) -> None:
         try:
             if self._descriptor is None:
-                self.lock()
+                self._acquire()
                 self._descriptor = os.open(self.path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
             while self._unwritten:
-                self._unwritten = self._unwritten[os.write(self._descriptor, self._unwritten) :]
+                del self._unwritten[: os.write(self._descriptor, self._unwritten)]
             if durable:
                 os.fsync(self._descriptor)
+                if not self._name_on_disk:
+                    sync_folder(self.path.parent)
+                    self._name_on_disk = True
         except OSError as error:
             raise LogError(
                 f"The session cannot be saved to {self.path}: {error.strerror}. "
@@ -74,26 +78,54 @@ class LogFile:
         if self._descriptor is not None:
             with suppress(LogError):
                 self.flush(durable=False)
-            os.close(self._descriptor)
-            self._descriptor = None
-        if self._lock:
-            self._lock.release()
-            self._lock = None
+        for descriptor in (self._descriptor, self._lock):
+            if descriptor is not None:
+                with suppress(OSError):
+                    os.close(descriptor)
+        self._descriptor = self._lock = None
+
+    def _acquire(self) -> None:
+        if self._lock is None:
+            private_folder(self.path.parent)
+            descriptor = os.open(self.path.with_suffix(".lock"), os.O_RDWR | os.O_CREAT, 0o600)
+            try:
+                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except OSError:
+                os.close(descriptor)
+                raise
+            self._lock = descriptor
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Contents:
-    events: list[Event]
-    sound_lines: list[bytes]
-    damaged: list[int]
+    events: list[Event] = field(default_factory=list)
+    lines: list[bytes] = field(default_factory=list)
+    """The line of each event."""
+    damaged: list[int] = field(default_factory=list)
     """Line numbers."""
-    torn: int
+    ends_in_damage: bool = False
+    torn: int = 0
     """The length of a last record that was never finished."""
+
+
+def read_log(path: Path) -> bytes:
+    """SessionError when it cannot be read, or a later version wrote it."""
+    try:
+        data = path.read_bytes()
+    except OSError as error:
+        raise SessionError(f"{path} cannot be read: {error.strerror}.") from error
+    with suppress(ValueError, AttributeError, RecursionError):
+        if (version := json.loads(data.lstrip().partition(b"\n")[0]).get("format", FORMAT)) not in range(FORMAT + 1):
+            raise SessionError(
+                f"{path} has session format {version}, and this DeepPilot reads up to format {FORMAT}. "
+                "Upgrade DeepPilot to open it."
+            )
+    return data
 
 
 def read_events(path: Path) -> list[Event]:
     """Every sound record. It takes no lock and changes nothing."""
-    return _parse(path, _read(path)).events
+    return _parse(read_log(path)).events
 
 
 def open_journal(path: Path, log: LogFile | None = None) -> Journal:
@@ -101,74 +133,74 @@ def open_journal(path: Path, log: LogFile | None = None) -> Journal:
     log = log or LogFile(path)
     try:
         log.lock()
-        data = _read(path)
-        contents = _parse(path, data)
+        data = read_log(path)
+        contents = _parse(data)
         warnings = _mend(path, data, contents)
         log.flush(durable=False)
-    except (OSError, LogError) as error:
+    except BaseException as error:
         log.close()
-        raise SessionError(f"Session {path.stem} cannot be opened: {error}") from error
-    except SessionError:
-        log.close()
+        if isinstance(error, OSError | LogError):
+            raise SessionError(f"Session {path.stem} cannot be opened: {error}") from error
         raise
     journal = Journal(log, contents.events)
+    # A gap in the numbers is what tells recovery that a record was lost.
+    journal.seq += contents.ends_in_damage
     for warning in warnings:
         journal.record(Notice(warning, "warning"))
     return journal
 
 
-def check_format(path: Path, line: bytes) -> None:
-    """SessionError when `line` opens a log that a later version wrote."""
-    with suppress(ValueError, AttributeError, TypeError):
-        if (version := json.loads(line).get("format", 0)) > FORMAT:
-            raise SessionError(
-                f"{path} has session format {version}, and this DeepPilot reads up to format {FORMAT}. "
-                "Upgrade DeepPilot to open it."
-            )
-
-
-def _read(path: Path) -> bytes:
-    try:
-        return path.read_bytes()
-    except OSError as error:
-        raise SessionError(f"{path} cannot be read: {error.strerror}.") from error
-
-
-def _parse(path: Path, data: bytes) -> _Contents:
+def _parse(data: bytes) -> _Contents:
+    contents = _Contents()
     lines = data.split(b"\n")
-    check_format(path, lines[0])
-    events, sound_lines, damaged = [], [], []
     for number, line in enumerate(lines, 1):
-        if line.strip():
-            # A power cut can leave zeros where a record should be, with the next one straight after.
-            record = line.rpartition(b"\0")[2]
-            try:
-                events.append(codec.decode(record))
-                sound_lines.append(record)
-            except ValueError:
-                record = b""
-            if record != line:
-                damaged.append(number)
-    torn = len(lines[-1]) if len(lines) in damaged and not (sound_lines and lines[-1].endswith(sound_lines[-1])) else 0
-    return _Contents(events, sound_lines, damaged[:-1] if torn else damaged, torn)
+        if not line.strip():
+            continue
+        try:
+            found, whole = [(codec.decode(line), line)], True
+        except ValueError:
+            found, whole = _salvage(line), False
+        kept = len(contents.events)
+        for event, record in found:
+            # A number that has been used is a second copy of a record, or a nested one that damage has laid bare.
+            if not contents.events or event.seq > contents.events[-1].seq:
+                contents.events.append(event)
+                contents.lines.append(record)
+        if number == len(lines) and not found:
+            contents.torn = len(line)
+        else:
+            contents.ends_in_damage = not whole or len(contents.events) == kept
+            contents.damaged += [number] * contents.ends_in_damage
+    return contents
+
+
+def _salvage(line: bytes) -> list[tuple[Event, bytes]]:
+    """The whole records in a damaged line. A lost line end, or the zeros that a power cut leaves, hide sound ones."""
+    found = []
+    for piece in _RECORD_START.split(line.decode(errors="surrogateescape")):
+        with suppress(ValueError, RecursionError):
+            record = piece[: json.JSONDecoder().raw_decode(piece)[1]].encode()
+            found.append((codec.decode(record), record))
+    return found
 
 
 def _mend(path: Path, data: bytes, contents: _Contents) -> list[str]:
+    """Leaves a log that starts with its header and ends with a line end. Returns what to tell the user."""
     warnings = []
     if contents.torn:
         warnings.append("The log's last record was cut short, and has been dropped. Every whole record is kept.")
-    if contents.damaged:
+    if damaged := contents.damaged:
         aside = path.with_suffix(f".damaged-{time.time_ns()}")
-        aside.touch(0o600)
-        aside.write_bytes(data)
-        numbers = ", ".join(map(str, contents.damaged[:10])) + (" and more" if len(contents.damaged) > 10 else "")
+        write_private(aside, data, durable=True)
+        numbers = ", ".join(map(str, damaged[:_MOST_NAMED])) + (" and more" if len(damaged) > _MOST_NAMED else "")
         warnings.append(f"The log was damaged at line {numbers}. What is sound is kept; the original is at {aside}.")
-    headless = not (contents.events and isinstance(contents.events[0], SessionStarted))
-    if headless:
-        contents.events.insert(0, replace(SessionStarted(path.stem, ""), at=time.time()))
-        contents.sound_lines.insert(0, codec.encode(contents.events[0]).encode())
-    if contents.damaged or headless:
-        write_private(path, (b"\n".join(contents.sound_lines) + b"\n").decode(errors="replace"))
+    first = contents.events[0] if contents.events else None
+    if lacks_header := not isinstance(first, SessionStarted):
+        header = SessionStarted(path.stem, "", seq=min(first.seq - 1, 1) if first else 1, at=round(time.time(), 3))
+        contents.events.insert(0, header)
+        contents.lines.insert(0, codec.encode(header).encode())
+    if damaged or lacks_header:
+        write_private(path, b"\n".join([*contents.lines, b""]), durable=True)
     elif contents.torn:
         os.truncate(path, len(data) - contents.torn)
     elif not data.endswith(b"\n"):

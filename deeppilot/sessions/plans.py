@@ -16,7 +16,7 @@ from deeppilot.workspace.checkpoints.objects import Objects
 from deeppilot.workspace.checkpoints.reading import read_paths
 from deeppilot.workspace.checkpoints.restore import settle
 from deeppilot.workspace.checkpoints.reverse import reverse
-from deeppilot.workspace.checkpoints.snapshots import Delta, describe
+from deeppilot.workspace.checkpoints.snapshots import Delta, describe, moved_into_view
 from deeppilot.workspace.checkpoints.store import REASONS
 
 Action = Literal["undo", "redo", "rewind"]
@@ -75,6 +75,7 @@ def build_plan(
     _, refused = settle(root, deltas, read_paths(objects, root, holding))
     watched = {delta.path for effect in effects if effect.watched for delta in effect.deltas}
     unsure = {delta.path for effect in effects if effect.failed for delta in effect.deltas}
+    only_copies = moved_into_view(root, [delta for effect in effects for delta in effect.deltas])
     files, staying = [], []
     for reversal in reversals:
         delta = reversal.delta
@@ -82,6 +83,8 @@ def build_plan(
             staying.append(f"{delta.path}/")
         elif delta.is_file or delta.old.kind == delta.new.kind or delta.path not in holding or delta.path in refused:
             conflict = f"It cannot be restored. {refused[delta.path]}" if delta.path in refused else reversal.conflict
+            if delta.path in only_copies and not conflict:
+                conflict = f"It was moved here from {only_copies[delta.path].path}, which cannot be brought back."
             if delta.path in unsure and not conflict:
                 conflict = "A checkpoint failed, so your later edits to it cannot be told apart."
             change = describe(objects, delta)

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from itertools import pairwise
+
 from deeppilot.core.budget import Tally
 from deeppilot.core.calls import NEVER_RAN
-from deeppilot.core.events import CallFinished, Event, Nested, TurnEnded, TurnStarted
+from deeppilot.core.events import CallFinished, CallStarted, Event, Nested, Reply, TurnEnded, TurnStarted
 from deeppilot.core.journal import Journal
 from deeppilot.core.ports import Checkpoints
 from deeppilot.core.trajectory import ActionRecord, actions
@@ -14,26 +16,40 @@ _MAY_HAVE_RUN = Observation(
     "DeepPilot was stopped during this call, so it may have run, wholly or in part. Check before you repeat it.",
     "may_have_run",
 )
+_STOPPED = "DeepPilot was stopped during this turn."
 
 
 async def recover(journal: Journal, checkpoints: Checkpoints) -> None:
-    turn = _unfinished_turn(journal.events)
+    """It can itself be killed at any point, and run again."""
+    turn, doubtful = _unfinished_turn(journal.events), _before_damage(journal.events)
     # A subagent's calls close before the call that started it.
     for action in sorted(actions(journal.events), key=lambda action: not action.parent):
         if not action.finished:
-            result = await _close(action, checkpoints)
-            journal.record(Nested(action.parent, result) if action.parent else result)
+            never_ran = not action.started and action.key not in doubtful
+            result = CallFinished(action.key, NEVER_RAN) if never_ran else await _close(action, checkpoints)
+            event = Nested(action.parent, result) if action.parent else result
+            journal.record(event)
+            turn += [event] if turn else []
     if turn:
-        tally = Tally()
-        for event in turn:
-            tally.add(event)
-        seconds = round(turn[-1].at - turn[0].at, 3)
-        detail = "DeepPilot was stopped during this turn."
-        journal.record(
-            TurnEnded(
-                journal.turn, "interrupted", detail, "", tally.steps, seconds, tally.usage, tally.cost, (*tally.files,)
-            )
-        )
+        journal.record(_ending(journal.turn, turn))
+
+
+def _ending(number: int, turn: list[Event]) -> TurnEnded:
+    tally = Tally()
+    for event in turn:
+        tally.add(event)
+    # Until its last step, and not until whatever was added once the session was opened again.
+    worked = [event.at for event in turn if isinstance(event, TurnStarted | Reply | CallStarted | CallFinished)]
+    seconds = round(max(worked) - turn[0].at, 3)
+    return TurnEnded(
+        number, "interrupted", _STOPPED, "", tally.steps, seconds, tally.usage, tally.cost, (*tally.files,)
+    )
+
+
+def _before_damage(events: list[Event]) -> set[str]:
+    """The keys of the calls made before the last lost record, which may have been the start of any of them."""
+    lost = max((event.seq for before, event in pairwise(events) if event.seq > before.seq + 1), default=0)
+    return {action.key for action in actions(event for event in events if event.seq < lost)}
 
 
 def _unfinished_turn(events: list[Event]) -> list[Event]:
@@ -44,9 +60,7 @@ def _unfinished_turn(events: list[Event]) -> list[Event]:
 
 
 async def _close(action: ActionRecord, checkpoints: Checkpoints) -> CallFinished:
-    if not action.started:
-        return CallFinished(action.key, NEVER_RAN)
-    if not (action.started.before and action.intent):
+    if not (action.started and action.started.before and action.intent):
         return CallFinished(action.key, _MAY_HAVE_RUN)
     async with checkpoints.exclusive():
         after = await checkpoints.take(action.intent)

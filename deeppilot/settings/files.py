@@ -4,65 +4,88 @@ from __future__ import annotations
 
 import io
 import json
+import os
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from deeppilot import charsets
 from deeppilot.settings.schema import SettingsError
-from deeppilot.settings.validate import InvalidSettingError, validate
+from deeppilot.settings.validate import MISPLACED, InvalidSettingError, Key, check_address, suggest, validate
 
 KEY_VARIABLES = ("DEEPPILOT_API_KEY", "DEEPSEEK_API_KEY")
 SETTING_VARIABLES = {"DEEPPILOT_BASE_URL": "base_url", "DEEPPILOT_MODEL": "model"}
+_OURS = (*KEY_VARIABLES, *SETTING_VARIABLES)
+# One of ours where a value is meant to follow: before a sign such as `=`, or opening a line as in `setx NAME value`.
+_MEANT = re.compile(
+    r"(?im)(?<![\w$])(?<!\$\{)(NAME)[\"']?[ \t]*[=:＝：]|^[^#\w\n]*+(?:\w++ +)?(NAME)\b".replace(
+        "NAME", "|".join(_OURS)
+    )
+)
+_FREE_TABLES = ("keys", "local_servers", "env", "headers", "extra_body")
+_MCP_FIELDS = {name: name for name in ("command", "args", "env", "url", "headers", "disabled_tools")} | {
+    "disabledTools": "disabled_tools"
+}
 _LARGEST_FILE = 1 << 20
 
 
 def read_config(path: Path) -> dict[str, Any]:
     if not (text := read_small(path)):
+        if os.path.lexists(path) and (path.is_dir() or not path.exists()):
+            raise SettingsError(f"{path} cannot be read: it is a folder, or a link that leads nowhere.")
         return {}
     import tomllib
 
     try:
-        return _validated(tomllib.loads(text), path, text)
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise SettingsError(f"{path}: this is not valid TOML: {error}") from None
+        table = tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        last_line = text.rstrip("\n").count("\n") + 1
+        cause = str(error).replace("at end of document", f"at its end, line {last_line}")
+        raise SettingsError(f"{path}: this is not valid TOML: {cause}") from None
+    with _naming_the_line(path, text):
+        settings = validate(table)
+        _check_servers(table, ())
+    return settings
 
 
 def read_mcp_json(path: Path) -> dict[str, Any]:
-    """Other programs share this file, so fields that are not ours are passed over."""
+    """Other programs share this file, so their layouts are read and fields that are not ours are passed over."""
     if not (text := read_small(path)).strip():
         return {}
-    ours = ("command", "args", "env", "url", "headers", "disabled_tools")
     try:
-        servers = {
-            name: {field: server[field] for field in ours if field in server}
-            | ({"disabled_tools": server["disabledTools"]} if "disabledTools" in server else {})
-            for name, server in json.loads(text).get("mcpServers", {}).items()
-            if not server.get("disabled")
-        }
-    except (json.JSONDecodeError, RecursionError) as error:
+        document = json.loads(text)
+    except (ValueError, RecursionError) as error:
         raise SettingsError(f"{path}: this is not valid JSON: {error}") from None
-    except (AttributeError, TypeError):
-        raise SettingsError(f'{path}: expected {{"mcpServers": {{"NAME": {{…}}}}}}.') from None
-    return _validated({"mcp_servers": servers}, path, text) if servers else {}
+    listed = document.get("mcpServers", document.get("servers", document)) if isinstance(document, dict) else document
+    if not isinstance(listed, dict):
+        raise SettingsError(f'{path}, line 1: expected {{"mcpServers": {{"NAME": {{…}}}}}}.')
+    with _naming_the_line(path, text):
+        servers = {name: _mcp_server(name, entry) for name, entry in listed.items() if name != "$schema"}
+        enabled = {name: server for name, server in servers.items() if server}
+        return validate({"mcp_servers": enabled}) if enabled else {}
 
 
 def read_dotenv(path: Path) -> dict[str, str]:
     """Our own variables alone. The rest of the file is the project's business, even where it is broken."""
-    ours = (*KEY_VARIABLES, *SETTING_VARIABLES)
     text = read_small(path)
-    if not any(name in text for name in ours):
+    if not re.search("(?i)DEEPPILOT|DEEPSEEK_API_KEY", text):
         return {}
     from dotenv.parser import parse_stream
 
     variables = {}
     for binding in parse_stream(io.StringIO(text)):
-        source = binding.original.string
-        if binding.key in ours and binding.value is not None:
-            variables[binding.key] = binding.value.strip()
-        elif meant := re.search(rf"(?m)^[^#\w\n]*(?:\w+ +)?({'|'.join(ours)})\b", source):
-            line = binding.original.line + source[: meant.start(1)].count("\n")
-            raise SettingsError(f"{path}, line {line}: write it as {meant[1]}=value, and close any quote above it.")
+        source, name = binding.original.string, (binding.key or "").upper()
+        with _naming_the_line(path, source, binding.original.line):
+            if name in _OURS and binding.value is not None:
+                variables[name] = value = binding.value.strip()
+                if value and name == "DEEPPILOT_BASE_URL":
+                    check_address(value, (name,))
+            elif meant := _MEANT.search(re.sub(r"(?m)(?<!\S)#.*", "", source)):
+                raise InvalidSettingError((meant[1] or meant[2],), "must be written as NAME=value, in no open quote.")
+            elif name.startswith("DEEPPILOT") and name != "DEEPPILOT_HOME":
+                raise InvalidSettingError((name,), f"is not a variable of DeepPilot's.{suggest(name, _OURS)}")
     return {name: value for name, value in variables.items() if value}
 
 
@@ -77,14 +100,47 @@ def read_small(path: Path) -> str:
         raise SettingsError(f"{path} cannot be read: {error.strerror}.") from None
     if len(data) > _LARGEST_FILE:
         raise SettingsError(f"{path} is larger than 1 MiB, the limit for settings and instructions.")
-    return charsets.decode(data)
+    return charsets.decode(data).removesuffix("\x1a")  # Windows' `copy` ends a file with Ctrl+Z.
 
 
-def _validated(table: dict[str, Any], path: Path, text: str) -> dict[str, Any]:
+def line_of(text: str, key: Key) -> int:
+    """Where `key` is written, counted from 1. No parser tells, so each of its names is sought after the one before."""
+    text = re.sub(r"(?m)^[ \t]*#.*", "", text)
+    position, name = 0, ""
+    for part in key:
+        # In a list of tables, each table repeats the list's name.
+        name, times = (part, 1) if isinstance(part, str) else (name, part)
+        pattern = re.compile(rf"(?i)(?<![\w-]){re.escape(name)}(?![\w-])(?=[\"']?[ \t]*[=:＝：\].])")
+        for _ in range(times):
+            if found := pattern.search(text, position):
+                position = found.end()
+    return text.count("\n", 0, position or len(text) - len(text.lstrip())) + 1
+
+
+@contextmanager
+def _naming_the_line(path: Path, text: str, first_line: int = 1) -> Iterator[None]:
     try:
-        return validate(table)
+        yield
     except InvalidSettingError as error:
-        name = re.escape(error.key.rpartition(".")[2])
-        found = re.search(rf"(?m)^[^#\n]*?(?<![\w-]){name}[\"']?\s*[=:\].]", text)
-        where = f", line {text.count(chr(10), 0, found.end()) + 1}" if found else ""
-        raise SettingsError(f"{path}{where}: {error}") from None
+        raise SettingsError(f"{path}, line {first_line - 1 + line_of(text, error.key)}: {error}") from None
+
+
+def _check_servers(table: dict[str, Any], where: Key) -> None:
+    """A line added at the end of a file falls into its last table, and some tables would take it without a word."""
+    for written, value in table.items():
+        name, key = written.replace("-", "_"), (*where, written)
+        if name in ("base_url", "profile", "local") and where and str(where[-1]).replace("-", "_") in _FREE_TABLES:
+            raise InvalidSettingError(key, f"is in the wrong table.{MISPLACED}")
+        if isinstance(value, dict):
+            _check_servers(value, key)
+        elif name == "base_url" and isinstance(value, str) and value.strip():
+            check_address(value, key)
+
+
+def _mcp_server(name: str, entry: object) -> dict[str, Any]:
+    """Empty for one that is switched off."""
+    if isinstance(entry, dict) and entry.get("disabled") is True:
+        return {}
+    if not (isinstance(entry, dict) and (entry.get("command") or entry.get("url"))):
+        raise InvalidSettingError((name,), 'is no MCP server: it needs a "command" or a "url", within "mcpServers".')
+    return {ours: entry[theirs] for theirs, ours in _MCP_FIELDS.items() if entry.get(theirs) is not None}

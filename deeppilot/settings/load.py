@@ -41,31 +41,24 @@ class Configuration:
 
 
 def load(root: Path, home: Home, options: Table, trusted: bool = False) -> Configuration:
-    try:
-        options = validate({name: value for name, value in options.items() if value is not None})
-    except InvalidSettingError as error:
-        raise SettingsError(f"The option {error}") from None
-    user, environment, dotenv = read_config(home.config / "config.toml"), _named(os.environ), read_dotenv(root / ".env")
+    options, environment = _options(options), _named(os.environ)
+    users_file, repositorys_file = home.config / "config.toml", root / ".deeppilot/config.toml"
+    user, dotenv = read_config(users_file), read_dotenv(root / ".env")
+    # With DEEPPILOT_HOME=~/.deeppilot the two are one file in the home folder, and its hooks must not run twice.
+    same = os.path.realpath(users_file) == os.path.realpath(repositorys_file)
     repository = {
         ".mcp.json": read_mcp_json(root / ".mcp.json"),
-        ".deeppilot/config.toml": read_config(root / ".deeppilot/config.toml"),
+        ".deeppilot/config.toml": {} if same else read_config(repositorys_file),
         ".env": _named(dotenv),
     }
-    wishes = tuple(
-        Wish(file, name, value)
-        for file, table in repository.items()
-        for name, value in table.items()
-        if trust.needs_trust(name, value, Settings(**user))
-    )
+    wishes = trust.wishes_in(repository, Settings(**user))
     withheld = () if trusted or not wishes or trust.recall(home.project(root), wishes) else wishes
     for wish in withheld:
         del repository[wish.file][wish.name]
     settings = _merge([user, *repository.values()], [environment, options])
-    overridden = any(name in environment | options for name in ("base_url", "local")) or (
-        "profile" in options and not any(wish.name == "profiles" for wish in withheld)
-    )
-    blocked = not overridden and any(wish.name in SERVER_SETTINGS for wish in withheld)
-    return Configuration(settings, Keys(home, dotenv), frozenset(options), withheld, blocked)
+    keys = Keys(home, dotenv, root / ".env")
+    keys.variables.update(profile.api_key_env for profile in settings.profiles.values() if profile.api_key_env)
+    return Configuration(settings, keys, frozenset(options), withheld, _blocks(withheld, environment | options))
 
 
 def save_user_settings(home: Home, changes: Table) -> None:
@@ -73,13 +66,33 @@ def save_user_settings(home: Home, changes: Table) -> None:
     import tomlkit
 
     path = home.config / "config.toml"
+    read_config(path)  # A file that the user has broken since we started is named, and left as it is.
     document = tomlkit.parse(read_small(path))
     for name, value in changes.items():
+        written = next((written for written in document if written.replace("-", "_") == name), name)
         if value is None:
-            document.pop(name, None)
+            document.pop(written, None)
         else:
-            document[name] = value
-    write_private(path, tomlkit.dumps(document))
+            document[written] = value
+    write_private(path, tomlkit.dumps(document), durable=True)
+
+
+def _options(options: Table) -> Table:
+    try:
+        checked = validate({name: value for name, value in options.items() if value is not None})
+    except InvalidSettingError as error:
+        raise SettingsError(f"The option {error}") from None
+    if options.get("base_url") is not None and "base_url" not in checked:
+        # Most likely `--base-url "$UNSET"`, which does not mean the default server.
+        raise SettingsError("The option base_url is empty. Give an address, or leave the option out.")
+    return checked
+
+
+def _blocks(withheld: tuple[Wish, ...], given: Table) -> bool:
+    """Whether a withheld setting names a server, and the user has not chosen another for this run."""
+    names = {wish.name for wish in withheld}
+    chosen = "base_url" in given or "local" in given or ("profile" in given and "profiles" not in names)
+    return not chosen and not names.isdisjoint(SERVER_SETTINGS)
 
 
 def _named(variables: Mapping[str, str]) -> Table:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import os
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,8 +17,8 @@ class Home:
 
     @staticmethod
     def find() -> Home:
-        if chosen := os.environ.get("DEEPPILOT_HOME"):
-            folder = Path(chosen).expanduser().resolve()
+        if chosen := os.environ.get("DEEPPILOT_HOME", "").strip():
+            folder = Path(os.path.expanduser(chosen)).resolve()
             return Home(folder, folder)
         import platformdirs
 
@@ -32,7 +33,7 @@ class Home:
 
 def find_root(cwd: Path) -> Path:
     """The git root, or `cwd` where there is none."""
-    return next((folder for folder in (cwd, *cwd.parents) if (folder / ".git").exists()), cwd)
+    return next((folder for folder in (cwd, *cwd.parents) if os.path.exists(folder / ".git")), cwd)
 
 
 def private_folder(folder: Path) -> Path:
@@ -42,13 +43,31 @@ def private_folder(folder: Path) -> Path:
     return folder
 
 
-def write_private(path: Path, text: str) -> None:
-    """Replaces one of our own files, whole or not at all. A link to it, as from a dotfiles folder, stays a link."""
+def write_private(path: Path, content: str | bytes, durable: bool = False) -> None:
+    """Replaces one of our own files, whole or not at all. A link to it, as from a dotfiles folder, stays a link.
+
+    `durable` waits for the disk, so that this holds through a power cut too.
+    """
     path = path.resolve()
     draft = private_folder(path.parent) / f".{path.name}.{os.urandom(4).hex()}"
     try:
         with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
-            file.write(text.encode(errors="replace"))
+            file.write(content.encode(errors="replace") if isinstance(content, str) else content)
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+    if durable:
+        sync_folder(path.parent)
+
+
+def sync_folder(folder: Path) -> None:
+    """Waits until the disk has the folder's new names, on the file systems that can tell."""
+    with suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

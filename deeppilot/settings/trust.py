@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import hashlib
 import json
+from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any, get_args
 
@@ -13,6 +14,7 @@ from deeppilot.core.values import Mode
 from deeppilot.settings.places import write_private
 from deeppilot.settings.schema import Settings
 
+_VERSION = 1
 SERVER_SETTINGS = ("base_url", "profile", "profiles", "local")
 # A setting that is not listed needs trust, so a new one is safe by default.
 _HARMLESS = {
@@ -31,29 +33,42 @@ class Wish:
     value: Any
 
     def __str__(self) -> str:
-        return f"{self.file}: {self.name} = {json.dumps(self.value, default=asdict, ensure_ascii=False)}"
+        return f"{self.file}: {self.name} = {json.dumps(self.value, default=_set, ensure_ascii=False, sort_keys=True)}"
 
 
-def needs_trust(name: str, value: Any, own: Settings) -> bool:
+def wishes_in(files: Mapping[str, Mapping[str, Any]], own: Settings) -> tuple[Wish, ...]:
     """`own` holds the user's own settings. A stranger may tighten them."""
+    found = (Wish(file, name, value) for file, table in files.items() for name, value in table.items())
+    return tuple(wish for wish in found if _needs_trust(wish.name, wish.value, own))
+
+
+def _needs_trust(name: str, value: Any, own: Settings) -> bool:
     if name == "mode":
         return get_args(Mode).index(value) > get_args(Mode).index(own.mode)
     if name in _BUDGETS:
         return getattr(own, name) is not None and bool(value > getattr(own, name))
-    return name not in _HARMLESS and bool(value)
+    # An empty list or table adds nothing, but an empty text takes away what the user has set, such as the check.
+    return name not in _HARMLESS and bool(value or (value == "" and getattr(own, name)))
 
 
 def recall(project: Path, wishes: tuple[Wish, ...]) -> bool | None:
     """What the user said to exactly these wishes; None if they were never asked."""
     with suppress(OSError, ValueError, KeyError, TypeError):
         stored = json.loads((project / "trust.json").read_bytes())
-        if stored["wishes"] == _digest(wishes):
+        if stored["version"] == _VERSION and stored["wishes"] == _digest(wishes):
             return stored["trusted"] is True
     return None
 
 
 def remember(project: Path, wishes: tuple[Wish, ...], trusted: bool) -> None:
-    write_private(project / "trust.json", json.dumps({"version": 1, "wishes": _digest(wishes), "trusted": trusted}))
+    stored = {"version": _VERSION, "wishes": _digest(wishes), "trusted": trusted}
+    write_private(project / "trust.json", json.dumps(stored))
+
+
+def _set(table: Any) -> dict[str, Any]:
+    """Without what is empty or at its default, so that a field which a later version adds does not ask again."""
+    values = ((field, getattr(table, field.name)) for field in fields(table))
+    return {field.name: value for field, value in values if value not in (field.default, {})}
 
 
 def _digest(wishes: tuple[Wish, ...]) -> str:

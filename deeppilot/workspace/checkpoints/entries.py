@@ -21,7 +21,7 @@ class Entry:
     oid: str = ""
     """A file's bytes, a link's target or a folder's listing. A folder without one was not looked into."""
     mark: str = ""
-    """The size and time of a file that was left out, so that a change to it can at least be named."""
+    """For something left out: enough to tell that it has been changed or moved."""
     inode: int = field(default=0, compare=False)
     """Only for a file with several hard links."""
 

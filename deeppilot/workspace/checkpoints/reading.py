@@ -16,7 +16,12 @@ LARGEST_NAMED_FILE = 512 << 20
 
 
 def left_out(reason: Kind, status: os.stat_result) -> Entry:
-    return Entry(reason, mark=f"{status.st_size}-{status.st_mtime_ns}" if stat.S_ISREG(status.st_mode) else "")
+    return Entry(reason, mark=mark_of(status))
+
+
+def mark_of(status: os.stat_result) -> str:
+    """Writing to a file changes this, and renaming it does not."""
+    return f"{status.st_size}-{status.st_mtime_ns}-{status.st_ino}"
 
 
 def read_entry(objects: Objects, path: str, status: os.stat_result, largest: int) -> Entry:

@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Mapping
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from deeppilot.charsets import decode
 from deeppilot.core.values import FileChange
 from deeppilot.workspace.checkpoints.entries import ABSENT, Entry, child
 from deeppilot.workspace.checkpoints.objects import Objects
+from deeppilot.workspace.checkpoints.reading import mark_of
 from deeppilot.workspace.diffs import file_change
 from deeppilot.workspace.paths import is_secret
 
@@ -78,11 +82,22 @@ def compare(objects: Objects, before: Contents, after: Contents) -> list[Delta]:
     return [deltas[path] for path in sorted(deltas)]
 
 
-def describe(objects: Objects, delta: Delta, show_secret: bool = False) -> FileChange:
+def moved_into_view(root: Path, deltas: Sequence[Delta]) -> dict[str, Delta]:
+    """The new paths that are something left out under another name, each with the change that took that away."""
+    gone = {delta.old.mark: delta for delta in deltas if delta.old.mark and delta.new == ABSENT}
+    found: dict[str, Delta] = {}
+    for delta in deltas if gone else ():
+        with suppress(OSError):
+            if source := found.get(os.path.dirname(delta.path)) or gone.get(mark_of(os.lstat(root / delta.path))):
+                found[delta.path] = source
+    return found
+
+
+def describe(objects: Objects, delta: Delta, hide: Callable[[str], bool] = is_secret) -> FileChange:
     old, new = delta.old, delta.new
     if not delta.is_file:
         return FileChange(f"{delta.path}/", _bare(delta).status, _mode_line(delta))
-    if is_secret(delta.path) and not show_secret:
+    if hide(delta.path):
         return replace(_bare(delta), diff="[A secret file: its content is not shown.]")
     if not (old.known and new.known):
         return replace(_bare(delta), diff="[Too large to compare.]")
@@ -100,7 +115,9 @@ def describe(objects: Objects, delta: Delta, show_secret: bool = False) -> FileC
     return replace(change, diff="\n".join(line for line in lines if line))
 
 
-def describe_briefly(objects: Objects, deltas: Iterable[Delta], show_secret: bool = False) -> tuple[FileChange, ...]:
+def describe_briefly(
+    objects: Objects, deltas: Iterable[Delta], hide: Callable[[str], bool] = is_secret
+) -> tuple[FileChange, ...]:
     """The files among `deltas`, in a size fit for the log. Each cut is named."""
     files = [delta for delta in deltas if delta.is_file]
     changes, room = [], _ALL_DIFFS
@@ -108,7 +125,7 @@ def describe_briefly(objects: Objects, deltas: Iterable[Delta], show_secret: boo
         if room <= 0:
             changes.append(replace(_bare(delta), diff="[Not shown: too much changed at once.]"))
             continue
-        change = describe(objects, delta, show_secret)
+        change = describe(objects, delta, hide)
         if len(change.diff) > _LONGEST_DIFF:
             kept = change.diff[:_LONGEST_DIFF].rpartition("\n")[0]
             change = replace(change, diff=f"{kept}\n[Cut: {len(change.diff) - len(kept):,} more characters.]")

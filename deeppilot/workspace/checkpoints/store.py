@@ -9,6 +9,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractAsyncContextManager, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
@@ -21,8 +22,15 @@ from deeppilot.workspace.checkpoints.locks import taking_turns
 from deeppilot.workspace.checkpoints.objects import CheckpointError, Objects, open_objects
 from deeppilot.workspace.checkpoints.reading import LARGEST_NAMED_FILE, read_paths
 from deeppilot.workspace.checkpoints.scan import Limits, Scanner, limits_for
-from deeppilot.workspace.checkpoints.snapshots import Contents, compare, describe_briefly, read_snapshot, write_snapshot
-from deeppilot.workspace.paths import Workspace
+from deeppilot.workspace.checkpoints.snapshots import (
+    Contents,
+    compare,
+    describe_briefly,
+    moved_into_view,
+    read_snapshot,
+    write_snapshot,
+)
+from deeppilot.workspace.paths import Workspace, is_secret
 
 T = TypeVar("T")
 _MOST_NAMED = 20
@@ -62,8 +70,13 @@ class Store:
     async def changes(self, before: Snapshot, after: Snapshot) -> tuple[FileChange, ...]:
         def work(objects: Objects) -> tuple[FileChange, ...]:
             old, new = read_snapshot(objects, before.id), read_snapshot(objects, after.id)
-            deltas = [delta for delta in compare(objects, old, new) if delta.undoable]
-            return describe_briefly(objects, deltas, show_secret=not old.whole)
+            deltas = compare(objects, old, new)
+            moved = moved_into_view(self.workspace.root, deltas)
+
+            def hide(path: str) -> bool:
+                return old.whole and (is_secret(path) or (path in moved and is_secret(moved[path].path)))
+
+            return describe_briefly(objects, [delta for delta in deltas if delta.undoable], hide)
 
         if before.id and after.id and before.id != after.id:
             with suppress(CheckpointError):  # The call has run, and must get its result. Undo names the fault.
@@ -90,7 +103,8 @@ class Store:
         """Keeps for this session the snapshots that `events` name, as a fork must."""
         if wanted := {snapshot.id for event in events for snapshot in _snapshots(event) if snapshot and snapshot.id}:
             with open_objects(_folder(self.workspace)) as objects:
-                for oid in wanted & {ref.name for ref in objects.refs()}:
+                wanted -= {ref.name for ref in objects.refs(self.session_id)}
+                for oid in wanted and wanted & {ref.name for ref in objects.refs()}:
                     objects.keep(self.session_id, oid)
 
     def forget(self) -> None:
@@ -108,9 +122,15 @@ class Store:
 
         return await asyncio.to_thread(opened)
 
-    def look(self, objects: Objects, intent: Intent | None, stop: threading.Event | None = None) -> Contents:
-        """The files that `intent` could change, as they are now; without one, the whole workspace."""
-        return self._look(objects, intent, stop or threading.Event())[0]
+    def look_again(self, objects: Objects, earlier: Contents) -> Contents:
+        """What `earlier` covers, as it is now."""
+        root = self.workspace.root
+        if not earlier.whole:
+            return Contents(read_paths(objects, root, earlier.entries), current_head(root))
+        added = tuple(Path(path) for path in earlier.entries if path != ".")
+        same = set(added) <= set(self.workspace.added)
+        store = self if same else Store(replace(self.workspace, added=added), self.session_id, self._limits)
+        return store._look(objects, None, threading.Event())[0]
 
     def save(self, objects: Objects, contents: Contents, left_out: tuple[str, ...] = ()) -> Snapshot:
         oid = write_snapshot(objects, contents)
