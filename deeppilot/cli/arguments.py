@@ -13,7 +13,7 @@ SUBCOMMANDS = {
     "sessions": ("sessions", "list, rename or delete this folder's sessions"),
     "show": ("trajectory", "print a session's steps"),
     "replay": ("trajectory", "step through a session on screen"),
-    "export": ("trajectory", "write a session as HTML, Markdown or JSON"),
+    "export": ("export", "write a session as HTML, Markdown, JSON or ATIF"),
     "undo": ("undo", "put files back as they were before the last turn"),
     "redo": ("undo", "take back an undo"),
     "rewind": ("undo", "put files back as they were before a step"),
@@ -106,7 +106,7 @@ def _subcommand(command: str) -> argparse.ArgumentParser:
     module, description = SUBCOMMANDS[command]
     parser = argparse.ArgumentParser(f"deeppilot {command}", description=f"{description[0].upper()}{description[1:]}.")
     add = parser.add_argument
-    if module == "trajectory":
+    if module in ("trajectory", "export"):
         add("session", nargs="?", metavar="ID", help="the start of an id; default: the latest session")
     if module == "undo":
         add("--session", metavar="ID", help="default: the latest")
@@ -122,7 +122,7 @@ def _subcommand(command: str) -> argparse.ArgumentParser:
         case "show":
             add("--full", action="store_true", help="print long thoughts and observations whole")
         case "export":
-            add("--format", choices=("html", "md", "json"), help="default: by the file's ending, else md")
+            add("--format", choices=("html", "md", "json", "atif"), help="default: by the file's ending, else md")
             add("-o", dest="file", metavar="FILE", help="default: standard output")
         case "rewind":
             add("--step", type=int, required=True, metavar="N", help="as `deeppilot show` numbers them")

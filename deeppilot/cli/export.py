@@ -1,0 +1,40 @@
+"""`deeppilot export`. It takes no lock, so a session that is open elsewhere is exported as far as it has got."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import sys
+from itertools import pairwise
+from pathlib import Path
+
+from deeppilot.frontends.export import export, format_for
+from deeppilot.frontends.text import count, visible
+from deeppilot.sessions.catalog import find_session
+from deeppilot.sessions.log import SessionError, read_events
+from deeppilot.settings.load import load
+from deeppilot.settings.schema import SettingsError
+from deeppilot.workspace.paths import Workspace
+from deeppilot.workspace.writing import replace_bytes
+
+
+def run(args: argparse.Namespace, workspace: Workspace) -> int:
+    session = find_session(workspace, args.session)
+    if not (events := read_events(session.path)):
+        raise SessionError(f"{session.path} holds no sound record.")
+    if lost := sum(after.seq - before.seq - 1 for before, after in pairwise(events)):
+        print(f"The log is damaged, so the export lacks {count(lost, 'record')}.", file=sys.stderr)
+    currency = load(workspace.root, workspace.home, {}).settings.currency
+    data = export(events, args.format or format_for(args.file or ""), currency).encode()
+    if args.file in (None, "-"):
+        sys.stdout.buffer.write(data)
+        return 0
+    path = Path(os.path.expanduser(args.file))
+    if workspace.home.state / "projects" in path.resolve().parents or (path.exists() and path.samefile(session.path)):
+        raise SettingsError(f"{path} is among DeepPilot's own records. Choose another place for the export.")
+    try:
+        replace_bytes(path, data, workspace.state / "recovery")
+    except OSError as error:
+        raise SessionError(f"{path} cannot be written: {error.strerror}.") from error
+    print(visible(f"Exported session {session.id} to {path}."), file=sys.stderr)
+    return 0

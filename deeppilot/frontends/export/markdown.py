@@ -1,0 +1,80 @@
+"""Markdown. All outside text is in a fence or a code span that it cannot close, so none of it becomes markup."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+
+from deeppilot.core.events import Event
+from deeppilot.frontends.export.outline import Action, Part, Step, outline, overview, shown
+from deeppilot.frontends.text import moment, one_line
+from deeppilot.frontends.transcript import Block
+
+
+def render(events: Sequence[Event], currency: str) -> str:
+    session = overview(events)
+    figures = session.figures(currency)
+    table = (figures, ["---"] * len(figures), figures.values())
+    spent = {spending.step: spending.describe(currency) for spending in session.timeline}
+    paragraphs = [
+        f"# {_span(session.title)}",
+        " · ".join([f"DeepPilot session {_span(session.id)}", moment(session.started), *map(_span, session.models)]),
+        "\n".join(f"| {' | '.join(row)} |" for row in table),
+        *_parts(outline(events, currency), spent),
+    ]
+    return "\n\n".join(filter(None, paragraphs)) + "\n"
+
+
+def _parts(parts: Sequence[Part], spent: Mapping[int, str]) -> Iterator[str]:
+    for part in parts:
+        match part:
+            case Step():
+                yield f"### Step {part.number}"
+                yield spent.get(part.number, "")
+                yield from _parts(part.parts, {})
+            case Action():
+                yield from _action(part)
+            case Block(kind="user"):
+                yield f"## {part.title.capitalize()}"
+                yield from _block("Request", part)
+            case Block(kind="end"):
+                yield f"*{part.text}*"
+            case Block():
+                yield from _block(part.level.capitalize() if part.kind == "notice" else part.kind.capitalize(), part)
+
+
+def _action(action: Action) -> Iterator[str]:
+    block = action.block
+    approval = f", approved by {_span(block.approved_by)}" if block.approved_by else ""
+    yield f"**Action** {_span(block.headline())}{approval}"
+    yield _fence(*action.input())
+    if nested := "\n\n".join(filter(None, _parts(action.subagent, {}))):
+        yield "**Subagent**"
+        yield "\n".join(f"> {line}" for line in nested.split("\n"))
+    if action.observation:
+        yield from _block("Observation", action.observation)
+
+
+def _block(label: str, block: Block) -> Iterator[str]:
+    yield f"**{label}** {_span(block.title) if block.kind == 'note' else ''}".rstrip()
+    yield _fence("markdown" if block.kind == "answer" else "text", block.text)
+    yield from (f"Attached: {_span(name)}" for name in block.attachments)
+    for change in block.changes:
+        yield f"{change.status.capitalize()} {_span(change.path)} +{change.added} −{change.removed}"
+        yield _fence("diff", change.diff)
+
+
+def _fence(language: str, text: str) -> str:
+    fence = _ticks(text).ljust(3, "`")
+    return f"{fence}{language}\n{shown(text)}\n{fence}" if text.strip() else ""
+
+
+def _span(text: str) -> str:
+    line = one_line(text, 400)
+    padding = " " if "`" in line else ""
+    return f"{_ticks(line)}{padding}{line}{padding}{_ticks(line)}" if line else ""
+
+
+def _ticks(text: str) -> str:
+    """One backtick more than the longest run in `text`."""
+    return max(re.findall("`+", text), key=len, default="") + "`"

@@ -1,0 +1,125 @@
+"""A session as a document needs it: its figures, and the transcript's blocks grouped into steps."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from deeppilot.core import events as e
+from deeppilot.core.budget import Tally
+from deeppilot.frontends.text import compact_number, duration, money, visible
+from deeppilot.frontends.transcript import Block, Transcript
+
+
+@dataclass
+class Spending:
+    """What one step took, its subagents included."""
+
+    step: int = 0
+    model_seconds: float = 0.0
+    action_seconds: float = 0.0
+    tally: Tally = field(default_factory=Tally)
+
+    def describe(self, currency: str) -> str:
+        parts = [duration(self.model_seconds + self.action_seconds), f"{compact_number(self.tally.usage.total)} tokens"]
+        return " · ".join([*parts, money(self.tally.cost, currency)] if currency in self.tally.cost else parts)
+
+
+@dataclass
+class Overview:
+    id: str = ""
+    title: str = "Untitled session"
+    cwd: str = ""
+    started: float = 0.0
+    models: dict[str, None] = field(default_factory=dict)
+    seconds: float = 0.0
+    """Spent in turns that have ended."""
+    tally: Tally = field(default_factory=Tally)
+    timeline: list[Spending] = field(default_factory=list)
+
+    def figures(self, currency: str) -> dict[str, str]:
+        usage, steps = self.tally.usage, len(self.timeline)
+        nested = self.tally.steps - steps
+        return {
+            "steps": f"{steps:,} + {nested:,} nested" if nested else f"{steps:,}",
+            "time": duration(self.seconds),
+            "tokens": compact_number(usage.total),
+            "cache hits": f"{usage.cached / (usage.input or 1):.0%}",
+            "cost": money(self.tally.cost, currency).removeprefix("cost "),
+            "files changed": f"{len(self.tally.files):,}",
+        }
+
+
+@dataclass
+class Action:
+    block: Block
+    subagent: list[Part] = field(default_factory=list)
+    observation: Block | None = None
+
+    def input(self) -> tuple[str, str]:
+        """The kind of text, and what was asked for; none where the observation's changes show the same."""
+        intent, call = self.block.intent, self.block.call
+        if intent and intent.diff:
+            return "diff", "" if self.observation and self.observation.changes else intent.diff
+        if intent and (intent.command or intent.detail):
+            return "sh" if intent.command else "text", self.block.source()
+        parsed = call.parse_or_empty() if call else {}
+        return "json", json.dumps(parsed, ensure_ascii=False) if parsed else self.block.source()
+
+
+@dataclass
+class Step:
+    number: int
+    parts: list[Part] = field(default_factory=list)
+
+
+Part = Block | Action | Step
+
+
+def overview(events: Sequence[e.Event]) -> Overview:
+    found, spending = Overview(), Spending()
+    for event in events:
+        match event:
+            case e.SessionStarted():
+                found.id, found.cwd, found.started = event.id, event.cwd, event.at
+            case e.Titled():
+                found.title = event.title
+            case e.Prefix():
+                found.models[event.model] = None
+            case e.Reply():
+                found.timeline.append(spending := Spending(event.step, event.seconds))
+            case e.CallFinished():
+                spending.action_seconds += event.seconds
+            case e.TurnEnded():
+                found.seconds += event.seconds
+        found.tally.add(event)
+        spending.tally.add(event)
+    return found
+
+
+def outline(events: Sequence[e.Event], currency: str) -> list[Part]:
+    top: list[Part] = []
+    # By depth. A subagent's blocks lie between the action that started it and that action's observation.
+    latest: dict[int, Action] = {}
+    for block in Transcript(currency, events).blocks:
+        if block.hidden:
+            continue
+        if block.kind == "observation":
+            latest[block.depth].observation = block
+            continue
+        siblings = latest[0].subagent if block.depth and latest.get(0) else top
+        if block.step:
+            siblings.append(Step(block.step))
+        of_the_model = block.kind in ("thought", "answer") or block.call is not None
+        if of_the_model and siblings and isinstance(siblings[-1], Step):
+            siblings = siblings[-1].parts
+        if block.kind == "action":
+            latest[block.depth] = Action(block)
+        siblings.append(latest[block.depth] if block.kind == "action" else block)
+    return top
+
+
+def shown(text: str) -> str:
+    """Outside text with its control codes made visible, since a document may be printed to a terminal."""
+    return visible(text.replace("\r\n", "\n")).strip("\n")
