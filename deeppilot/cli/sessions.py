@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 
 from deeppilot.frontends.jsonout import print_json
 from deeppilot.frontends.text import count, moment, visible
-from deeppilot.sessions.catalog import delete_session, find_session, list_sessions, rename_session
+from deeppilot.sessions.catalog import delete_session, find_session, list_sessions, prune_outputs, rename_session
 from deeppilot.sessions.log import SessionError
 from deeppilot.settings.schema import SettingsError
 from deeppilot.workspace.paths import Workspace
@@ -55,4 +55,5 @@ def _prune(workspace: Workspace, days: float) -> None:
         snapshots, freed = prune(workspace, days)
     except CheckpointError as error:
         raise SessionError(str(error)) from error
-    print(f"Freed {count(snapshots, 'checkpoint')} and {freed / 1e6:.1f} MB.")
+    outputs = prune_outputs(workspace, days)
+    print(f"Freed {count(snapshots, 'checkpoint')} ({freed / 1e6:.1f} MB) and {outputs / 1e6:.1f} MB of saved outputs.")

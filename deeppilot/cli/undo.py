@@ -10,9 +10,13 @@ from pathlib import Path
 
 from deeppilot.core.journal import Journal
 from deeppilot.frontends.text import count, visible
+from deeppilot.model.dialects import DIALECTS
 from deeppilot.sessions.catalog import find_session
 from deeppilot.sessions.log import SessionError, open_journal
 from deeppilot.sessions.undo import Plan, PlannedFile, UndoError, apply, is_left_out, plan_redo, plan_rewind, plan_undo
+from deeppilot.settings.keys import Keys
+from deeppilot.settings.load import load
+from deeppilot.settings.schema import SettingsError
 from deeppilot.workspace.checkpoints import Store
 from deeppilot.workspace.paths import Workspace
 
@@ -24,12 +28,23 @@ def run(args: argparse.Namespace, workspace: Workspace) -> int:
         session = find_session(workspace, args.session)
         journal = open_journal(session.path)
         try:
+            journal.secrets |= _our_keys(workspace)
             return asyncio.run(_restore(args, journal, Store(workspace, session.id)))
         finally:
             journal.log.close()
     except (SessionError, UndoError) as error:
         _complain(str(error))
         return 1
+
+
+def _our_keys(workspace: Workspace) -> set[str]:
+    """A restore's diffs are logged, and a file may hold a key."""
+    try:
+        keys = load(workspace.root, workspace.home, {}, trusted=True).keys
+    except SettingsError:  # The broken file may be the very thing to undo.
+        keys = Keys(workspace.home, {})
+    keys.variables.update(dialect.key_variable for dialect in DIALECTS.values() if dialect.key_variable)
+    return keys.known()
 
 
 async def _restore(args: argparse.Namespace, journal: Journal, store: Store) -> int:

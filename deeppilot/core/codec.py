@@ -50,10 +50,13 @@ def map_text(value: Any, change: Callable[[str], str]) -> Any:
         case dict():
             return {map_text(name, change): map_text(item, change) for name, item in value.items()}
     if is_dataclass(value) and not isinstance(value, type):
-        hints: Json = get_type_hints(type(value))
-        free = (name for name, hint in hints.items() if get_origin(hint) is not Literal)
+        free = (name for name, hint in get_type_hints(type(value)).items() if not _is_choice(hint))
         return replace(value, **{name: map_text(getattr(value, name), change) for name in free})
     return value
+
+
+def _is_choice(hint: Any) -> bool:
+    return get_origin(hint) is Literal
 
 
 def decode(line: str | bytes) -> Event:

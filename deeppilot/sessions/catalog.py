@@ -6,7 +6,7 @@ import glob
 import os
 import shutil
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -110,8 +110,27 @@ def delete_session(workspace: Workspace, session: SessionInfo) -> None:
         log.close()
 
 
+def prune_outputs(workspace: Workspace, days: float) -> int:
+    """Removes the saved outputs that are older than `days`, but for those of open sessions. Returns the bytes freed."""
+    limit, freed = time.time() - days * 86_400, 0
+    for folder in workspace.outputs.glob("*"):
+        with closing(LogFile(_log_path(workspace, folder.name))) as log, suppress(SessionError, OSError):
+            if log.path.exists():
+                log.lock()
+            for path in folder.iterdir():
+                if (status := path.lstat()).st_mtime <= limit:
+                    path.unlink()
+                    freed += status.st_size
+            folder.rmdir()
+    return freed
+
+
+def _log_path(workspace: Workspace, session_id: str) -> Path:
+    return workspace.state / "sessions" / f"{session_id}.jsonl"
+
+
 def _new_path(workspace: Workspace) -> Path:
-    return workspace.state / "sessions" / f"{os.urandom(6).hex()}.jsonl"
+    return _log_path(workspace, os.urandom(6).hex())
 
 
 def _write_fork(workspace: Workspace, original: str, records: bytes, title: str) -> Path:

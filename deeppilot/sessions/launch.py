@@ -50,7 +50,7 @@ class Launch:
     def of(self, path: Path | None) -> Launch:
         log = LogFile(path) if path else None
         if log:
-            log.lock()
+            log.lock("Add --fork to go on in a copy of it.")
         return replace(self, log=log)
 
     def open(self) -> Journal:

@@ -39,14 +39,12 @@ class LogFile:
         self._unwritten = bytearray()
         self._name_on_disk = False
 
-    def lock(self) -> None:
+    def lock(self, advice: str = "Do this there, or close it first.") -> None:
         """The kernel holds the lock, so it dies with us. It is on a file of its own, as mending replaces the log."""
         try:
             self._acquire()
         except BlockingIOError:
-            raise SessionBusyError(
-                f"Session {self.path.stem} is open in another DeepPilot. Add --fork to go on in a copy of it."
-            ) from None
+            raise SessionBusyError(f"Session {self.path.stem} is open in another DeepPilot. {advice}") from None
         except OSError as error:
             raise SessionError(f"Session {self.path.stem} cannot be opened: {error}") from error
 

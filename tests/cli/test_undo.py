@@ -11,6 +11,7 @@ import pytest
 
 from deeppilot.cli import undo, why
 from deeppilot.cli.arguments import parse
+from deeppilot.core.journal import MASK
 from tests.conftest import COMMAND
 from tests.support.acting import sh, tree
 from tests.support.standin import call
@@ -65,6 +66,15 @@ def test_an_overlap_is_shown_as_text_and_can_be_skipped(root, run, agent):
     assert run("undo", "--skip", "typo")[0] == 2
     assert run("undo", "--skip", "f", cwd=root / "d")[0] == 0
     assert not (root / "g").exists() and "mine" in (root / "d/f").read_text()
+
+
+def test_undo_logs_no_key_and_works_when_the_agent_broke_the_settings(root, workspace, run, agent):
+    (root / "notes").write_text(f"{os.environ['DEEPSEEK_API_KEY']}\n")
+    agent(call("bash", command="rm notes; mkdir .deeppilot; echo '[' > .deeppilot/config.toml"))
+    assert run("undo")[0] == 0
+    assert os.listdir(root) == ["notes"]
+    (log,) = workspace.state.glob("sessions/*.jsonl")
+    assert f"+{MASK}" in log.read_text() and os.environ["DEEPSEEK_API_KEY"] not in log.read_text()
 
 
 def test_why(root, run, agent):

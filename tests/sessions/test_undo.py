@@ -37,23 +37,38 @@ ROUND_TRIPS = {
         "rm f w",
     ),
     "modes": ("touch a b c; mkdir d; chmod 600 a; chmod 444 b; chmod 750 d", "rm -f a b; chmod 711 c; chmod 777 d"),
-    "read-only places": ("mkdir d; echo a > d/f; chmod 444 d/f; chmod 555 d", "chmod -R u+w d; echo b > d/f; chmod 400 d/f; touch d/g; chmod 500 d"),
+    "read-only places": (
+        "mkdir d; echo a > d/f; chmod 444 d/f; chmod 555 d",
+        "chmod -R u+w d; echo b > d/f; chmod 400 d/f; touch d/g; chmod 500 d",
+    ),
     "links": ("echo a > f; ln -s f l; ln -s gone m; ln -s . n", "rm l n f; ln -s m f; echo x > l; rm m; ln -s / m"),
     "a hard link made": ("echo a > a; echo b > b", "ln -f a b"),
     "file and folder swap": ("echo a > f; mkdir -p d/e; echo b > d/e/g", "rm -r f d; mkdir -p f/x; touch f/x/y d"),
     "a folder becomes a link": ("mkdir d e; echo a > d/f; echo b > e/f", "rm -r d; ln -s e d"),
     "folders come and go": ("mkdir -p empty/too", "rm -r empty; mkdir -p a/b/c x; touch a/b/f"),
-    "odd names": (r"""touch -- '-rf' 'a b' '你好' $'n\nl' '"q"' '*' 'a\b' ':(top)x' 'a,%41' git~1 .gitmodules""", "rm -- * .gitm*"),
-    "names that are not UTF-8": pytest.param(r"mkdir $'\xd6'; echo a > $'\xd6/\xff'", r"rm -r ./*; touch $'\xfe'", marks=linux_only),
+    "odd names": (
+        r"""touch -- '-rf' 'a b' '你好' $'n\nl' '"q"' '*' 'a\b' ':(top)x' 'a,%41' git~1 .gitmodules""",
+        "rm -- * .gitm*",
+    ),
+    "names that are not UTF-8": pytest.param(
+        r"mkdir $'\xd6'; echo a > $'\xd6/\xff'", r"rm -r ./*; touch $'\xfe'", marks=linux_only
+    ),
     "same size and time": ("echo a > f; touch -t 202001010000 f", "echo b > f; touch -t 202001010000 f"),
     "nested repositories": (
-        f"mkdir a b; echo 1 > a/f; echo 2 > b/f; (cd a; git init -q); (cd b; {COMMIT}); git init -q; echo f > .gitignore",
+        f"mkdir a b; echo 1 > a/f; echo 2 > b/f; (cd a; git init -q); (cd b; {COMMIT});"
+        "git init -q; echo f > .gitignore",
         "echo x > a/f; rm b/f; touch b/new",
     ),
-    "tracked but ignored": (f"mkdir out; echo a > out/f; echo a > x.log; {COMMIT}; printf 'out/\\n*.log' > .gitignore", "rm -r out x.log"),
-    "hidden by a new rule": ("mkdir d; echo a > d/f; echo a > g", "echo '*' > .gitignore; echo b > d/f; echo b > g; rm .gitignore; printf 'd\\ng' > .gitignore"),
+    "tracked but ignored": (
+        f"mkdir out; echo a > out/f; echo a > x.log; {COMMIT}; printf 'out/\\n*.log' > .gitignore",
+        "rm -r out x.log",
+    ),
+    "hidden by a new rule": (
+        "mkdir d; echo a > d/f; echo a > g",
+        "echo '*' > .gitignore; echo b > d/f; echo b > g; rm .gitignore; printf 'd\\ng' > .gitignore",
+    ),
     "many files": ("for n in $(seq 260); do echo $n > f$n; done", "rm f*"),
-}  # fmt: skip
+}
 
 
 @pytest.mark.parametrize(("setup", "command"), ROUND_TRIPS.values(), ids=ROUND_TRIPS)

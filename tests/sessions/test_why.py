@@ -21,26 +21,53 @@ def put(name, *lines):
     ("script", "expected"),
     [
         ([("user", put("f", "old")), ("agent", "echo new >> f"), ("user", put("f", "top", "old", "new"))], [0, 0, 1]),
-        ([("user", put("f", "a", "same", "b")), ("agent", "echo same >> f"), ("agent", put("f", "same", "a", "same", "b", "same"))], [2, 0, 0, 0, 1]),
+        (
+            [
+                ("user", put("f", "a", "same", "b")),
+                ("agent", "echo same >> f"),
+                ("agent", put("f", "same", "a", "same", "b", "same")),
+            ],
+            [2, 0, 0, 0, 1],
+        ),
         ([("agent", put("f", "one", "two")), ("user", put("f", "one", "two!", "one"))], [1, 0, 0]),
         ([("agent", put("f", "one")), ("agent", put("f", "uno")), ("agent", put("f", "one"))], [3]),
         ([("agent", put("f", "def x", "}", "1", "2", "3")), ("user", put("f", "1", "2", "3", "def x", "}"))], [1] * 5),
         ([("user", put("f", "first", "1", "2")), ("agent", put("f", "1", "2", "first", "}"))], [0, 0, 0, 1]),
-        ([("user", put("g", "old", "}")), ("agent", "echo new >> g"), ("agent", "mv g f; echo end >> f")], [0, 0, 1, 2]),
+        (
+            [("user", put("g", "old", "}")), ("agent", "echo new >> g"), ("agent", "mv g f; echo end >> f")],
+            [0, 0, 1, 2],
+        ),
         ([("agent", put("g", "one", "two")), ("user", "mv g f; echo mine >> f")], [1, 1, 0]),
         ([("agent", put("g", "one", "two")), ("user", "cp g f")], [0, 0]),
-        ([("agent", put("g", "keep", "moved line")), ("agent", f"{put('g', 'keep')}; {put('f', 'head', 'moved line')}")], [2, 1]),
+        (
+            [
+                ("agent", put("g", "keep", "moved line")),
+                ("agent", f"{put('g', 'keep')}; {put('f', 'head', 'moved line')}"),
+            ],
+            [2, 1],
+        ),
         ([("agent", put("f", "one")), ("agent", "echo two >> f"), ("undo", ""), ("user", "echo two >> f")], [1, 0]),
         ([("agent", put("f", "one")), ("agent", put("f", "two")), ("undo", "")], [1]),
         ([("agent", put("f", "one")), ("undo", ""), ("redo", "")], [1]),
         ([("agent", put("f", "one", "two")), ("agent", r"printf 'one\r\ntwo\r\n' > f")], [1, 1]),
     ],
     ids=[
-        "shifted", "duplicates", "rewritten or copied by the user", "written again", "moved by the user",
-        "moved by the agent", "renamed by the agent", "renamed by the user", "copied by the user", "moved between files",
-        "undone and typed again", "brought back by undo", "redone", "line ends changed",
+        "shifted",
+        "duplicates",
+        "rewritten or copied by the user",
+        "written again",
+        "moved by the user",
+        "moved by the agent",
+        "renamed by the agent",
+        "renamed by the user",
+        "copied by the user",
+        "moved between files",
+        "undone and typed again",
+        "brought back by undo",
+        "redone",
+        "line ends changed",
     ],
-)  # fmt: skip
+)
 async def test_each_line_has_its_author(workspace, root, script, expected):
     actor = Actor(workspace)
     for who, command in script:

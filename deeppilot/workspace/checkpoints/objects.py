@@ -182,9 +182,9 @@ def _prepare(folder: Path) -> None:
             raise CheckpointError(
                 f"{folder} has checkpoint format {found}, and this DeepPilot reads format {FORMAT}. Upgrade DeepPilot."
             )
+    for name in ("objects/pack", "refs/sessions", "drafts"):  # Every time, as a backup may have dropped empty folders.
+        private_folder(folder / name)
     if not (folder / "generation").exists():
-        for name in ("objects/pack", "refs/sessions", "drafts"):
-            private_folder(folder / name)
         files = {"HEAD": "ref: refs/heads/none\n", "config": _CONFIG, "format": f"{FORMAT}\n"}
         for name, text in (files | {"generation": os.urandom(8).hex()}).items():
             write_private(folder / name, text)

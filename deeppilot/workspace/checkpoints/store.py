@@ -102,7 +102,8 @@ class Store:
     def adopt(self, events: Iterable[Event]) -> None:
         """Keeps for this session the snapshots that `events` name, as a fork must."""
         if wanted := {snapshot.id for event in events for snapshot in _snapshots(event) if snapshot and snapshot.id}:
-            with open_objects(_folder(self.workspace)) as objects:
+            # A store that cannot be used must not keep the session from opening. Undo names the fault.
+            with suppress(CheckpointError), open_objects(_folder(self.workspace)) as objects:
                 wanted -= {ref.name for ref in objects.refs(self.session_id)}
                 for oid in wanted and wanted & {ref.name for ref in objects.refs()}:
                     objects.keep(self.session_id, oid)
