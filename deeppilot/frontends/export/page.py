@@ -36,11 +36,11 @@ def render(events: Sequence[Event], currency: str) -> str:
 
 
 def _header(session: Overview, currency: str) -> Html:
-    facts = (moment(session.started), *session.models, session.cwd)
+    facts = (session.id, moment(session.started), *session.models, session.cwd)
     figures = (tag("div", tag("dt", name), tag("dd", value)) for name, value in session.figures(currency).items())
     return tag(
         "header",
-        tag("p.label", f"DeepPilot session {session.id}"),
+        tag("p.label", "DeepPilot session"),
         tag("h1", session.title),
         tag("p.quiet", " · ".join(filter(None, facts))),
         tag("dl", *figures),
