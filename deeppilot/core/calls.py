@@ -48,7 +48,7 @@ async def run_calls(agent: Agent, calls: Sequence[Call]) -> None:
 async def run_command(agent: Agent, bash: Tool, command: str, grant: Grant) -> Observation:
     """Runs a command that the user gave. It is shown and logged like a call, but is none of the model's."""
     arguments = json.dumps({"command": command, "timeoutMs": _USER_COMMAND_TIMEOUT_MS})
-    call = Call("", bash.name, arguments, f"{agent.journal.step}.u{len(agent.journal.events)}")
+    call = Call("", bash.name, arguments, f"{agent.key_prefix}{agent.journal.step}.u{len(agent.journal.events)}")
     run = CallRun(agent, call, bash, grant)
     try:
         return await run.perform()
@@ -63,6 +63,7 @@ class CallRun:
         self._tool = tool
         self._grant = grant
         self._record = agent.journal.record
+        self._started: Intent | None = None
         self._result: CallFinished | None = None
         self._finished = False
         self._context = CallContext(
@@ -85,6 +86,9 @@ class CallRun:
         except Exception as error:
             observation = _failure(error)
         self.finish(observation)
+        if self._started and not self._grant:
+            for supervisor in self._agent.supervisors:
+                await supervisor.after_result(self._agent, self._call, self._started, observation)
         return observation
 
     def finish(self, observation: Observation) -> None:
@@ -132,7 +136,7 @@ class CallRun:
             agent.journal.log.flush(durable=False)
             self._record(CallStarted(key, grant.by, before, grant.sandboxed))
             agent.journal.log.flush(durable=changing)
-            start = time.monotonic()
+            self._started, start = intent, time.monotonic()
             observation: Observation | None = None
             try:
                 observation = await _observe(action)

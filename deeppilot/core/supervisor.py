@@ -33,8 +33,11 @@ class Supervisor:
         return ""
 
     async def after_call(self, agent: Agent, call: Call, intent: Intent, observation: Observation) -> Observation:
-        """Runs inside the call's checkpoint, so what it does to files counts as part of the call."""
+        """The call has run, and its observation may still be changed."""
         return observation
+
+    async def after_result(self, agent: Agent, call: Call, intent: Intent, observation: Observation) -> None:
+        """One of the model's calls has run and is on record. Its checkpoint is closed, so another action may run."""
 
     async def after_step(self, agent: Agent, reply: Reply) -> Stop | None:
         return None

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from deeppilot.core.agent import Agent
 from deeppilot.core.calls import run_command
-from deeppilot.core.events import Note, Notice, UserMessage
+from deeppilot.core.events import Note, UserMessage
 from deeppilot.core.gate import Grant
 from deeppilot.core.journal import Journal
 from deeppilot.core.ports import Action, CallContext
@@ -35,10 +35,6 @@ class Hooks(Supervisor):
         self._about = {"session_id": log.stem, "cwd": str(outside.workspace.root), "log": str(log)}
         self._started = False
         self._objections = 0
-
-    def follow(self, tool: str) -> bool:
-        """Whether a hook runs after this tool, and so may change any file as part of its call."""
-        return bool(self._matching("after_tool", tool))
 
     async def before_prompt(self, agent: Agent, message: UserMessage) -> Stop | None:
         if agent.is_subagent:
@@ -66,16 +62,11 @@ class Hooks(Supervisor):
             _pass_on(agent, result)
         return ""
 
-    async def after_call(self, agent: Agent, call: Call, intent: Intent, observation: Observation) -> Observation:
-        # A command that DeepPilot runs for the user, such as a hook itself, has no id.
-        for hook in self._matching("after_tool", call.name) if call.id else ():
+    async def after_result(self, agent: Agent, call: Call, intent: Intent, observation: Observation) -> None:
+        # An action of its own, since an edit's checkpoint covers one file, and a read has none.
+        for hook in self._matching("after_tool", call.name):
             payload = _about_call(call, intent) | {"status": observation.status, "observation": observation.text}
-            result = await self._run(agent, hook, payload).tracked(agent.journal.conversation.seen | observation.seen)
-            if result.status != "ok":
-                agent.journal.record(Notice(f"After {call.name}, {result.text}", "warning"))
-            text = f"{observation.text}\nFrom a hook: {result.text}" if result.text else observation.text
-            observation = replace(observation, text=text, seen=observation.seen | result.seen)
-        return observation
+            _pass_on(agent, await self._as_action(agent, hook, payload))
 
     async def before_end(self, agent: Agent) -> Stop | None:
         if agent.is_subagent or agent.journal.conversation.owes_reply:
@@ -120,9 +111,9 @@ class _Run:
     async def prepare(self, arguments: Json, context: CallContext) -> Action:
         command, root = self.hook.command, str(self.outside.workspace.root)
         intent = Intent(self.name, "command", command, command=command, workdir=root)
-        return Action(intent, lambda: self.tracked(dict(context.seen)))
+        return Action(intent, lambda: self._tracked(dict(context.seen)))
 
-    async def tracked(self, seen: dict[str, str]) -> Observation:
+    async def _tracked(self, seen: dict[str, str]) -> Observation:
         """What a formatter does to the files that the model knows must not pass for a newer change by the user."""
         before = await _fingerprints(seen)
         result = await self.execute()
@@ -157,7 +148,7 @@ async def _fingerprints(paths: Iterable[str]) -> dict[str, str]:
 
 
 def _pass_on(agent: Agent, result: Observation) -> None:
-    if result.status == "ok" and result.text:
+    if result.text:
         agent.journal.record(Note(f"From a hook:\n{result.text}"))
 
 
