@@ -46,7 +46,7 @@ def brief(spec: ToolSpec) -> ToolSpec:
     """A tool for a small model: its first sentence, and the parameters that it cannot do without."""
     required = spec.parameters.get("required", [])
     properties = {
-        name: {"type": field["type"]}
+        name: {key: field[key] for key in ("type", "items", "anyOf") if key in field}
         for name, field in spec.parameters["properties"].items()
         if name in required or name in _ESSENTIAL_PARAMETERS
     }
