@@ -114,12 +114,12 @@ def _wire(
 
         briefing = Briefing(workspace.root, Instructions(workspace, launch.cwd), wanted_prefix, facts)
         cache = CacheWatch(lambda: link.server.dialect is DEEPSEEK)
-        return [briefing, hooks, BudgetWarning(), compactor, RepetitionGuard(), CutReplies(), cache]
+        return [briefing, hooks, BudgetWarning(), compactor, RepetitionGuard(outputs), CutReplies(), cache]
 
     def new_compactor() -> Compactor:
         return Compactor(lambda: link.window, settings.compact_at, outputs)
 
-    bash = BashTool(shell)
+    bash = BashTool(shell, job_tools=settings.tools == "standard")
     offered: list[Tool] = []
     if settings.tools != "none":
         offered += [ReadTool(workspace, link.takes_images), EditTool(workspace), bash]

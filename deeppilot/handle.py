@@ -118,9 +118,11 @@ class Handle:
     def compact(self, focus: str) -> None:
         async def run() -> None:
             await self.link.connect()
-            keep = 0 if self.journal.conversation.owes_reply else -1
-            if not await self.compactor.compact(self.agent, focus, keep=keep, summarise=True):
-                self.journal.record(Notice("There is nothing to compact yet."))
+            # The latest step stays whole, unless it is all that there is.
+            for keep in (0,) if self.journal.conversation.owes_reply else (0, -1):
+                if await self.compactor.compact(self.agent, focus, keep=keep, summarise=True):
+                    return
+            self.journal.record(Notice("There is nothing to compact yet."))
 
         self.agent.start("compacting", run)
 

@@ -43,6 +43,9 @@ class Briefing(Supervisor):
     async def before_step(self, agent: Agent) -> None:
         wanted, current = await self._wanted(), agent.journal.conversation.prefix
         changed = _differences(current, wanted, list(agent.tools)) if current else []
+        if changed:
+            # Or an older note would have the last word over the new system text.
+            self._tell_changes(agent)
         if changed or not current:
             self._record_prefix(agent, wanted)
         if changed:

@@ -7,28 +7,30 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 from deeppilot.core.agent import Agent
-from deeppilot.core.asking import with_retries
-from deeppilot.core.conversation import Message, estimate_tokens
-from deeppilot.core.events import Activity, Compacted, Reply, UserMessage
-from deeppilot.core.ports import ModelError, Request, Unheard
+from deeppilot.core.asking import ask_aside
+from deeppilot.core.conversation import Message, estimate_tokens, tools_tokens
+from deeppilot.core.events import Activity, Compacted, Notice, Reply, UserMessage
+from deeppilot.core.ports import ModelError, Request
 from deeppilot.core.supervisor import Supervisor
 from deeppilot.core.values import Call, Intent, Observation, Stop
 from deeppilot.settings.places import write_private
 
 # Shares of the window.
 _COMPACT_AT = 0.75
-_ONE_STEPS_OBSERVATIONS = 0.2
+_FULL = 0.95
 # Shares of the size at which we compact.
+_ONE_STEPS_OBSERVATIONS = 0.22
+_CRAMPED = 0.6
 _KEPT_WHOLE = 0.2
 _SHORTENING_SUFFICES = 0.45
 _WORTH_A_MISS = 0.15
 _LONGEST_SUMMARY = 0.15
 
 _SHORT_ENOUGH = 150
+_SHORTENED = "\n[Shortened to save context."
 _ASK = (
     "The context is nearly full. Write a summary from which you can go on with the work: the goal, what you found, "
     "what you changed and in which files, what failed, decisions, and what remains. Keep exact names, paths and "
@@ -42,6 +44,7 @@ class Compactor(Supervisor):
         self._ceiling = ceiling
         self._outputs = outputs
         self._overflows = 0
+        self._warned_of = 0
 
     @property
     def threshold(self) -> int:
@@ -57,8 +60,12 @@ class Compactor(Supervisor):
 
     async def before_step(self, agent: Agent) -> None:
         self._overflows = 0
+        self._warn_if_cramped(agent)
         if agent.journal.conversation.tokens >= self.threshold:
             await self.compact(agent, least=int(self.threshold * _WORTH_A_MISS))
+
+    async def after_step(self, agent: Agent, reply: Reply) -> None:
+        self._overflows = 0
 
     async def on_overflow(self, agent: Agent) -> bool:
         """Our count was wrong, so each try keeps less than the one before."""
@@ -74,7 +81,7 @@ class Compactor(Supervisor):
         reply = next(
             (message.reply for message in reversed(agent.journal.conversation.messages) if message.reply), None
         )
-        share = self._window() * _ONE_STEPS_OBSERVATIONS / max(1, len(reply.calls) if reply else 1)
+        share = self.threshold * _ONE_STEPS_OBSERVATIONS / max(1, len(reply.calls) if reply else 1)
         text, allowed = observation.text, max(share, _SHORT_ENOUGH)
         if not self._window() or (tokens := estimate_tokens(text)) <= allowed:
             return observation
@@ -92,46 +99,58 @@ class Compactor(Supervisor):
         conversation = agent.journal.conversation
         keep_from = _first_kept_step(conversation.messages, self.threshold * _KEPT_WHOLE if keep is None else keep)
         old = [message for message in conversation.messages if message.step < keep_from]
-        removable = sum(message.tokens for message in old if message.kind in ("reply", "observation"))
-        # The server may count more than we estimate, and then more is freed too.
-        scale = max(1.0, conversation.tokens / conversation.estimate())
-        if removable * scale < least:
+        # From our estimates to the server's count.
+        scale = conversation.tokens / max(1, conversation.estimate())
+        lasting = [*conversation.lasting(old), *(message for message in old if message.kind == "summary")]
+        if (_size(old) - _size(lasting)) * scale < least:
             return False
-        long = [message for message in old if message.call and message.tokens > _SHORT_ENOUGH]
-        left = conversation.tokens - sum(message.tokens - _SHORT_ENOUGH // 2 for message in long)
         shortened = {
-            message.call.key: self._shorten(agent, message.call.key, message.text) for message in long if message.call
+            message.call.key: self._shorten(agent, message.call.key, message.text)
+            for message in old
+            if message.call and message.tokens > _SHORT_ENOUGH and _SHORTENED not in message.text
         }
-        if long and not summarise and left <= self.threshold * _SHORTENING_SUFFICES:
+        shorter = conversation.shortened(shortened)[: len(old)]
+        left = conversation.tokens - (_size(old) - _size(shorter)) * scale
+        if shortened and not summarise and left <= self.threshold * _SHORTENING_SUFFICES:
             agent.journal.record(Compacted(conversation.tokens, shortened))
             return True
-        reply = await self._ask_for_summary(agent, focus, shortened)
-        summary = reply.text.strip() or self._list_actions(old)
+        shorter_tokens = int(left - _size(conversation.messages[len(old) :]) * scale)
+        reply = await self._ask_for_summary(agent, focus, shorter, shorter_tokens)
+        summary = ("" if reply.calls else (reply.text or reply.written).strip()) or self._list_actions(old)
         agent.journal.record(Compacted(conversation.tokens, {}, summary, keep_from, reply.usage, reply.cost))
         return True
 
-    async def _ask_for_summary(self, agent: Agent, focus: str, shortened: dict[str, str]) -> Reply:
-        """Asked as the same conversation plus one message, to hit the cache; shortened only if that does not fit."""
+    async def _ask_for_summary(self, agent: Agent, focus: str, shorter: list[Message], shorter_tokens: int) -> Reply:
+        """Asked as the same conversation plus one message, to hit the cache; on `shorter` if that does not fit."""
         conversation, prefix = agent.journal.conversation, agent.journal.conversation.prefix
         assert prefix
         words = min(1500, int(self.threshold * _LONGEST_SUMMARY / 3))
         question = Message("note", _ASK.format(words=words) + (f" Focus on: {focus}" if focus else ""))
-        whole, smaller = [*conversation.messages, question], [*conversation.shortened(shortened), question]
-        saved = sum(message.tokens for message in whole) - sum(message.tokens for message in smaller)
-        tokens = conversation.tokens + question.tokens
-        requests = [Request(prefix, whole, tokens), *([Request(prefix, smaller, tokens - saved)] if saved else [])]
+        whole = Request(prefix, [*conversation.messages, question], conversation.tokens + question.tokens)
+        smaller = Request(prefix, [*shorter, question], shorter_tokens + question.tokens)
+        fits = not self._overflows and whole.tokens + 2 * words < self._window() * _FULL
         agent.journal.record(Activity("compacting"))
         try:
-            for request in requests:
+            for request in (whole, smaller) if fits else (smaller,):
                 try:
-                    if request.tokens < self._window():
-                        return await with_retries(agent, partial(agent.model.reply, request, Unheard()))
+                    if request.tokens < self._window() * _FULL:
+                        return await ask_aside(agent, request)
                 except ModelError as error:
                     if error.kind != "overflow":
                         raise
             return Reply(0)
         finally:
             agent.journal.record(Activity("working"))
+
+    def _warn_if_cramped(self, agent: Agent) -> None:
+        """Ollama's default window is this small, and it drops what does not fit without a word."""
+        prefix, window = agent.journal.conversation.prefix, self._window()
+        if prefix and window != self._warned_of:
+            self._warned_of = window
+            if (fixed := estimate_tokens(prefix.system) + tools_tokens(prefix)) > window * _COMPACT_AT * _CRAMPED:
+                fault = f"The instructions and tools take about {fixed:,} of the window's {window:,} tokens."
+                advice = "Use --tools minimal, or give the server a larger window (Ollama: OLLAMA_CONTEXT_LENGTH)."
+                agent.journal.record(Notice(f"{fault} {advice}", "warning"))
 
     def _list_actions(self, old: Sequence[Message]) -> str:
         """Stands in for a summary that the model could not give."""
@@ -147,7 +166,7 @@ class Compactor(Supervisor):
 
     def _shorten(self, agent: Agent, key: str, text: str) -> str:
         where = self._save(agent, key, text)
-        return f"{text[:100]}\n[Shortened to save context.{where and f' The whole of it: {where}'}]"
+        return f"{text[:100]}{_SHORTENED}{where and f' The whole of it: {where}'}]"
 
     def _save(self, agent: Agent, key: str, text: str) -> str:
         path = self._outputs / f"observation-{key.replace('/', '-')}.txt"
@@ -157,6 +176,10 @@ class Compactor(Supervisor):
         except OSError:
             return ""
         return str(path)
+
+
+def _size(messages: Sequence[Message]) -> int:
+    return sum(message.tokens for message in messages)
 
 
 def _first_kept_step(messages: Sequence[Message], keep: float) -> int:

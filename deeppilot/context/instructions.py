@@ -62,4 +62,4 @@ class Instructions:
             self.problems.append(f"{error} It is skipped.")
             return ""
         source = "the user's own AGENTS.md" if own else workspace.display(file)
-        return f"\nInstructions from {source}:\n{text}" if text else ""
+        return f"\nInstructions from {source}, as it now stands:\n{text}" if text else ""

@@ -27,7 +27,7 @@ APPROACHES = {
 }
 MODES = {
     "strict": "Mode strict: the user approves every action.",
-    "plan": "Mode plan: explore, but change nothing. Present your plan with exit_plan_mode.",
+    "plan": "Mode plan: explore, but change nothing. Then present your plan for the user to accept.",
     "ask": "Mode ask: the user approves changes.",
     "edits": "Mode edits: you may edit files freely; the user approves other changes.",
     "auto": "Mode auto: commands run unasked in a sandbox with no network, which can write only to the workspace.",

@@ -49,7 +49,7 @@ async def ask_model(agent: Agent) -> Reply:
     try:
         while True:
             try:
-                reply = await with_retries(agent, attempt)
+                reply = await _with_retries(agent, attempt)
                 break
             except ModelError as error:
                 if error.kind != "overflow" or not await _make_room(agent):
@@ -65,7 +65,12 @@ async def ask_model(agent: Agent) -> Reply:
     return next(event for event in reversed(journal.events) if isinstance(event, Reply))
 
 
-async def with_retries(agent: Agent, attempt: Callable[[], Awaitable[Reply]]) -> Reply:
+async def ask_aside(agent: Agent, request: Request) -> Reply:
+    """A request that is no step: retried and watched like one, but neither shown nor recorded."""
+    return await _with_retries(agent, lambda: agent.model.reply(request, _Streamed(agent, shown=False)))
+
+
+async def _with_retries(agent: Agent, attempt: Callable[[], Awaitable[Reply]]) -> Reply:
     retries, failures = agent.retries, 0
     while True:
         try:
@@ -91,8 +96,9 @@ async def _make_room(agent: Agent) -> bool:
 class _Streamed:
     """One attempt's pieces, passed on to the screen as they come."""
 
-    def __init__(self, agent: Agent) -> None:
+    def __init__(self, agent: Agent, shown: bool = True) -> None:
         self._agent = agent
+        self._shown = shown
         self.thoughts: list[str] = []
         self.texts: list[str] = []
         self._start = self._thought_end = time.monotonic()
@@ -102,20 +108,20 @@ class _Streamed:
     def thought(self, text: str) -> None:
         self.thoughts.append(text)
         self._thought_end = time.monotonic()
-        self._agent.journal.record(ThoughtDelta(text))
-        self._watch(text)
+        self._pass_on(ThoughtDelta(text))
 
     def text(self, text: str) -> None:
         self.texts.append(text)
-        self._agent.journal.record(TextDelta(text))
-        self._watch(text)
+        self._pass_on(TextDelta(text))
 
     def timed(self, reply: Reply) -> Reply:
         seconds, thought_seconds = time.monotonic() - self._start, self._thought_end - self._start
         return replace(reply, seconds=round(seconds, 3), thought_seconds=round(thought_seconds, 3))
 
-    def _watch(self, text: str) -> None:
-        self._unwatched += text
+    def _pass_on(self, delta: ThoughtDelta | TextDelta) -> None:
+        if self._shown:
+            self._agent.journal.record(delta)
+        self._unwatched += delta.text
         if len(self._unwatched) >= _WATCH_EVERY:
             self._tail, self._unwatched = (self._tail + self._unwatched)[-_WATCHED_TAIL:], ""
             for supervisor in self._agent.supervisors:

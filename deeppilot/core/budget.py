@@ -11,6 +11,7 @@ from deeppilot.core.events import CallFinished, Compacted, Event, Nested, Reply
 from deeppilot.core.values import Money, Reason, Stop, Usage
 
 _NEARLY = 0.8
+_STEPS_IN_HAND = 1.5
 
 
 @dataclass(frozen=True)
@@ -73,11 +74,12 @@ class Meter:
         return None
 
     def nearly_spent(self) -> dict[Reason, str]:
-        """What is left of each budget that is close to its end."""
+        """What is left of each budget that is close to its end, or that may not outlast the next step."""
+        steps = self.tally.steps
         return {
-            reason: f"{limit - spent:,.4g} of {limit:,.10g} {unit}"
+            reason: f"{float(f'{limit - spent:.3g}'):,.10g} of {limit:,.10g} {unit}"
             for reason, spent, limit, unit in self._limits()
-            if spent >= limit * _NEARLY or (reason == "max_steps" and spent > 0 and limit - spent <= 1)
+            if steps and (spent >= limit * _NEARLY or limit - spent <= spent / steps * _STEPS_IN_HAND)
         }
 
     def _limits(self) -> list[tuple[Reason, float, float, str]]:

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import hashlib
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -14,6 +15,7 @@ from deeppilot.core.events import CallFinished, Compacted, Event, Note, Prefix, 
 from deeppilot.core.values import Attachment, Call, Observation, Todo
 
 _IMAGE_TOKENS = 1024
+_DROPPED = "[Dropped to save context. Read it again if you need it.]"
 _LOST = Observation("The result of this call was lost. It may have run.", "may_have_run")
 
 
@@ -80,6 +82,15 @@ class Conversation:
             for message in self.messages
         ]
 
+    def lasting(self, old: Sequence[Message]) -> list[Message]:
+        """What no summary replaces: the user's own words, and the latest note on each topic."""
+        latest = {message.topic: message for message in self.messages if message.topic}
+        return [
+            replace(message, attachments=tuple(Attachment(each.name, _DROPPED) for each in message.attachments))
+            for message in old
+            if message.kind == "user" or latest.get(message.topic) is message
+        ]
+
     def apply(self, event: Event) -> None:
         match event:
             case Prefix():
@@ -141,15 +152,9 @@ class Conversation:
         messages = self.shortened(event.shortened)
         if event.summary:
             old = [message for message in messages if message.step < event.keep_from]
-            latest = {message.topic: message for message in messages if message.topic}
-            kept = [
-                replace(message, attachments=())
-                for message in old
-                if message.kind == "user" or latest.get(message.topic) is message
-            ]
             todos = "".join(f"\n- [{todo.status}] {todo.content}" for todo in self.todos)
             text = f"Earlier steps were replaced by this summary:\n\n{event.summary}"
             summary = Message("summary", text + (f"\n\nThe to-do list:{todos}" if todos else ""), event.keep_from - 1)
-            messages = [*kept, summary, *messages[len(old) :]]
+            messages = [*self.lasting(old), summary, *messages[len(old) :]]
         self.messages = messages
         self.tokens = self.estimate()

@@ -38,16 +38,6 @@ class Stream(Protocol):
     def text(self, text: str) -> None: ...
 
 
-class Unheard:
-    """A stream for a reply that nobody watches."""
-
-    def thought(self, text: str) -> None:
-        pass
-
-    def text(self, text: str) -> None:
-        pass
-
-
 class Model(Protocol):
     async def reply(self, request: Request, stream: Stream) -> Reply:
         """One attempt at a whole reply, or ModelError. The caller numbers the step and keys the calls."""

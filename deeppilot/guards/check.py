@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from deeppilot.core.agent import Agent
 from deeppilot.core.calls import run_command
-from deeppilot.core.events import CallFinished, Event, Nested, Note, TurnStarted
+from deeppilot.core.events import CallFinished, Event, Nested, Note, TurnEnded
 from deeppilot.core.gate import Grant
 from deeppilot.core.ports import Tool
 from deeppilot.core.supervisor import Supervisor
@@ -37,10 +37,13 @@ class Check(Supervisor):
 
 
 def _changed_files(events: list[Event]) -> bool:
-    """In this turn. Where a checkpoint failed we cannot tell, and check all the same."""
+    """In this turn, or in those that it goes on from because a budget stopped them.
+
+    Where a checkpoint failed we cannot tell, and check all the same.
+    """
     for outer in reversed(events):
         event = outer.event if isinstance(outer, Nested) else outer
-        if isinstance(outer, TurnStarted):
+        if isinstance(outer, TurnEnded) and not outer.reason.startswith("max_"):
             break
         if isinstance(event, CallFinished) and (event.changes or (event.after and event.after.error)):
             return True

@@ -24,8 +24,8 @@ class BudgetWarning(Supervisor):
         for reason, left in agent.meter.nearly_spent().items():
             if (journal.turn, reason) not in self._told:
                 self._told.add((journal.turn, reason))
-                text = f"This turn's budget is nearly spent, with {left} left. Wrap up, and say what remains to do."
-                journal.record(Note(text))
+                advice = "Wrap up, and say what remains to do. If the user goes on, it starts afresh."
+                journal.record(Note(f"This turn's budget is nearly spent, with {left} left. {advice}"))
         tally = agent.meter.tally
         if budget.cost and tally.steps and budget.currency not in tally.cost and (0, "price") not in self._told:
             self._told.add((0, "price"))

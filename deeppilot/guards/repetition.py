@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 import json
+import re
+from pathlib import Path
 
 from deeppilot.core.agent import Agent
 from deeppilot.core.events import CallFinished, Note, Reply, TurnStarted, UserMessage
 from deeppilot.core.ports import ModelError
 from deeppilot.core.supervisor import Supervisor
-from deeppilot.core.values import Stop
+from deeppilot.core.values import Call, Stop
 
 _LOOP_LENGTH = 2000
 _LOOP_REPEATS = 8
 _PROBE = 48
 _LONGEST_CYCLE = 3
 _NUDGE_AT, _STUCK_AT = 4, 9
+_WAITING_SECONDS = 10
 _NUDGE = (
     "You are repeating the same calls and getting the same results. Doing so again will not help. "
     "Try another way, or stop and tell the user what is in the way."
@@ -37,12 +40,16 @@ def loops(tail: str) -> bool:
 class RepetitionGuard(Supervisor):
     """Compares calls together with their results, so polling something that changes is left alone."""
 
+    def __init__(self, outputs: Path) -> None:
+        # A long result names the file that holds the rest, which is another each time.
+        self._saved_file = re.compile(re.escape(str(outputs)) + r"\S*")
+
     def watch_stream(self, tail: str) -> None:
         if loops(tail):
             raise ModelError("The model kept repeating itself, so the reply was cut and dropped.", "passing")
 
     async def after_step(self, agent: Agent, reply: Reply) -> Stop | None:
-        steps = _latest_steps(agent) if reply.calls else []
+        steps = self._latest_steps(agent) if reply.calls else []
         for period in range(1, _LONGEST_CYCLE + 1):
             run = period + next(
                 (n for n in range(len(steps) - period) if steps[n] != steps[n + period]), len(steps) - period
@@ -54,19 +61,26 @@ class RepetitionGuard(Supervisor):
                 break
         return None
 
+    def _latest_steps(self, agent: Agent) -> list[list[tuple[str, str]]]:
+        """What each step since the user last spoke did and saw, newest first."""
+        steps: list[list[tuple[str, str]]] = []
+        results: dict[str, str] = {}
+        for event in reversed(agent.journal.events):
+            match event:
+                case CallFinished() if event.observation.status == "ok" and event.seconds >= _WAITING_SECONDS:
+                    # Waiting for a quiet build looks the same each time, and is honest work.
+                    results[event.key] = event.key
+                case CallFinished():
+                    # What a command did to files is part of its result, though it may print nothing.
+                    changes = "".join(change.diff for change in event.changes)
+                    results[event.key] = self._saved_file.sub("", event.observation.text) + changes
+                case Reply():
+                    steps.append([(_essence(call), results.get(call.key, "")) for call in event.calls])
+            if len(steps) >= _STUCK_AT or isinstance(event, UserMessage | TurnStarted):
+                break
+        return steps
 
-def _latest_steps(agent: Agent) -> list[list[tuple[str, str, str]]]:
-    """What each step since the user last spoke did and saw, newest first."""
-    steps: list[list[tuple[str, str, str]]] = []
-    results: dict[str, str] = {}
-    for event in reversed(agent.journal.events):
-        match event:
-            case CallFinished():
-                # What a command did to files is part of its result, though it may print nothing.
-                results[event.key] = event.observation.text + "".join(change.diff for change in event.changes)
-            case Reply():
-                calls = ((call, json.dumps(call.parse_or_empty(), sort_keys=True)) for call in event.calls)
-                steps.append([(call.name, arguments, results.get(call.key, "")) for call, arguments in calls])
-        if len(steps) >= _STUCK_AT or isinstance(event, UserMessage | TurnStarted):
-            break
-    return steps
+
+def _essence(call: Call) -> str:
+    """A model rewords its description of a command while it repeats the command."""
+    return call.name + json.dumps(call.parse_or_empty() | {"description": ""}, sort_keys=True)

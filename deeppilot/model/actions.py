@@ -15,12 +15,12 @@ _NAME = re.compile(r"[\s*`]*(?:(?:json|python)\s*\n\s*)?([\w.-]+)?[`*]*[ \t]*")
 _INPUT_LABEL = re.compile(r"\s*\**Action[ _]?Input\s*\d*\**\s*[:：]\**\s*(?:```\w*\s*)?", re.IGNORECASE)
 _KEYWORD = re.compile(r"""\s*["']?([A-Za-z_]\w*)["']?\s*(?:=|:(?=\s*["'\d\[{]))\s*""")
 _STRING = re.compile(
-    r'''(r?)(?:"""((?:\\.|[^\\])*?)"""|\'\'\'((?:\\.|[^\\])*?)\'\'\'|"((?:\\.|[^\\"])*+)"|'((?:\\.|[^\\'])*+)')''',
+    r'''(r?)(?:"""((?:\\.|[^\\])*?)"""(?!")|\'\'\'((?:\\.|[^\\])*?)\'\'\'|"((?:\\.|[^\\"])*+)"|'((?:\\.|[^\\'])*+)')''',
     re.DOTALL,
 )
 _ESCAPE = re.compile(r"""\\(u[0-9a-fA-F]{4}|[nrt"'\\])""")
 _BARE = re.compile(r"(?:[^,()\n]|\([^()\n]*\))*+")
-_SEPARATOR = re.compile(r"\s*[,，]?\s*")
+_SEPARATOR = re.compile(r"\s*([,，]?)\s*")
 
 
 def parse_action(text: str, start: int, tools: Sequence[ToolSpec]) -> tuple[str, Json, int]:
@@ -61,19 +61,24 @@ def parse_action(text: str, start: int, tools: Sequence[ToolSpec]) -> tuple[str,
 
 
 def _arguments(text: str, position: int, positional: list[Any], named: Json) -> int:
+    bare = False
     while True:
         separator = _SEPARATOR.match(text, position)
-        position = separator.end() if separator else position
+        assert separator, "every part of the pattern is optional"
+        position = separator.end()
         if text.startswith((")", "）"), position):
             return position + 1
         keyword = _KEYWORD.match(text, position)
-        value, position = _value(text, keyword.end() if keyword else position)
+        start = keyword.end() if keyword else position
+        value, position = _value(text, start)
         if keyword:
             named[keyword[1]] = value
-        elif named:
-            raise ValueError("a value has no name, or a quote inside a string is not escaped")
+        # Taking the rest of a command for a second argument would run only its first half.
+        elif named or (positional and (bare or not separator[1])):
+            raise ValueError("a value has no name or no quotes, or a quote inside a string is not escaped")
         else:
             positional.append(value)
+            bare = not _STRING.match(text, start)
 
 
 def _value(text: str, position: int) -> tuple[Any, int]:

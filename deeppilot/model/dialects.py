@@ -21,12 +21,18 @@ class Dialect:
     thought_field: str = "reasoning_content"
     output_field: str = "max_tokens"
     output_limit: int = 16_384
-    with_tools: Json = field(default_factory=dict)
-    """Fields that some of the server's models need beside tools, sent once it has said so."""
+    owner: str = ""
+    """The `owned_by` of its model list, by which it is known at any address."""
     probe: Literal["", "props", "ps", "instances"] = ""
     """Where to learn the context window when the model list does not give it."""
     window: int | None = None
     """The window to assume until the server tells."""
+
+    # These are learned from refusals.
+    needed: Json = field(default_factory=dict)
+    refused: frozenset[str] = frozenset()
+    alternates: bool = False
+    """Its chat template takes no two user messages in a row."""
 
 
 def _switch(on: Json, off: Json) -> dict[Effort, Json]:
@@ -70,11 +76,29 @@ DIALECTS = {
             thought_field="reasoning",
             output_limit=32_768,
         ),
-        Dialect("ollama", "http://127.0.0.1:11434/v1", thought_field="reasoning", probe="ps", window=4096),
-        Dialect("llamacpp", "http://127.0.0.1:8080/v1", efforts=_TEMPLATE, output_limit=32_768, probe="props"),
-        Dialect("lmstudio", "http://127.0.0.1:1234/v1", thoughts_back="never", probe="instances"),
-        Dialect("vllm", "http://127.0.0.1:8000/v1", efforts=_TEMPLATE, thought_field="reasoning", output_limit=65_536),
-        Dialect("sglang", "http://127.0.0.1:30000/v1", efforts=_TEMPLATE, output_limit=65_536),
+        Dialect(
+            "ollama", "http://127.0.0.1:11434/v1", thought_field="reasoning", owner="library", probe="ps", window=4096
+        ),
+        Dialect(
+            "llamacpp",
+            "http://127.0.0.1:8080/v1",
+            efforts=_TEMPLATE,
+            output_limit=32_768,
+            owner="llamacpp",
+            probe="props",
+        ),
+        Dialect(
+            "lmstudio", "http://127.0.0.1:1234/v1", thoughts_back="never", owner="organization_owner", probe="instances"
+        ),
+        Dialect(
+            "vllm",
+            "http://127.0.0.1:8000/v1",
+            efforts=_TEMPLATE,
+            thought_field="reasoning",
+            output_limit=65_536,
+            owner="vllm",
+        ),
+        Dialect("sglang", "http://127.0.0.1:30000/v1", efforts=_TEMPLATE, output_limit=65_536, owner="sglang"),
         Dialect(
             "siliconflow",
             "https://api.siliconflow.cn/v1",
@@ -96,7 +120,6 @@ DIALECTS = {
             "OPENAI_API_KEY",
             thoughts_back="never",
             output_field="max_completion_tokens",
-            with_tools={"reasoning_effort": "none"},
         ),
         Dialect(
             "gemini",

@@ -8,53 +8,76 @@ from typing import Any
 
 import httpx2
 
+from deeppilot.core.ports import ModelError
 from deeppilot.model.dialects import DIALECTS, GENERIC, Dialect
+from deeppilot.model.errors import refusal
+from deeppilot.model.server import Server
+from deeppilot.settings.network import explain
 
-_TIMEOUT = 4.0
+_TIMEOUT = 10.0
 _WINDOW_FIELDS = ("context_window", "max_model_len", "context_length", "meta.n_ctx")
 _LIMIT_FIELDS = ("max_output_tokens", "top_provider.max_completion_tokens")
 
 
 @dataclass(frozen=True)
 class Discovery:
-    dialect: Dialect
     models: tuple[str, ...] = ()
+    model: str = ""
+    """The one that the rest is about."""
+    dialect: Dialect | None = None
+    """Where the server gives itself away."""
     window: int | None = None
     output_limit: int | None = None
     images: bool | None = None
+    failure: ModelError | None = None
+    incomplete: bool = False
+    """The server is down, or has yet to load the model, so it may tell more later."""
 
 
-async def discover(http: httpx2.AsyncClient, base_url: str, key: str, dialect: Dialect, model: str) -> Discovery:
+async def discover(http: httpx2.AsyncClient, server: Server) -> Discovery:
     """Never raises: what a server does not tell stays unknown, and the real request reports what is wrong."""
+    headers = {"Authorization": f"Bearer {server.key}"} if server.key else {}
 
-    async def get(url: str) -> Any:
-        with suppress(httpx2.HTTPError, ValueError, OSError):
-            response = await http.get(url, headers={"Authorization": f"Bearer {key}"} if key else {}, timeout=_TIMEOUT)
-            return response.json() if response.is_success else None
-        return None
+    async def get(path: str) -> Any:
+        with suppress(httpx2.HTTPError, OSError):
+            return _json(await http.get(server.base_url.removesuffix("/v1") + path, headers=headers, timeout=_TIMEOUT))
 
-    listed = {entry["id"]: entry for entry in _entries(await get(f"{base_url}/models"), "data") if "id" in entry}
-    # A server with one model, such as llama.cpp, answers to any name.
-    entry = listed.get(model) or (next(iter(listed.values()), {}) if not model or len(listed) == 1 else {})
-    model = model or entry.get("id", "")
-    if dialect is GENERIC and entry.get("owned_by") in ("llamacpp", "vllm", "sglang"):
-        dialect = DIALECTS[entry["owned_by"]]
+    try:
+        response = await http.get(f"{server.base_url}/models", headers=headers, timeout=_TIMEOUT)
+    except (httpx2.HTTPError, OSError) as error:
+        return Discovery(failure=ModelError(explain(error, server.base_url)), incomplete=True)
+    if response.status_code == 401 or response.is_server_error:
+        return Discovery(failure=refusal(server, response.status_code, _json(response), {}, ()), incomplete=True)
 
-    window, root = _number(entry, *_WINDOW_FIELDS), base_url.removesuffix("/v1")
-    match "" if window else dialect.probe or ("props" if dialect is GENERIC else ""):
-        case "props":
-            window = _number(await get(f"{root}/props"), "default_generation_settings.n_ctx")
-        case "ps":
-            running = _entries(await get(f"{root}/api/ps"), "models")
-            ours = [item for item in running if {item.get("name"), item.get("model")} & {model, f"{model}:latest"}]
-            window = _number(ours, "0.context_length")
-        case "instances":
-            loaded = _entries(await get(f"{root}/api/v1/models"), "models")
-            ours = [item for item in loaded if model in (item.get("key"), _dig(item, "loaded_instances.0.id"))]
-            window = _number(ours, "0.loaded_instances.0.config.context_length")
+    listed = {str(entry["id"]): entry for entry in _entries(_json(response), "data") if "id" in entry}
+    model = server.model or min(listed, key=lambda name: "embed" in name.lower(), default="")
+    sample = next(iter(listed.values()), {})
+    dialect = next((each for each in DIALECTS.values() if each.owner and each.owner == sample.get("owned_by")), None)
+    # llama.cpp has one model, and answers to any name.
+    entry = listed.get(model) or (sample if len(listed) == 1 else {})
     modalities = entry.get("input_modalities") or _dig(entry, "architecture.input_modalities")
     images = "image" in modalities if isinstance(modalities, list) else None
-    return Discovery(dialect, tuple(map(str, listed)), window, _number(entry, *_LIMIT_FIELDS), images)
+
+    window, probe = _number(entry, *_WINDOW_FIELDS), (dialect or server.dialect).probe
+    if probe == "props" or (not window and (dialect or server.dialect) is GENERIC):
+        props = await get("/props")
+        window = _number(props, "default_generation_settings.n_ctx") or window
+        images = _dig(props, "modalities.vision") is True or images
+    elif probe == "ps":
+        running = _entries(await get("/api/ps"), "models")
+        ours = [item for item in running if (item.get("name") or item.get("model")) in (model, f"{model}:latest")]
+        window = _number(ours, "0.context_length")
+    elif probe == "instances":
+        loaded = _entries(await get("/api/v1/models"), "models")
+        ours = [item for item in loaded if model in (item.get("key"), _dig(item, "loaded_instances.0.id"))]
+        window = _number(ours, "0.loaded_instances.0.config.context_length")
+    limit = _number(entry, *_LIMIT_FIELDS)
+    return Discovery(tuple(listed), model, dialect, window, limit, images, incomplete=bool(probe and not window))
+
+
+def _json(response: httpx2.Response) -> Any:
+    with suppress(ValueError, RecursionError):
+        return response.json()
 
 
 def _entries(body: Any, name: str) -> list[dict[str, Any]]:

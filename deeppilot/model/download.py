@@ -28,13 +28,18 @@ def _download(repository: str, wanted: str) -> str:
     from huggingface_hub.utils.tqdm import tqdm
 
     class Bar(tqdm):
+        shown = ""
+
         def __init__(self, *args: Any, **options: Any) -> None:
             super().__init__(*args, **options | {"disable": False, "mininterval": 0.5})  # type: ignore[no-untyped-call]
 
         def display(self, *_: object, **__: object) -> None:
             if self.total:
                 bar = ("█" * int(_BAR_CELLS * self.n / self.total)).ljust(_BAR_CELLS, "░")
-                print(f"downloading {bar} {self.n / self.total:.0%} of {self.total / 1e9:.1f} GB", flush=True)
+                line = f"downloading {bar} {self.n / self.total:.0%} of {self.total / 1e9:.1f} GB"
+                if line != self.shown:
+                    self.shown = line
+                    print(line, flush=True)
 
     # Once fetched, a model starts with no network.
     with suppress(Exception):

@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING
 
 from deeppilot.core.events import Reply
 from deeppilot.core.ports import ModelError, Request, Stream
-from deeppilot.model.catalog import known
+from deeppilot.model.catalog import DEFAULT_MODEL, known
+from deeppilot.model.dialects import DEEPSEEK, DIALECTS
 from deeppilot.model.server import Server, choose_server
 from deeppilot.settings.keys import Keys
 from deeppilot.settings.schema import Settings
@@ -53,6 +54,11 @@ class Link:
             else self.settings.context_window or known(self.server.model).window or 0
         )
 
+    def alternatives(self) -> tuple[list[str], list[str]]:
+        """The models that this server is known to have, and the profiles."""
+        models = [DEFAULT_MODEL, "deepseek-v4-pro"] if self.server.dialect is DEEPSEEK else []
+        return models, list(dict.fromkeys((*self.settings.profiles, *DIALECTS)))
+
     def takes_images(self) -> bool:
         return self._client.takes_images if self._client else bool(known(self.server.model).images)
 
@@ -68,6 +74,9 @@ class Link:
 
     async def connect(self) -> Client:
         async with self._connecting:
+            if self._local and self._local.model != self.settings.local:
+                await self._local.close()
+                self._local = None
             if self.settings.local:
                 await self._start_local()
             if self._client is None:
@@ -84,9 +93,6 @@ class Link:
     async def _start_local(self) -> None:
         from deeppilot.model.local import LocalServer
 
-        if self._local and self._local.model != self.settings.local:
-            await self._local.close()
-            self._local = None
         self._local = local = self._local or LocalServer(self.settings.local)
         if not local.running:
             try:
@@ -97,7 +103,8 @@ class Link:
         self._chosen = replace(self._chosen, base_url=local.base_url, key=local.key)
 
     async def reply(self, request: Request, stream: Stream) -> Reply:
-        client = self._client or await self.connect()
+        # A local server that has died is started again.
+        client = self._client if self._client and not self.settings.local else await self.connect()
         return await client.reply(request, stream)
 
     async def find_local_servers(self) -> dict[str, str]:

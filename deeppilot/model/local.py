@@ -35,7 +35,7 @@ class LocalServer:
 
     @property
     def running(self) -> bool:
-        return bool(self.base_url and self._process and self._process.alive)
+        return bool(self.base_url and self._process and self._process.status is None)
 
     async def start(self, window: int | None, report: Callable[[str], None]) -> None:
         if not (program := shutil.which("llama-server")):
@@ -52,13 +52,13 @@ class LocalServer:
             on_output=self._keep_tail,
         )
         address = f"http://127.0.0.1:{port}"
-        async with http_client(address, 5) as http:
-            while process.status is None:
-                with suppress(httpx2.HTTPError):
-                    if (await http.get(f"{address}/health")).is_success:
-                        self.base_url = f"{address}/v1"
-                        return
-                await asyncio.sleep(0.1)
+        try:
+            if await _comes_up(process, address):
+                self.base_url = f"{address}/v1"
+                return
+        finally:
+            if not self.base_url:
+                await process.end()
         said = "\n".join(self._output.decode(errors="replace").strip().splitlines()[-5:])
         raise ModelError(f"llama-server could not load {file} (exit {process.status}). Its last words:\n{said}")
 
@@ -69,6 +69,16 @@ class LocalServer:
 
     def _keep_tail(self, data: bytes) -> None:
         self._output = (self._output + data)[-2000:]
+
+
+async def _comes_up(process: processes.Process, address: str) -> bool:
+    async with http_client(address, 5) as http:
+        while process.status is None:
+            with suppress(httpx2.HTTPError):
+                if (await http.get(f"{address}/health")).is_success:
+                    return True
+            await asyncio.sleep(0.1)
+    return False
 
 
 async def _model_file(model: str, report: Callable[[str], None]) -> Path:
@@ -85,9 +95,15 @@ async def _model_file(model: str, report: Callable[[str], None]) -> Path:
             report(lines.pop())
             lines.clear()
 
+    # The library reads the proxy variables itself, but fails on socks://, which we take to mean socks5h://.
+    env = {name: re.sub("^socks://", "socks5h://", value) for name, value in os.environ.items()}
+
     # In a process of its own, because a download in a thread could not be interrupted.
     process = processes.start(
-        [sys.executable, "-P", "-m", "deeppilot.model.download", *named.groups("")], on_output=on_output, on_errors=len
+        [sys.executable, "-P", "-m", "deeppilot.model.download", *named.groups("")],
+        env=env,
+        on_output=on_output,
+        on_errors=len,
     )
     try:
         status = await process.wait()

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import asyncio
 import json
 import os
 from collections.abc import AsyncGenerator, AsyncIterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,6 +14,7 @@ from deeppilot.core.ports import Stream
 from deeppilot.core.values import Call, Json, Usage
 
 _OPEN, _CLOSE = "<think>", "</think>"
+_LINGER = 0.25
 
 
 async def chunks(body: AsyncIterator[bytes]) -> AsyncGenerator[Any, None]:
@@ -19,7 +22,8 @@ async def chunks(body: AsyncIterator[bytes]) -> AsyncGenerator[Any, None]:
     partial: list[bytes] = []
     plain: list[bytes] = []
     streamed = False
-    async for piece in _ending_in_newline(body):
+    pieces = _ending_in_newline(body)
+    async for piece in pieces:
         # Split as bytes: a text splitter would also break at U+2028 inside a JSON string.
         *lines, rest = piece.split(b"\n")
         if lines:
@@ -29,7 +33,10 @@ async def chunks(body: AsyncIterator[bytes]) -> AsyncGenerator[Any, None]:
             if line.startswith((b"data:", b"error:")):
                 name, _, data = line.partition(b":")
                 streamed = True
-                if data.strip() not in (b"", b"[DONE]"):
+                if data.strip() == b"[DONE]":
+                    await _drain(pieces)
+                    return
+                if data.strip():
                     chunk = json.loads(data.decode(errors="replace"))
                     yield chunk if name == b"data" else {"error": chunk}
             elif not streamed and line.strip() and not line.startswith(b":"):
@@ -42,6 +49,14 @@ async def _ending_in_newline(body: AsyncIterator[bytes]) -> AsyncIterator[bytes]
     async for piece in body:
         yield piece
     yield b"\n"
+
+
+async def _drain(pieces: AsyncIterator[bytes]) -> None:
+    """Reading to the end keeps the connection for the next step, but some relays never send the end."""
+    with suppress(TimeoutError):
+        async with asyncio.timeout(_LINGER):
+            async for _ in pieces:
+                pass
 
 
 def new_call_id() -> str:
@@ -61,7 +76,7 @@ class Assembler:
 
     def __init__(self, stream: Stream) -> None:
         self.finish_reason = ""
-        self.usage: Usage | None = None
+        self.usage = Usage()
         self.billed: float | None = None
         self.extra: Json = {}
         self._stream = stream
@@ -93,8 +108,9 @@ class Assembler:
         thought = "".join(self._thoughts) + (self._undecided if self._place == "thought" else "")
         text = "".join(self._texts) + (self._undecided if self._place == "start" else "")
         before, closed, after = text.partition(_CLOSE)
-        # Some templates open the tag themselves, so only its end arrives.
-        if closed and not thought and _OPEN not in before and before.count("`") % 2 == 0 and "```" not in before[-8:]:
+        # Some templates open the tag themselves, so only its end arrives. One in a sentence or in code is text.
+        mentioned = _OPEN in before or before.count("`") % 2 or before.endswith((" ", '"', "'"))
+        if closed and not thought and not mentioned:
             thought, text = before.strip(), after.lstrip()
         calls: dict[str, Call] = {}
         for partial in self._calls:
@@ -153,7 +169,7 @@ class Assembler:
 
 
 def _is_whole(arguments: str) -> bool:
-    return bool(Call("", "", arguments).parse_or_empty())
+    return arguments.strip() == "{}" or bool(Call("", "", arguments).parse_or_empty())
 
 
 def _usage(usage: Json) -> Usage:

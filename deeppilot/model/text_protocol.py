@@ -14,10 +14,12 @@ from deeppilot.model.actions import parse_action
 from deeppilot.model.stream import new_call_id
 
 _LABEL = re.compile(
-    r"^[ \t>#*]*(?:(?P<thought>Thought|Think)|(?P<action>Action|Act)|(?P<answer>Final[ _]Answer|Final|Answer)"
+    r"(?:^|(?<=[.!?。])(?=[ \t]*(?-i:Action|Answer)[:：]))"
+    r"[ \t>#*]*(?:(?P<thought>Thought|Think)|(?P<action>Action|Act)|(?P<answer>Final[ _]Answer|Final|Answer)"
     r"|(?P<invented>Observation|Observe|Obs|User|Human))[ \t]*\d*\**[ \t]*[:：](?:\*\*)?[ \t]*",
     re.MULTILINE | re.IGNORECASE,
 )
+_NO_ACTION = re.compile(r"(?:None|N/A)\.?[ \t]*$", re.MULTILINE | re.IGNORECASE)
 _LONGEST_LABEL = 24
 _FORM = 'Action: name(key="value")'
 
@@ -62,9 +64,9 @@ class Reading:
 def read(text: str, tools: Sequence[ToolSpec]) -> Reading:
     """Only the first action counts: whatever follows it was written without its observation."""
     labels = list(_LABEL.finditer(text))
-    last = next((label for label in labels if label.lastgroup != "thought"), None)
     if not labels:
         return Reading("", text.strip(), (), text)
+    last = next((label for label in labels if _ends_thought(label)), None)
     thought = _LABEL.sub("", text[: last.start() if last else None]).strip()
     if last is None:
         return Reading(thought, "", (), text)
@@ -82,6 +84,11 @@ def read(text: str, tools: Sequence[ToolSpec]) -> Reading:
         return Reading(thought, "", (call,), text[:end].rstrip())
     call = Call(new_call_id(), name, json.dumps(arguments, ensure_ascii=False))
     return Reading(thought, "", (call,), text[:end], overran=any(label.start() >= end for label in labels))
+
+
+def _ends_thought(label: re.Match[str]) -> bool:
+    idle = label.lastgroup == "action" and _NO_ACTION.match(label.string, label.end())
+    return label.lastgroup != "thought" and not idle
 
 
 class Listener:

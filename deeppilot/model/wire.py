@@ -20,9 +20,10 @@ def _encoded(value: object) -> bytes:
 class Wire:
     """Encodes the requests that share one prefix."""
 
-    def __init__(self, prefix: Prefix, dialect: Dialect, images: bool) -> None:
+    def __init__(self, prefix: Prefix, model: str, dialect: Dialect, images: bool) -> None:
         self.prefix = prefix
-        self._dialect = dialect
+        self.dialect = dialect
+        self._model = model
         self._images = images
         self._as_text = prefix.protocol == "text"
         self._sent: list[Message] = []
@@ -39,10 +40,15 @@ class Wire:
         if list(messages[: len(self._sent)]) != self._sent:
             self._sent, self._parts = [], []
         for message in messages[len(self._sent) :]:
+            if self.dialect.alternates and self._sent and self._is_users(self._sent[-1]) and self._is_users(message):
+                self._parts.append(_encoded({"role": "assistant", "content": "(waiting)"}))
             self._sent.append(message)
             self._parts.append(_encoded(self._message(message)))
         history = b",".join((self._system, *self._parts))
         return b"".join((_encoded(fields)[:-1], self._tools, b',"messages":[', history, b"]}"))
+
+    def _is_users(self, message: Message) -> bool:
+        return not message.reply and (self._as_text or not message.call)
 
     def _message(self, message: Message) -> Json:
         if message.reply:
@@ -64,7 +70,7 @@ class Wire:
         return {"role": "user", "content": [{"type": "text", "text": text}, *images] if images else text}
 
     def _reply(self, reply: Reply) -> Json:
-        dialect, own = self._dialect, reply.model == self.prefix.model
+        dialect, own = self.dialect, reply.model == self._model
         if self._as_text:
             message: Json = {"role": "assistant", "content": reply.written or text_protocol.written(reply)}
             return message | ({dialect.thought_field: ""} if dialect.thoughts_back == "always" else {})
@@ -78,11 +84,16 @@ class Wire:
 
 def _call(call: Call) -> Json:
     """Some servers refuse every later request for one broken call in the history. Its result quotes the original."""
-    try:
-        arguments = call.arguments if isinstance(json.loads(call.arguments), dict) else "{}"
-    except (ValueError, RecursionError):
-        arguments = json.dumps(call.parse_or_empty(), ensure_ascii=False)
-    if re.search(r"(?i)\\ud[89a-f]", arguments):
-        arguments = _encoded(call.parse_or_empty()).decode()
+    arguments = call.arguments
+    if not _is_strict_object(arguments):
+        arguments = _encoded(json.loads(json.dumps(call.parse_or_empty()), parse_constant=str)).decode()
     name = re.sub(r"[^a-zA-Z0-9_-]", "_", call.name)[:64] or "unnamed"
     return {"id": call.id, "type": "function", "function": {"name": name, "arguments": arguments}}
+
+
+def _is_strict_object(text: str) -> bool:
+    """Python also reads NaN and lone surrogates, which other parsers refuse."""
+    try:
+        return isinstance(json.loads(text, parse_constant=int), dict) and not re.search(r"(?i)\\ud[89a-f]", text)
+    except (ValueError, RecursionError):
+        return False

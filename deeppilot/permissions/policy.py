@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 _LONGEST_RULE = 10_000
 _QUESTIONS = ("ask_user_question", "exit_plan_mode")
-_PLAN = "Plan mode allows no changes. Finish looking, then call exit_plan_mode with your plan."
+_PLAN = "Plan mode allows no changes. Finish looking, then present your plan for the user to accept."
 _WHY_ASK = {
     "edit": "It changes a file.",
     "network": "It uses the network.",

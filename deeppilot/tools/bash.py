@@ -52,8 +52,10 @@ class BashTool(TypedTool[BashArguments]):
     )
     arguments = BashArguments
 
-    def __init__(self, shell: Shell) -> None:
+    def __init__(self, shell: Shell, job_tools: bool = True) -> None:
+        """`job_tools` says whether job_output and job_kill are offered too."""
         self._shell = shell
+        self._job_tools = job_tools
 
     async def plan(self, arguments: BashArguments, context: CallContext) -> Action:
         command = arguments.command
@@ -63,6 +65,8 @@ class BashTool(TypedTool[BashArguments]):
             raise ToolError(f"The command has {len(command):,} characters, and the limit is {MAX_COMMAND:,}.")
         if "\0" in command + arguments.workdir:
             raise ToolError("A command or workdir cannot hold a NUL character. To print one, use printf '\\0'.")
+        if arguments.run_in_background and not self._job_tools:
+            raise ToolError("There are no jobs here. End the command with `> FILE 2>&1 &`, and read that file later.")
         if arguments.timeout_ms <= 0 and not arguments.run_in_background:
             raise ToolError("timeoutMs must be above 0. For no time limit, use run_in_background.")
         workdir, moved = self._workdir(arguments.workdir)
@@ -117,11 +121,13 @@ class BashTool(TypedTool[BashArguments]):
         summary = f"{lines} line{'s' * (lines != 1)}" if text else "no output"
         if status is None:
             summary = f"timed out after {seconds:g} s"
-            notes.append(f"The command {summary}, and was ended. Raise timeoutMs, or use run_in_background.")
+            background = ", or use run_in_background" if self._job_tools else ""
+            notes.append(f"The command {summary}, and was ended. Raise timeoutMs{background}.")
         elif job.process.alive:
             self._shell.keep(job)
             summary += f", {job.id} still running"
-            notes.append(f"It left processes running in the background, as {job.id}, until job_kill or DeepPilot ends.")
+            until = "job_kill or DeepPilot ends" if self._job_tools else "DeepPilot ends"
+            notes.append(f"It left processes running in the background, as {job.id}, until {until}.")
         notes += sandbox_notes(self._shell, job, text)
         if status:
             summary = f"exit {status}"

@@ -28,6 +28,8 @@ class ExitPlanModeTool(TypedTool[PlanArguments]):
     async def plan(self, arguments: PlanArguments, context: CallContext) -> Action:
         if self._mode() != "plan":
             raise ToolError("You are not in plan mode. Go on with the work.")
+        if not arguments.plan.strip():
+            raise ToolError("The plan is empty.")
 
         async def run() -> Observation:
             question = Question(

@@ -101,7 +101,7 @@ class Capture:
             return f"The output could not be saved: {self._save_error}."
         if self._saved < self.total:
             return f"{self._path} has only the first {self._saved:,} bytes. For more, redirect the output to a file."
-        return f"{self._path} has the whole output, for read or grep."
+        return f"{self._path} has the whole output, to read or search."
 
     def _save(self) -> None:
         try:

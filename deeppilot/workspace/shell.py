@@ -96,7 +96,7 @@ class Shell:
     async def start(self, command: str, workdir: Path, *, sandboxed: bool = False, read_only: bool = False) -> Job:
         self._started = [job for job in self._started if job.process.alive]
         if len(self._started) >= MAX_JOBS:
-            raise ToolError(f"{MAX_JOBS} jobs are running, which is the limit. End one with job_kill. {self._known()}")
+            raise ToolError(f"{MAX_JOBS} jobs are running, which is the limit. End one first. {self._known()}")
         self._count += 1
         job_id = f"job-{self._count}-{self._run}"
         known = {*self._secrets, *(os.environ.get(name, "").strip() for name in self._hidden_variables)}

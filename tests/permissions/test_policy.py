@@ -46,7 +46,7 @@ async def test_plan_refuses_changes_that_a_rule_allows(judge):
     policy = judge(mode="plan", allow=("bash", "edit"))
     for verdict in (await policy.bash("touch a"), await policy.file("edit", "a")):
         assert verdict.effect == "deny"
-        assert "exit_plan_mode" in verdict.why
+        assert "present your plan" in verdict.why
 
 
 async def test_auto_and_the_sandbox(judge, project):

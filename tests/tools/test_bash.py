@@ -223,7 +223,7 @@ async def test_a_job_of_an_earlier_run_is_not_mistaken_for_a_new_one(terminal, w
 async def test_running_jobs_are_limited(terminal, monkeypatch):
     monkeypatch.setattr(shell, "MAX_JOBS", 1)
     job = await terminal.background("sleep 300")
-    with pytest.raises(ToolError, match="job_kill"):
+    with pytest.raises(ToolError, match="End one first"):
         await terminal.background("sleep 300")
     await terminal.shell.kill(job)
     assert (await terminal.bash("echo room")).text == "room"
