@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from itertools import pairwise
+from pathlib import Path
 
 from deeppilot.core.budget import Tally
 from deeppilot.core.calls import NEVER_RAN
@@ -11,6 +12,7 @@ from deeppilot.core.journal import Journal
 from deeppilot.core.ports import Checkpoints
 from deeppilot.core.trajectory import ActionRecord, actions
 from deeppilot.core.values import Observation
+from deeppilot.workspace.writing import remove_drafts
 
 _MAY_HAVE_RUN = Observation(
     "DeepPilot was stopped during this call, so it may have run, wholly or in part. Check before you repeat it.",
@@ -63,6 +65,8 @@ async def _close(action: ActionRecord, checkpoints: Checkpoints) -> CallFinished
     if not (action.started and action.started.before and action.intent):
         return CallFinished(action.key, _MAY_HAVE_RUN)
     async with checkpoints.exclusive():
+        for path in action.intent.paths if action.intent.kind == "edit" else ():
+            remove_drafts(Path(path).parent)
         after = await checkpoints.take(action.intent)
     changes = await checkpoints.changes(action.started.before, after)
     return CallFinished(action.key, _MAY_HAVE_RUN, after=after, changes=changes)

@@ -24,6 +24,7 @@ from deeppilot.workspace.checkpoints.reading import read_paths
 from deeppilot.workspace.checkpoints.restore import restore, settle
 from deeppilot.workspace.checkpoints.reverse import reverse
 from deeppilot.workspace.checkpoints.snapshots import Contents, Delta, compare, describe, describe_briefly
+from deeppilot.workspace.writing import remove_drafts
 
 __all__ = ["Plan", "PlannedFile", "UndoError", "apply", "plan_redo", "plan_rewind", "plan_undo", "session_changes"]
 
@@ -152,6 +153,8 @@ async def _carry_out(plan: Plan, leave_out: Collection[str]) -> Restored:
 def _restore(plan: Plan, leave_out: Collection[str], objects: Objects) -> tuple[Restored, dict[str, str]]:
     store, root = plan.store, plan.store.workspace.root
     wanted = [delta for delta in plan.deltas if not is_left_out(delta.path, leave_out)]
+    for folder in {(root / delta.path).parent for delta in wanted}:
+        remove_drafts(folder)
     before = Contents(read_paths(objects, root, [delta.path for delta in wanted]), current_head(root))
     stale = [delta.path for delta in wanted if before.entries[delta.path] != delta.old]
     if stale or before.head != plan.head:

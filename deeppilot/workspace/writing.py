@@ -37,6 +37,17 @@ def replace_bytes(path: Path, data: bytes, recovery: Path) -> None:
     _overwrite(path, data, recovery)
 
 
+def draft_beside(path: Path) -> Path:
+    return path.with_name(f".deeppilot-{os.urandom(6).hex()}.tmp")
+
+
+def remove_drafts(folder: Path) -> None:
+    """Those that a kill has left. Only while no other action can be writing."""
+    with suppress(OSError):
+        for draft in folder.glob(f".deeppilot-{'[0-9a-f]' * 12}.tmp"):
+            draft.unlink()
+
+
 def _create(path: Path, data: bytes) -> None:
     missing = [folder for folder in path.parents if not folder.exists()]
     try:
@@ -50,7 +61,7 @@ def _create(path: Path, data: bytes) -> None:
 
 
 def _swap(path: Path, data: bytes, old: os.stat_result | None) -> None:
-    draft = path.with_name(f".deeppilot-{os.urandom(6).hex()}.tmp")
+    draft = draft_beside(path)
     descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600 if old else 0o666)
     try:
         _put(descriptor, data, 0)

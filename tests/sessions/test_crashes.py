@@ -11,7 +11,9 @@ import pytest
 from deeppilot import Session, SessionError, events
 from deeppilot.core import codec
 from deeppilot.sessions.log import open_journal, read_events
+from deeppilot.workspace.writing import draft_beside
 from tests.conftest import COMMAND
+from tests.support.acting import Actor, tree
 from tests.support.crashes import check_closed, kill_and_resume
 from tests.support.events import of, results
 from tests.support.rich import records, rich_session
@@ -57,6 +59,24 @@ def briefer(event):
 @pytest.mark.parametrize("seed", range(3))
 async def test_a_kill_at_a_seeded_moment_loses_no_step_and_runs_nothing_twice(workspace, standin, seed):
     await kill_and_resume(seed, workspace, standin)
+
+
+@pytest.mark.parametrize("then", ["resume", "undo"])
+async def test_the_draft_of_a_killed_write_is_cleared_away(workspace, root, standin, then):
+    (root / "f").write_text("old")
+    (root / ".deeppilot-notes.tmp").write_text("not a draft")
+    actor, first = Actor(workspace), tree(root)
+    actor.begin()
+    await actor.write("g", b"new")
+    await actor.write("f", b"old", killed=True)
+    draft_beside(root / "f").write_text("half of the n")
+    if then == "undo":
+        await actor.undo()
+    actor.journal.log.close()
+    if then == "resume":
+        async with Session(root, resume=True):
+            (root / "g").unlink()
+    assert tree(root) == first
 
 
 async def test_a_kill_in_the_first_of_two_calls(root, standin, cli):

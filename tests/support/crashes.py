@@ -1,7 +1,6 @@
 """A real `kill -9`, with all that must hold after it. The suite runs a few, and tests/bench/crashes.py 200."""
 
 import json
-import os
 import random
 import subprocess
 import threading
@@ -54,7 +53,7 @@ async def kill_and_resume(seed, workspace, standin):
     async with Session(root, resume=True) as session:
         assert (await session.run("go on")).answer == "Resumed.", standin.refused
         logged = list(session.events)
-        if any(action.finished.changes for action in actions(logged)):
+        if tree(root) != first:
             await apply(await plan_undo(session._handle.journal, session._handle.store))
     check_closed(logged)
     assert [(event.seq, event.at) for event in logged[: len(shown)]] == [(e["seq"], e["at"]) for e in shown]
@@ -63,7 +62,7 @@ async def kill_and_resume(seed, workspace, standin):
     for action in actions(logged):
         if action.call.name == "bash" and (status := action.finished.observation.status) != "may_have_run":
             assert any(f" {name} " in action.call.arguments for name in ran) == (status == "ok"), action
-    assert {name: entry for name, entry in tree(root).items() if name in first or os.path.isfile(root / name)} == first
+    assert tree(root) == first, sorted(tree(root))
     statuses = {action.finished.observation.status for action in actions(logged)} - {"ok"}
     return " and ".join(sorted(statuses)) or "killed between calls"
 

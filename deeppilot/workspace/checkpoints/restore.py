@@ -12,7 +12,7 @@ from deeppilot.workspace.checkpoints.entries import ABSENT, Entry, child, parent
 from deeppilot.workspace.checkpoints.objects import CheckpointError, Objects
 from deeppilot.workspace.checkpoints.snapshots import Delta
 from deeppilot.workspace.paths import Workspace
-from deeppilot.workspace.writing import replace_bytes
+from deeppilot.workspace.writing import draft_beside, replace_bytes
 
 
 def settle(root: Path, wanted: Iterable[Delta], present: Mapping[str, Entry]) -> tuple[list[Delta], dict[str, str]]:
@@ -88,7 +88,7 @@ def _write(path: Path, delta: Delta, data: bytes, recovery: Path) -> None:
         if stat.S_IMODE(path.stat().st_mode) != new.mode:
             path.chmod(new.mode)
         return
-    draft = path.with_name(f".deeppilot-{os.urandom(6).hex()}")
+    draft = draft_beside(path)
     try:
         if new.kind == "link":
             os.symlink(data, draft)

@@ -1,0 +1,52 @@
+"""The moments that a conversation can be rewound to, or forked from: before each prompt, and before each step."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from deeppilot.core.events import Event, Reply, Restored, Rewound, TurnStarted, UserMessage
+from deeppilot.core.trajectory import surviving
+
+
+@dataclass
+class Point:
+    seq: int
+    """The last record before it."""
+    step: int
+    """The first step after it."""
+    first: Reply | UserMessage
+    events: list[Event] = field(default_factory=list)
+    """Up to the next point."""
+
+
+def points(events: Sequence[Event]) -> list[Point]:
+    """Oldest first, without those that a rewind has taken back."""
+    kept = {event.seq for event in surviving(events)}
+    found: list[Point] = []
+    step, turn_start = 0, 0
+    for event in events:
+        step = event.step if isinstance(event, Reply) else step
+        if event.seq not in kept:
+            continue
+        if isinstance(event, TurnStarted):
+            turn_start = event.seq
+        elif isinstance(event, UserMessage):
+            found.append(Point((turn_start or event.seq) - 1, step + 1, event))
+            turn_start = 0
+        elif isinstance(event, Reply):
+            found.append(Point(event.seq - 1, step, event))
+        if found:
+            found[-1].events.append(event)
+    return found
+
+
+def redoable_rewind(events: Sequence[Event]) -> tuple[Rewound, bool] | None:
+    """The rewind of the conversation that nothing has followed yet, and whether files went back with it."""
+    marks = [event for event in events if isinstance(event, Rewound | Restored | TurnStarted)]
+    if not marks or not isinstance(last := marks[-1], Rewound):
+        return None
+    if any(isinstance(mark, Rewound) and mark.seq == last.to + 1 for mark in marks[:-1]):
+        return None  # It is itself a redo.
+    before = marks[-2] if len(marks) > 1 else None
+    return last, isinstance(before, Restored) and before.action == "rewind" and before.seq >= last.seq - 2
