@@ -1,0 +1,1 @@
+"""Measures how well the agent solves tasks. docs/evaluation.md is its manual."""

@@ -1,0 +1,3 @@
+const { formatPrice: money } = require("../lib/price");
+
+exports.entry = (cents, currency) => money(cents, currency, undefined, true);
