@@ -41,17 +41,25 @@ class McpServers(Supervisor):
         self._switched: dict[str, bool] = {}
         self._published = not servers
 
+    @property
+    def faulty(self) -> bool:
+        return any(server.fault for server in self._servers)
+
     def start(self) -> None:
         for server in self._servers:
             server.start()
+
+    async def started(self) -> None:
+        """Until each server has listed its tools, or has a fault."""
+        for server in self._servers:
+            await server.started()
 
     async def before_step(self, agent: Agent) -> None:
         if self._published:
             return
         if slow := [server for server in self._servers if server.starting]:
             self._journal.record(Activity(f"waiting for MCP: {', '.join(server.name for server in slow)}"))
-            for server in slow:
-                await server.started()
+            await self.started()
             self._journal.record(Activity("working"))
         self._published = True
         self._publish()
