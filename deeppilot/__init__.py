@@ -8,17 +8,18 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from deeppilot.api import Session
     from deeppilot.core import events
-    from deeppilot.core.ports import Answer, Approval
+    from deeppilot.core.ports import Answer, Approval, Question
     from deeppilot.sessions.log import SessionError
     from deeppilot.settings.schema import SettingsError
 
 __version__ = "0.1.0"
-__all__ = ["Answer", "Approval", "Session", "SessionError", "SettingsError", "events"]
+__all__ = ["Answer", "Approval", "Question", "Session", "SessionError", "SettingsError", "events"]
 
 _HOMES = {
     "Session": "api",
     "Answer": "core.ports",
     "Approval": "core.ports",
+    "Question": "core.ports",
     "SessionError": "sessions.log",
     "SettingsError": "settings.schema",
 }

@@ -18,13 +18,14 @@ from deeppilot.sessions.log import SessionError
 from deeppilot.settings.schema import Settings, SettingsError
 
 Approver = Callable[[Approval], bool | Answer | Awaitable[bool | Answer]]
+Answerer = Callable[[Question], str | Awaitable[str]]
 
 
 class Session:
     """A session in the workspace of `cwd`. Use it with `async with`.
 
     `resume` is True for the latest session, or the start of an id. Other keywords are settings, such as `mode`.
-    Without `approve`, whatever would ask is denied.
+    Without `approve`, whatever would ask is denied. `answer` takes the model's questions and plans.
     """
 
     def __init__(
@@ -35,23 +36,33 @@ class Session:
         fork: bool = False,
         trust: bool = False,
         approve: Approver | None = None,
+        answer: Answerer | None = None,
         functions: Sequence[Callable[..., object]] = (),
         **settings: Any,
     ) -> None:
+        if answer and not approve:
+            raise ValueError("`answer` goes with `approve`: without that, nobody is there to ask.")
         launch = Launch.at(Path(cwd), settings, trust)
         if launch.configuration.blocked:
             raise SettingsError(launch.configuration.warning)
         if resume or fork:
             launch = launch.resuming(resume if isinstance(resume, str) else None, fork)
         self._handle = assemble(launch, functions)
-        self._handle.agent.gate.person = _Delegate(approve) if approve else None
+        self._handle.agent.gate.person = _Delegate(approve, answer) if approve else None
+        self._open = False
         self._told = self._handle.journal.loaded
 
     async def __aenter__(self) -> Self:
-        await self._handle.start(warm_up=False)
+        try:
+            await self._handle.start(warm_up=False)
+        except BaseException:
+            await self._handle.close()
+            raise
+        self._open = True
         return self
 
     async def __aexit__(self, *_: object) -> None:
+        self._open = False
         await self._handle.close()
 
     @property
@@ -70,19 +81,32 @@ class Session:
     async def turn(self, prompt: str, *, data: str = "") -> AsyncGenerator[Event, None]:
         """Sends `prompt` and yields each event as it happens, up to its TurnEnded. Leaving early interrupts.
 
-        `@path` in the prompt attaches a file. `data` is added to the prompt as it is. The first turn also yields what
-        happened as the session opened, such as a warning.
+        `@path` in the prompt attaches a file, and `/name` runs a custom command. `data` is added to the prompt as it
+        is. The first turn also yields what happened as the session opened, such as a warning.
         """
         handle, journal = self._handle, self._handle.journal
-        await handle.agent.idle()
+        if not self._open:
+            raise SessionError("The session is not open. Use it within `async with`.")
+        if not (prompt + data).strip():
+            raise ValueError("The prompt is empty.")
+        prompt = handle.library.prompt_for(prompt)
         try:
             attachments = await handle.attachments(prompt)
         except ToolError as error:
             raise SessionError(str(error)) from None
+        await handle.agent.idle()
         queue: asyncio.Queue[Event] = asyncio.Queue()
         for event in journal.events[self._told :]:
             queue.put_nowait(event)
-        journal.listeners.append(queue.put_nowait)
+
+        def listen(event: Event) -> None:
+            queue.put_nowait(event)
+            if isinstance(event, TurnEnded):
+                self._told = len(journal.events)
+                journal.listeners.remove(listen)
+                handle.agent.take_back()  # A prompt that was stopped unread must not join the next one.
+
+        journal.listeners.append(listen)
         turn, ended = journal.turn + 1, False
         try:
             handle.send("\n\n".join(filter(None, (prompt, data))), attachments)
@@ -91,11 +115,10 @@ class Session:
                 ended = isinstance(event, TurnEnded) and event.turn == turn
                 yield event
         finally:
-            journal.listeners.remove(queue.put_nowait)
-            if not ended:
+            # Python may close a dropped iterator only when a later turn has begun.
+            if listen in journal.listeners:
                 self.interrupt()
-            await handle.agent.idle()
-            self._told = len(journal.events)
+                await handle.agent.idle()
 
     async def run(self, prompt: str) -> TurnEnded:
         """A whole turn, for a caller that wants only its end."""
@@ -107,8 +130,8 @@ class Session:
 
 
 class _Delegate:
-    def __init__(self, approver: Approver) -> None:
-        self._approver = approver
+    def __init__(self, approver: Approver, answerer: Answerer | None) -> None:
+        self._approver, self._answerer = approver, answerer
 
     async def approve(self, approval: Approval) -> Answer:
         answer = self._approver(approval)
@@ -116,4 +139,6 @@ class _Delegate:
         return answer if isinstance(answer, Answer) else Answer("once" if answer is True else "reject")
 
     async def ask(self, question: Question) -> tuple[str, ...]:
-        return ()
+        answer = self._answerer(question) if self._answerer else ""
+        answer = await answer if inspect.isawaitable(answer) else answer
+        return (answer,) if answer else ()

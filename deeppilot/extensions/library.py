@@ -35,6 +35,11 @@ class Library:
     commands: dict[str, Document]
     problems: tuple[str, ...]
 
+    def prompt_for(self, text: str) -> str:
+        """What `/name arguments` stands for, if that is a custom command; else `text` itself."""
+        typed = re.fullmatch(r"/(\S+)\s*(.*)", text.strip(), re.DOTALL)
+        return expand(self.commands[typed[1]], typed[2]) if typed and typed[1] in self.commands else text
+
 
 def find_library(workspace: Workspace) -> Library:
     """Where names clash, the repository's file wins over the user's. A skill kept from the model is a command."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
@@ -10,10 +11,12 @@ from deeppilot.core.events import InboxChanged, Nested, UserMessage
 from deeppilot.core.journal import Journal, Log
 from deeppilot.core.ports import Action, CallContext, ModelError, ToolError
 from deeppilot.core.supervisor import Supervisor
-from deeppilot.core.values import Intent, Observation
+from deeppilot.core.values import Intent, Observation, Stop
 from deeppilot.tools.base import Arguments, TypedTool
+from deeppilot.workspace.files import amount
 
 _PARENTS_OWN = ("subagent", "todo_write", "ask_user_question", "exit_plan_mode")
+_MOST_AT_ONCE = 8
 
 
 class SubagentArguments(Arguments):
@@ -34,6 +37,21 @@ class _ParentsLog:
         pass
 
 
+class _SharedSteps(Supervisor):
+    """The meter counts a step once it is answered, so siblings that ask at once could overdraw the budget."""
+
+    def __init__(self) -> None:
+        self.asking: dict[Agent, int] = {}
+        """The step that each subagent asked for last."""
+
+    async def before_step(self, agent: Agent) -> Stop | None:
+        unanswered = sum(child.journal.step < step for child, step in self.asking.items())
+        if (limit := agent.budget.steps) is not None and agent.meter.tally.steps + unanswered >= limit:
+            return Stop("max_steps", f"The turn's budget of {amount(limit, 'step')} is spent.")
+        self.asking[agent] = agent.journal.step + 1
+        return None
+
+
 class SubagentTool(TypedTool[SubagentArguments]):
     name = "subagent"
     description = (
@@ -46,16 +64,24 @@ class SubagentTool(TypedTool[SubagentArguments]):
     def __init__(self, parent: Agent, supervisors: Callable[[], Sequence[Supervisor]]) -> None:
         self._parent = parent
         self._supervisors = supervisors
+        self._steps = _SharedSteps()
+        self._room = asyncio.Semaphore(_MOST_AT_ONCE)
 
     async def plan(self, arguments: SubagentArguments, context: CallContext) -> Action:
+        if not arguments.prompt.strip():
+            raise ToolError("The prompt is empty, and it is all that the subagent gets.")
+
         async def run() -> Observation:
             child = self._child(context)
             child.inbox.append(UserMessage(arguments.prompt))
             try:
-                stop = await child.take_steps()
+                async with self._room:
+                    stop = await child.take_steps()
             except ModelError as error:
                 raise ToolError(f"The subagent failed: {error}") from error
-            steps = f"{child.journal.step} step{'' if child.journal.step == 1 else 's'}"
+            finally:
+                self._steps.asking.pop(child, None)
+            steps = amount(child.journal.step, "step")
             if stop.reason == "completed":
                 return Observation(child.answer, summary=steps)
             text = f"The subagent stopped before it was done ({stop.reason}). {stop.detail}\n{child.answer}"
@@ -71,8 +97,7 @@ class SubagentTool(TypedTool[SubagentArguments]):
             lambda event: None if isinstance(event, InboxChanged) else context.record(Nested(context.key, event))
         )
         tools = {name: tool for name, tool in parent.tools.items() if name not in _PARENTS_OWN}
-        child = replace(
-            parent, journal=journal, tools=tools, supervisors=self._supervisors(), key_prefix=f"{context.key}/"
-        )
+        supervisors = [*self._supervisors(), self._steps]
+        child = replace(parent, journal=journal, tools=tools, supervisors=supervisors, key_prefix=f"{context.key}/")
         child.meter = parent.meter
         return child
