@@ -39,7 +39,7 @@ class Client:
     def __init__(self, server: Server, settings: Settings) -> None:
         self.server = server
         self.found = Discovery()
-        self._dialect = server.dialect
+        self.dialect = server.dialect
         self._settings = settings
         self._has_learned = False
         self._has_answered = False
@@ -62,7 +62,7 @@ class Client:
 
     @property
     def window(self) -> int:
-        return self.known_window or self._dialect.window or _ASSUMED_WINDOW
+        return self.known_window or self.dialect.window or _ASSUMED_WINDOW
 
     @property
     def known_window(self) -> int | None:
@@ -88,8 +88,8 @@ class Client:
                     f"No model is listed at {server.base_url}. Load one, or give --model."
                 )
             self.server = replace(server, model=found.model)
-        if found.dialect and self._dialect.name == "generic":
-            self._dialect = found.dialect
+        if found.dialect and self.dialect.name == "generic":
+            self.dialect = found.dialect
         self._has_learned = self._has_answered or not found.incomplete
 
     async def reply(self, request: Request, stream: Stream) -> Reply:
@@ -106,11 +106,11 @@ class Client:
                     if (
                         not self.window * _USEFUL_OUTPUT
                         <= self._room(request)
-                        < fields.get(self._dialect.output_field, 0)
+                        < fields.get(self.dialect.output_field, 0)
                     ):
                         raise
-                elif (better := amended(self._dialect, error.said, fields)) != self._dialect:
-                    self._dialect = better
+                elif (better := amended(self.dialect, error.said, fields)) != self.dialect:
+                    self.dialect = better
                 else:
                     raise
 
@@ -134,7 +134,7 @@ class Client:
         return replace(reply, usage=usage, cost=cost, model=server.model, extra=assembler.extra)
 
     def _fields(self, request: Request) -> Json:
-        dialect, chosen = self._dialect, self._settings.max_output_tokens
+        dialect, chosen = self.dialect, self._settings.max_output_tokens
         fields: Json = {"model": self.server.model, "stream": True, "stream_options": {"include_usage": True}}
         fields |= dialect.efforts.get(request.prefix.effort, {})
         if self.known_window or chosen:
@@ -148,8 +148,8 @@ class Client:
 
     def _wire(self, request: Request) -> Wire:
         # Subagents have prefixes of their own, so a few encoders are kept.
-        kept = (wire for wire in self._wires if wire.prefix is request.prefix and wire.dialect is self._dialect)
-        wire = next(kept, None) or Wire(request.prefix, self.server.model, self._dialect, self.takes_images)
+        kept = (wire for wire in self._wires if wire.prefix is request.prefix and wire.dialect is self.dialect)
+        wire = next(kept, None) or Wire(request.prefix, self.server.model, self.dialect, self.takes_images)
         self._wires = [wire, *(other for other in self._wires if other is not wire)][:8]
         return wire
 

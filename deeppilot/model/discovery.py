@@ -51,10 +51,10 @@ async def discover(http: httpx2.AsyncClient, server: Server) -> Discovery:
 
     listed = {str(entry["id"]): entry for entry in _entries(_json(response), "data") if "id" in entry}
     model = server.model or min(listed, key=lambda name: "embed" in name.lower(), default="")
-    sample = next(iter(listed.values()), {})
+    sample = listed.get(model) or next(iter(listed.values()), {})
     dialect = next((each for each in DIALECTS.values() if each.owner and each.owner == sample.get("owned_by")), None)
     # llama.cpp has one model, and answers to any name.
-    entry = listed.get(model) or (sample if len(listed) == 1 else {})
+    entry = sample if model in listed or len(listed) == 1 else {}
     modalities = entry.get("input_modalities") or _dig(entry, "architecture.input_modalities")
     images = "image" in modalities if isinstance(modalities, list) else None
 

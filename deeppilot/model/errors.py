@@ -36,9 +36,15 @@ class RefusalError(ModelError):
     """A failure that the server put into words."""
 
     def __init__(
-        self, advice: str, said: str = "", kind: Literal["fatal", "passing", "overflow"] = "fatal", wait: float = 0
+        self,
+        advice: str,
+        said: str = "",
+        kind: Literal["fatal", "passing", "overflow"] = "fatal",
+        wait: float = 0,
+        about: Literal["key", "server", "model", "tool calling"] = "server",
     ) -> None:
         super().__init__(f'{advice} It said: "{said[:400]}"' if said else advice, kind, wait)
+        self.about = about
         self.said = said
         self.window, self.size = _figure(_WINDOW, said), _figure(_SIZE, said)
         """The window and the size of the request that an overflow names, or 0."""
@@ -55,17 +61,18 @@ def refusal(server: Server, status: int, body: Any, headers: Mapping[str, str], 
         return RefusalError(f"The request does not fit the model's context window. {advice}", said, "overflow")
     if status == 401 or _BAD_KEY.search(said):
         fault = "did not accept the API key" if server.key else "needs an API key"
-        return ModelError(f"{host} {fault}. {server.key_advice}")
+        return RefusalError(f"{host} {fault}. {server.key_advice}", about="key")
     if status == 402 or "insufficient balance" in said.lower() or "insufficient_quota" in str(body):
-        return ModelError(f"The account's balance at {host} is empty. Top it up, then send a message to go on.")
+        return RefusalError(f"The account's balance at {host} is empty. Top it up, then try again.", about="key")
     if "Content Exists Risk" in said:
         return ModelError(f"The content filter at {host} refused the conversation. Go back with /rewind, or use /new.")
     if _NO_TOOLS.search(said):
-        return RefusalError(f"{host} refuses tool calls for {server.model}. Try --protocol text.", said)
+        advice = f"{host} refuses tool calls for {server.model}. Try --protocol text."
+        return RefusalError(advice, said, about="tool calling")
     if _NO_MODEL.search(said):
         listed = f" It lists {', '.join(models[:8])}{' and more' * (len(models) > 8)}." if models else ""
         advice = f"{host} does not know the model {server.model}. Choose one with /model or --model.{listed}"
-        return RefusalError(advice, said)
+        return RefusalError(advice, said, about="model")
     if 300 <= status < 400:
         return ModelError(f"{host} redirects to {headers.get('location', 'another address')}. Change the base URL.")
     if status in (404, 405):

@@ -57,7 +57,8 @@ class Link:
     def alternatives(self) -> tuple[list[str], list[str]]:
         """The models that this server is known to have, and the profiles."""
         models = [DEFAULT_MODEL, "deepseek-v4-pro"] if self.server.dialect is DEEPSEEK else []
-        return models, list(dict.fromkeys((*self.settings.profiles, *DIALECTS)))
+        listed = list(self._client.found.models) if self._client else []
+        return listed or models, list(dict.fromkeys((*self.settings.profiles, *DIALECTS)))
 
     def takes_images(self) -> bool:
         return self._client.takes_images if self._client else bool(known(self.server.model).images)
