@@ -28,7 +28,12 @@ def pass_rate(outcomes: Sequence[Sequence[bool]]) -> tuple[float, float, float]:
     rates = [fmean(repeats) for repeats in outcomes]
     rate, spread, attempts = fmean(rates), pvariance(rates), sum(map(len, outcomes))
     chance = rate * (1 - rate)
-    size = min(len(rates) * chance / spread, attempts) if spread else attempts if chance else len(rates)
+    size: float = attempts if chance else len(rates)
+    if spread:
+        # The spread of a few tasks is itself uncertain, which Student's t allows for; this is its first-order form.
+        freedom = len(rates) - 1
+        t = _Z + (_Z**3 + _Z) / (4 * freedom)
+        size = max(len(rates), min(freedom * chance / spread * (_Z / t) ** 2, attempts))
     centre, reach = rate + _Z**2 / (2 * size), _Z * sqrt(chance / size + _Z**2 / (4 * size**2))
     scale = 1 + _Z**2 / size
     return rate, max((centre - reach) / scale, 0), min((centre + reach) / scale, 1)
