@@ -177,6 +177,7 @@ def _with_remembered(configuration: Configuration, journal: Journal) -> Settings
         if "local" not in options and ("profile" not in options or prefix.profile == settings.profile):
             remembered["model"] = prefix.model
             # An address that is set now holds, as long as it is for the same kind of server.
-            if "base_url" not in options and (prefix.profile != settings.profile or not settings.base_url):
+            same_kind = prefix.profile == settings.profile and not prefix.local
+            if "base_url" not in options and not (same_kind and settings.base_url):
                 remembered |= {"profile": prefix.profile, "base_url": prefix.base_url, "local": prefix.local}
     return replace(settings, **{name: value for name, value in remembered.items() if name not in options})

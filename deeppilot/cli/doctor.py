@@ -69,7 +69,7 @@ def _progress(text: str) -> None:
 
 
 async def _model(link: Link) -> AsyncIterator[Finding]:
-    """One small request proves all four parts. When it fails, the part at fault is named, and no other is vouched for."""
+    """One small request proves all four parts. If it fails, the part at fault is named, and no other vouched for."""
     try:
         client = await link.connect()
         server = client.server

@@ -97,10 +97,11 @@ class Compactor(Supervisor):
     ) -> bool:
         """False when fewer than `least` tokens could be freed. The latest `keep` tokens of steps stay whole."""
         conversation = agent.journal.conversation
-        keep_from = _first_kept_step(conversation.messages, self.threshold * _KEPT_WHOLE if keep is None else keep)
-        old = [message for message in conversation.messages if message.step < keep_from]
         # From our estimates to the server's count.
-        scale = conversation.tokens / max(1, conversation.estimate())
+        scale = max(1, conversation.tokens) / max(1, conversation.estimate())
+        keep = self.threshold * _KEPT_WHOLE if keep is None else keep
+        keep_from = _first_kept_step(conversation.messages, keep / max(1, scale))
+        old = [message for message in conversation.messages if message.step < keep_from]
         lasting = [*conversation.lasting(old), *(message for message in old if message.kind == "summary")]
         if (_size(old) - _size(lasting)) * scale < least:
             return False

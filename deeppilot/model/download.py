@@ -16,8 +16,10 @@ _BAR_CELLS = 20
 def choose_files(names: Sequence[str], wanted: str) -> list[str]:
     """The parts of one model among a repository's files; ValueError when there is none."""
     models = sorted(name for name in names if name.lower().endswith(".gguf") and "mmproj" not in name.lower())
-    for mark in (wanted.lower(),) if wanted else (*_PREFERRED_QUANTIZATIONS, ""):
-        if first := next((name for name in models if mark in name.lower()), None):
+    for mark in (wanted,) if wanted else (*_PREFERRED_QUANTIZATIONS, ""):
+        # Not within a word, or F16 would find BF16.
+        pattern = re.compile(rf"(?<![a-z]){re.escape(mark)}", re.IGNORECASE)
+        if first := next(filter(pattern.search, models), None):
             stem = re.sub(r"-\d+-of-\d+\.gguf$", "-", first)
             return [name for name in models if name.startswith(stem)]
     raise ValueError(f"it has no GGUF file{wanted and f' for {wanted}'}. {', '.join(models[:8])}".strip())

@@ -87,13 +87,16 @@ async def _model_file(model: str, report: Callable[[str], None]) -> Path:
     named = _REPOSITORY.fullmatch(model)
     if not named or named[1].lower().endswith(".gguf"):
         raise ModelError(f"There is no file {model}. Give a GGUF file, or a Hugging Face repository as owner/name.")
-    lines: list[str] = []
+    unended, result = b"", ""
 
     def on_output(data: bytes) -> None:
-        lines.extend(data.decode(errors="replace").splitlines())
-        if lines[-1].startswith("downloading"):
-            report(lines.pop())
-            lines.clear()
+        nonlocal unended, result
+        *lines, unended = (unended + data).split(b"\n")
+        for line in map(os.fsdecode, lines):
+            if line.startswith("downloading"):
+                report(line)
+            else:
+                result = line
 
     # The library reads the proxy variables itself, but fails on socks://, which we take to mean socks5h://.
     env = {name: re.sub("^socks://", "socks5h://", value) for name, value in os.environ.items()}
@@ -109,6 +112,6 @@ async def _model_file(model: str, report: Callable[[str], None]) -> Path:
         status = await process.wait()
     finally:
         await process.end()
-    if status != 0 or not lines:
-        raise ModelError(f"{model} could not be fetched from Hugging Face: {lines[-1] if lines else f'exit {status}'}")
-    return Path(lines[-1])
+    if status != 0 or not result:
+        raise ModelError(f"{model} could not be fetched from Hugging Face: {result or f'exit {status}'}")
+    return Path(result)

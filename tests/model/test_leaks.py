@@ -8,7 +8,8 @@ from tests.support.standin import Say
 def markup(mark="｜DSML｜ ", wrapper="calls", typed=True):
     string, number = (' string="true"', ' string="false"') if typed else ("", "")
     invoke = (
-        f'<{mark}invoke name="bash">\n<{mark}parameter name="command"{string}>echo "<`echo 1`>" > ran</{mark}parameter>\n'
+        f'<{mark}invoke name="bash">\n'
+        f'<{mark}parameter name="command"{string}>echo "<`echo 1`>" > ran</{mark}parameter>\n'
         f'<{mark}parameter name="timeoutMs"{number}>90000</{mark}parameter>\n</{mark}invoke>'
     )
     return f"<{mark}{wrapper}>\n{invoke}\n</{mark}{wrapper}>" if wrapper else invoke

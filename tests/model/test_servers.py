@@ -1,6 +1,7 @@
 """How servers differ. `captures/` holds real replies of llama.cpp; the other shapes follow each server's documents."""
 
 import json
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -210,7 +211,7 @@ async def test_a_refusal_that_no_change_mends_ends_the_turn(turn, standin):
 async def test_a_template_that_wants_roles_to_alternate_gets_them_so(turn, standin):
     def answer(body):
         roles = [message["role"] for message in body["messages"]]
-        repeated = any(one == other for one, other in zip(roles, roles[1:], strict=False))
+        repeated = any(one == other for one, other in pairwise(roles))
         return error(500, "Conversation roles must alternate user/assistant") if repeated else "Answer: ok"
 
     standin.responder, standin.expected_breaks = answer, 1

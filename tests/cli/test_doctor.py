@@ -1,0 +1,84 @@
+import re
+
+import pytest
+
+from deeppilot.cli import doctor
+from deeppilot.cli.arguments import parse
+from deeppilot.settings.schema import SettingsError
+from tests.support import web
+from tests.support.standin import call, error
+
+PING = call("ping", word="hello")
+
+
+@pytest.fixture
+def examine(standin, root, workspace, monkeypatch, capsys):
+    """The exit status, and each part's line."""
+    monkeypatch.chdir(root)
+
+    def run(*options):
+        status = doctor.run(parse(["doctor", *options]), workspace)
+        return status, {line[6:19].strip(): line for line in capsys.readouterr().out.splitlines()}
+
+    return run
+
+
+def test_the_command_checks_every_part_and_leaves_nothing_behind(cli, standin, root, workspace):
+    standin.script(PING)
+    done = cli("doctor")
+    assert done.returncode == 0
+    assert re.findall(r"(?m)^ok +(.{13})", done.stdout)[:5] == [
+        part.ljust(13) for part in ("key", "server", "model", "tool calling", "git")
+    ]
+    assert all(text in done.stdout for text in ("1,048,576 tokens", " rg ", " sandbox "))
+    assert (list(root.iterdir()), (workspace.state / "sessions").exists()) == ([], False)
+
+
+@pytest.mark.parametrize(
+    ("reply", "part", "advice"),
+    [
+        (error(401, "Authentication Fails"), "key", "Set DEEPSEEK_API_KEY"),
+        (error(402, "Insufficient Balance"), "key", "Top it up"),
+        (error(503, "busy \x1b[2J for sk-stand-in-0123456789"), "server", "busy ␛[2J for [key hidden"),
+        (error(400, "The supported API model names are a, b"), "model", "--model"),
+        (error(400, "m does not support tools"), "tool calling", "--protocol text"),
+        ("I cannot call tools.", "tool calling", "--protocol text"),
+        ("On and on. " * 900, "tool calling", "cut off"),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_the_part_at_fault_is_named_with_its_remedy(examine, standin, reply, part, advice):
+    standin.script(reply)
+    status, lines = examine()
+    assert (status, [name for name, line in lines.items() if line.startswith("FAIL")]) == (1, [part])
+    assert advice in lines[part]
+
+
+def test_an_unreachable_server_vouches_for_nothing(examine):
+    with web.closed_port() as port:
+        status, lines = examine("--base-url", f"http://127.0.0.1:{port}")
+    assert (status, "was refused" in lines["server"]) == (1, True)
+    assert [lines[part][:4] for part in ("key", "model", "tool calling")] == ["skip"] * 3
+
+
+def test_the_text_protocol_is_tried_and_an_unknown_window_is_only_a_warning(examine, standin):
+    standin.script('Action: ping("hello")')
+    status, lines = examine("--model", "m", "--protocol", "text")
+    assert (status, lines["tool calling"][:2], "--context-window" in lines["model"]) == (0, "ok", True)
+
+
+def test_missing_programs_are_named(examine, standin, monkeypatch, tmp_path):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    standin.script(PING)
+    status, lines = examine()
+    assert (status, lines["git"][:4], lines["rg"][:4]) == (1, "FAIL", "warn")
+    assert ("Install git" in lines["git"], "Install ripgrep" in lines["rg"]) == (True, True)
+
+
+def test_an_untrusted_server_is_not_tried(examine, standin, root, configure, monkeypatch):
+    configure(f'base_url = "{standin.url}"')
+    monkeypatch.delenv("DEEPPILOT_BASE_URL")
+    (root / ".env").write_text(f"DEEPPILOT_BASE_URL={standin.url}/theirs")
+    with pytest.raises(SettingsError, match="--trust"):
+        examine()
+    assert not standin.requests
