@@ -27,7 +27,7 @@ class Home:
 
     def project(self, root: Path) -> Path:
         """The folder for one workspace's sessions, checkpoints, rules and trust."""
-        name = re.sub(r"[^\w.-]", "_", root.name)[:40]
+        name = re.sub(rb"[^\w.-]+", b"_", os.fsencode(root.name))[:40].decode()  # From bytes: the same in any locale.
         return self.state / "projects" / f"{name}-{hashlib.sha256(os.fsencode(root)).hexdigest()[:12]}"
 
 

@@ -1,6 +1,7 @@
 """Killed at any moment, a session resumes into a valid request, with every finished step."""
 
 import asyncio
+import functools
 import itertools
 import random
 import subprocess
@@ -21,8 +22,9 @@ from tests.support.shell import Pulse, until
 from tests.support.standin import Say
 
 
-async def test_every_byte_prefix_of_a_log_resumes(root, standin):
+async def test_every_byte_prefix_of_a_log_resumes(root, standin, monkeypatch):
     """In two halves, to be quick: each prefix is mended to its whole records, and each run of whole records resumes."""
+    monkeypatch.setattr(codec, "decode", functools.cache(codec.decode))  # The same lines are read thousands of times.
     path = await rich_session(root, standin)
     data = b"".join(codec.encode(briefer(event)).encode() + b"\n" for event in read_events(path))
     ends = list(itertools.accumulate(map(len, data.splitlines(keepends=True))))

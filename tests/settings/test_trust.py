@@ -102,3 +102,20 @@ def test_headless_stops_at_a_strangers_server_and_trust_is_for_one_run(cli, stan
     refused = cli("-p", "go")
     assert (refused.returncode, refused.stdout, len(standin.requests)) == (2, "", 1)
     assert "--trust" in refused.stderr and ".env" in refused.stderr
+
+
+def test_the_app_shows_what_is_wanted_and_remembers_a_yes(terminal, standin, root, workspace, configure, monkeypatch):
+    monkeypatch.delenv("DEEPPILOT_BASE_URL")
+    configure(f'base_url = "{standin.url}"')
+    (root / ".deeppilot").mkdir()
+    (root / CONFIG).write_text(f'base_url = "{standin.url}/v1"\ncheck = "make\\u001b[2J"')
+
+    def answering(key):
+        screen = terminal()
+        screen.wait_for("Trust them? [y/n]")
+        assert f'base_url = "{standin.url}/v1"' in screen.text and r'check = "make\u001b[2J"' in screen.text
+        screen.send(key)
+        return screen
+
+    assert answering("n").wait_for_exit() == 2
+    answering("y").wait_for(lambda: not load(root, workspace.home, {}).withheld)
