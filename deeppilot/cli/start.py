@@ -31,7 +31,7 @@ def run(args: argparse.Namespace, workspace: Workspace) -> int:
         raise SettingsError("--output goes with -p.")
     launch = _trusted(args)
     plain = launch.configuration.settings.plain or os.environ.get("TERM", "dumb") in ("dumb", "unknown")
-    if not (plain or (sys.stdin.isatty() and sys.stdout.isatty())):
+    if not (sys.stdin.isatty() and (plain or sys.stdout.isatty())):
         raise SettingsError("The app needs a terminal. Use -p PROMPT to run without one.")
     pick = args.resume == ""
     if (args.latest or args.resume or args.fork) and not pick:
@@ -42,13 +42,10 @@ def run(args: argparse.Namespace, workspace: Workspace) -> int:
                 return 1
             launch = launch.resuming(args.resume, fork=True)
 
-    first = f"/{'fork-from' if args.fork else 'resume'}" if pick else ""
+    first = f"/resume{' --fork' * args.fork}" if pick else ""
     if plain:
-        from deeppilot.frontends.plain import run_plain as run_front_end
+        from deeppilot.frontends.plain.app import run_plain as run_front_end
     else:
-        # Textual reads these as it is imported. With the Kitty keyboard protocol, iTerm2 loses an input method's text.
-        if os.environ.get("LC_TERMINAL") == "iTerm2" or os.environ.get("TERM_PROGRAM") == "iTerm.app":
-            os.environ.setdefault("TEXTUAL_DISABLE_KITTY_KEY", "1")
         from deeppilot.frontends.tui.app import run_app as run_front_end
     saved = run_front_end(launch, [text for text in (first, prompt) if text])
     if saved and saved.exists():

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import re
 import time
+from collections.abc import Sequence
+from itertools import zip_longest
 
 from deeppilot.core.events import TurnEnded
 from deeppilot.core.values import Money
 
 # Control codes, lone surrogates, and the marks that reorder a line or hide in it, so that a command reads as it runs.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u200b\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufeff]")
+TODO_SIGNS = {"completed": "[x]", "in_progress": "[>]", "pending": "[ ]"}
 _SIGNS = {"USD": "$", "CNY": "¥"}
 _ENDINGS = {
     "completed": "done",
@@ -34,6 +37,12 @@ def _sign(match: re.Match[str]) -> str:
 def one_line(text: str, limit: int = 200) -> str:
     line = " ".join(text[: limit * 4].split())
     return visible(line if len(line) <= limit and len(text) <= limit * 4 else line[: limit - 1] + "…")
+
+
+def columns(rows: Sequence[Sequence[str]]) -> str:
+    """A plain table. An empty row is a blank line."""
+    widths = [max(map(len, column)) for column in zip_longest(*rows, fillvalue="")]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
 
 
 def duration(seconds: float) -> str:

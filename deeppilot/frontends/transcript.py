@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal
@@ -105,6 +106,7 @@ class _Speaker:
     before: Block | None = None
     """A subagent's blocks go before its report."""
     step: int = 0
+    began: float = 0.0
     streaming: dict[str, Block] = field(default_factory=dict)
 
 
@@ -157,8 +159,7 @@ class Transcript:
                 self._drop_stream(speaker)
                 speaker.step = event.step
             case e.ThoughtDelta() | e.TextDelta():
-                block = self._streamed("thought" if isinstance(event, e.ThoughtDelta) else "answer", speaker)
-                self._change(block, text=block.text + event.text)
+                self._delta(event, speaker)
             case e.Reply():
                 self._reply(event, speaker)
             case e.CallPrepared() | e.CallStarted() | e.OutputDelta() | e.CallFinished():
@@ -184,6 +185,14 @@ class Transcript:
                 state: State = "ok" if event.reason == "completed" else "failed"
                 self.add(Block("end", turn_summary(event, self._currency), state=state))
 
+    def _delta(self, event: e.ThoughtDelta | e.TextDelta, speaker: _Speaker) -> None:
+        if not speaker.streaming:
+            speaker.began = time.monotonic()
+        if isinstance(event, e.TextDelta) and (thought := speaker.streaming.get("thought")) and not thought.settled:
+            self._change(thought, state="ok", seconds=time.monotonic() - speaker.began)
+        block = self._streamed("thought" if isinstance(event, e.ThoughtDelta) else "answer", speaker)
+        self._change(block, text=block.text + event.text)
+
     def _reply(self, reply: e.Reply, speaker: _Speaker) -> None:
         if not speaker.streaming:
             speaker.step = reply.step
@@ -192,6 +201,7 @@ class Transcript:
         for kind, text in said:
             if text.strip():
                 self._change(self._streamed(kind, speaker), text=text, state=state, seconds=reply.thought_seconds)
+                del speaker.streaming[kind]
         self._drop_stream(speaker)
         for call in reply.calls:
             self._add_call(call.key, call, speaker)
@@ -221,7 +231,7 @@ class Transcript:
 
     def _add_call(self, key: str, call: Call | None, speaker: _Speaker) -> None:
         action = Block("action", state="queued", call=call)
-        self._calls[key] = (action, Block("observation", state="queued", hidden=True))
+        self._calls[key] = (action, Block("observation", state="queued", call=call, hidden=True))
         for block in self._calls[key]:
             self._add(block, speaker)
 
@@ -234,9 +244,8 @@ class Transcript:
     def _drop_stream(self, speaker: _Speaker) -> None:
         """What has streamed and is in no reply, as after a retry, goes from the screen too."""
         for block in speaker.streaming.values():
-            if not block.settled:
-                speaker.step = speaker.step or block.step
-                self._change(block, hidden=True, state="interrupted", text="")
+            speaker.step = speaker.step or block.step
+            self._change(block, hidden=True, state="interrupted", text="")
         speaker.streaming = {}
 
     def _rewind(self, event: e.Rewound) -> None:

@@ -1,0 +1,47 @@
+"""`deeppilot show` and `deeppilot replay`. They only read the log, so the session may be open elsewhere."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from collections.abc import Sequence
+
+from deeppilot.core.events import Event
+from deeppilot.frontends.text import moment
+from deeppilot.frontends.transcript import Block, Transcript
+from deeppilot.sessions.catalog import SessionInfo, find_session
+from deeppilot.sessions.log import read_events
+from deeppilot.settings.load import load
+from deeppilot.settings.schema import SettingsError
+from deeppilot.workspace.paths import Workspace
+
+_SHORT_ROWS = 40
+_PIPE_WIDTH = 200
+
+
+def run(args: argparse.Namespace, workspace: Workspace) -> int:
+    session = find_session(workspace, args.session)
+    events, settings = read_events(session.path), load(workspace.root, workspace.home, {}).settings
+    if args.command == "show":
+        _show(session, events, settings.currency, args.full)
+    elif sys.stdin.isatty() and sys.stdout.isatty():
+        from deeppilot.frontends.tui.replay import run_replay
+
+        run_replay(events, settings)
+    else:
+        raise SettingsError("replay needs a terminal. `deeppilot show` prints the same steps.")
+    return 0
+
+
+def _show(session: SessionInfo, events: Sequence[Event], currency: str, full: bool) -> None:
+    from rich.console import Console
+
+    from deeppilot.frontends.draw.blocks import WHOLE, draw_block
+    from deeppilot.frontends.draw.scrollback import print_lines
+
+    console = Console(width=None if sys.stdout.isatty() else _PIPE_WIDTH)
+    heading = Block("report", f"session {session.id} · {moment(session.updated)}", session.title)
+    for block in (heading, *Transcript(currency, events).blocks):
+        print_lines(
+            console, draw_block(block, console.width, WHOLE if full else _SHORT_ROWS, "--full prints it whole.")
+        )

@@ -1,0 +1,89 @@
+"""Starting, resuming, forking, renaming and deleting sessions."""
+
+from __future__ import annotations
+
+import asyncio
+from dataclasses import replace
+from pathlib import Path
+
+from deeppilot.core.events import Note, UserMessage
+from deeppilot.frontends.commands.undo import pick_point
+from deeppilot.frontends.desk import Desk, InputError
+from deeppilot.frontends.dialogs.menu import Choice, Menu
+from deeppilot.frontends.text import moment
+from deeppilot.sessions.catalog import SessionInfo, delete_session, find_session, fork_log, fork_session, list_sessions
+from deeppilot.sessions.launch import Launch
+from deeppilot.sessions.log import SessionBusyError
+
+FORK_FLAG = "--fork"
+
+
+async def new(desk: Desk, _: str) -> None:
+    await desk.open(_as_now(desk, None))
+
+
+async def resume(desk: Desk, arguments: str) -> None:
+    forking = FORK_FLAG in arguments.split()
+    if not (session := await _other_session(desk, arguments.replace(FORK_FLAG, "").strip(), "Resume a session")):
+        return
+    try:
+        launch = desk.launch.of(fork_session(desk.launch.workspace, session) if forking else session.path)
+    except SessionBusyError:
+        if (
+            await desk.pick(Menu("That session is open elsewhere.", [Choice("Open a fork of it"), Choice("Cancel")]))
+            != 0
+        ):
+            return
+        launch = desk.launch.of(fork_session(desk.launch.workspace, session))
+    await desk.open(launch)
+
+
+async def fork(desk: Desk, step: str) -> None:
+    original, events = desk.handle.id, desk.handle.journal.events
+    if not (point := await pick_point(desk, step, "Fork from where?", with_end=True)):
+        return
+    kept = [event for event in events if event.seq <= point.seq]
+    await desk.open(_as_now(desk, fork_log(desk.launch.workspace, original, kept)))
+    if len(kept) < len(events):
+        desk.handle.journal.record(Note("This is a fork from an earlier point. The files may hold later changes."))
+    desk.tell(f"This is the fork {desk.handle.id}. The original, {original}, stays as it was, and so do the files.")
+    if isinstance(point.first, UserMessage):
+        desk.front.restore_draft(point.first.text)
+
+
+async def rename(desk: Desk, title: str) -> None:
+    if not title:
+        raise InputError("Give the title: /rename TITLE.")
+    desk.handle.rename(title)
+    desk.tell(f"The title is now: {title}")
+
+
+async def delete(desk: Desk, prefix: str) -> None:
+    if session := await _other_session(desk, prefix, "Delete a session"):
+        choices = [Choice("Keep it"), Choice("Delete it", "with its checkpoints, for good")]
+        if await desk.pick(Menu(f"Delete “{session.title}”?", choices)):
+            await asyncio.to_thread(delete_session, desk.launch.workspace, session)
+            desk.tell(f"Deleted {session.id}: {session.title}")
+
+
+async def _other_session(desk: Desk, prefix: str, title: str) -> SessionInfo | None:
+    workspace = desk.launch.workspace
+    if prefix:
+        if (session := find_session(workspace, prefix)).id == desk.handle.id:
+            raise InputError("That is the session that is open here.")
+        return session
+    if not (others := [s for s in await asyncio.to_thread(list_sessions, workspace) if s.id != desk.handle.id]):
+        raise InputError(f"There is no other session in {workspace.root}.")
+    choices = [Choice(session.title, f"{moment(session.updated)}  {session.id}") for session in others]
+    index = await desk.pick(Menu(title, choices, typing="search"))
+    return None if index is None else others[index]
+
+
+def _as_now(desk: Desk, path: Path | None) -> Launch:
+    """With the model, the mode and the check that the user has switched to."""
+    handle = desk.handle
+    settings = replace(handle.settings, mode=handle.policy.mode, check=handle.check.command)
+    kept = desk.launch.configuration.options | {"mode"}
+    return replace(desk.launch, configuration=replace(desk.launch.configuration, settings=settings, options=kept)).of(
+        path
+    )

@@ -1,0 +1,104 @@
+"""May this run?"""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Iterable
+from dataclasses import replace
+
+from deeppilot.core.ports import Answer, Approval
+from deeppilot.frontends.dialogs.stack import Dialog, Draft, Entry
+from deeppilot.frontends.draw.lines import Line, Span, wrap
+from deeppilot.frontends.text import one_line, visible
+from deeppilot.frontends.transcript import Block
+
+_WORD_SECONDS = 0.25
+"""A letter that another follows this soon is the start of a word, such as "also", and no answer."""
+
+
+class ApprovalDialog(Dialog[Answer]):
+    def __init__(self, approval: Approval, root: str) -> None:
+        intent = approval.intent
+        super().__init__(f"Allow {intent.tool}{'' if intent.command else ' ' + one_line(intent.title)}?", unasked=True)
+        self._approval = approval
+        # A title is cut to fit and a rule can be long, so the part that scrolls holds them whole.
+        facts = [
+            "" if intent.command or len(intent.title) <= 50 else intent.title,
+            intent.detail or ("" if intent.command or intent.diff else intent.title),
+            f"In {intent.workdir}" if intent.workdir not in ("", root) else "",
+            approval.why,
+            approval.undo,
+        ]
+        self._rules = ", ".join(approval.rules)
+        facts += [f"Always means: {self._rules}"] if len(self._rules) > 150 else []
+        self.about = Block("action", intent=replace(intent, detail="\n".join(dict.fromkeys(filter(None, facts)))))
+        self._keys = {"y": "yes", "a": "always", "p": "always in project", "n": "no", "r": "no, because…", "e": "edit"}
+        for key in ("" if approval.rules else "ap") + ("" if intent.command else "e"):
+            del self._keys[key]
+        self._held: tuple[str, asyncio.TimerHandle] | None = None
+
+    def choices(self, width: int, rows: int) -> list[Line]:
+        rules = one_line(self._rules, 150)
+        if self.stage:
+            action = {"p": f"saves {rules} for this project", "r": "rejects", "e": "runs it"}[self.stage]
+            return [*wrap(key_hints([("Enter", action), ("Esc", "goes back")]), width)]
+        lines = [*wrap([("Always means: ", "dim"), (rules, "")], width)] if rules else []
+        hints = key_hints(self._keys.items())
+        if not self.has_keys:
+            hints = [("Tab", "accent bold"), (" then ", ""), *((text, "dim") for text, _ in hints)]
+        return [*lines, *wrap(hints, width)]
+
+    def press(self, key: str, character: str, draft: Draft) -> bool:
+        if self._held:
+            held = self._held[0]
+            if character and character != held:
+                self._release()
+                draft.type(held + character)
+                self.has_keys = False
+                return True
+            self._act(held)
+            if character or key == "enter":
+                return held != "p" or key != "enter" or self.press(key, character, draft)
+        if self.stage:
+            return self._second_half(key, character, draft)
+        if key == "escape":
+            self.finish(Answer("reject"))
+        elif character not in self._keys:
+            return False
+        elif character == "r" or draft.typed:  # With text in the draft, only Tab can have led here.
+            self._act(character)
+        else:
+            self._held = character, asyncio.get_running_loop().call_later(_WORD_SECONDS, self._act, character)
+        return True
+
+    def _release(self) -> None:
+        if self._held:
+            self._held[1].cancel()
+        self._held = None
+
+    def _act(self, key: str) -> None:
+        self._release()
+        if key in "pre":
+            self.stage = key
+            self.entry = {"r": Entry("Reason"), "e": Entry("Command", visible(self._approval.intent.command))}.get(key)
+        else:
+            self.finish(Answer("once" if key == "y" else "session" if key == "a" else "reject"))
+        self.changed()
+
+    def _second_half(self, key: str, character: str, draft: Draft) -> bool:
+        if key == "enter" and self.stage == "p":
+            self.finish(Answer("project"))
+        elif key == "enter" and (self.stage == "r" or draft.typed.strip()):
+            self.finish(Answer("reject" if self.stage == "r" else "edit", draft.typed.strip()))
+        elif key == "escape":
+            self.stage, self.entry = "", None
+        elif self.stage == "p" and character:
+            draft.type(character if draft.typed else f"p{character}")
+            self.stage, self.has_keys = "", False
+        else:
+            return key == "enter"
+        return True
+
+
+def key_hints(pairs: Iterable[tuple[str, str]]) -> list[Span]:
+    return [span for key, words in pairs for span in ((key, "accent bold"), (f" {words}", ""), (" · ", "dim"))][:-1]

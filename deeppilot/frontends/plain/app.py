@@ -1,0 +1,213 @@
+"""Plain mode's side of the desk: its keys, and what it prints when."""
+
+from __future__ import annotations
+
+import asyncio
+import signal
+import sys
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from prompt_toolkit.application import in_terminal
+from prompt_toolkit.filters import Condition, is_searching
+from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
+from rich.console import Console
+
+from deeppilot.frontends import desktop
+from deeppilot.frontends.completion import Completer
+from deeppilot.frontends.desk import Desk
+from deeppilot.frontends.dialogs.stack import Dialogs
+from deeppilot.frontends.draw.blocks import body
+from deeppilot.frontends.draw.lines import Line, text_of, wrap
+from deeppilot.frontends.draw.scrollback import print_lines
+from deeppilot.frontends.plain.printer import Printer
+from deeppilot.frontends.plain.prompt import LinePrompt
+from deeppilot.frontends.status import status
+from deeppilot.frontends.text import one_line
+from deeppilot.frontends.transcript import Block
+from deeppilot.sessions.launch import Launch
+
+_KEYS = [
+    ("Enter", "send, or steer a turn"),
+    ("Ctrl+J, Alt+Enter", "add a line"),
+    ("Esc", "interrupt"),
+    ("Ctrl+C", "clear the draft or interrupt; twice quits"),
+    ("Shift+Tab", "change the mode"),
+    ("Up, Ctrl+R", "take back a waiting message; recall or search earlier ones"),
+    ("Tab", "complete; go to a waiting approval"),
+    ("Ctrl+G", "write the draft in $EDITOR"),
+    ("Ctrl+O", "print panels whole from now on, or short again"),
+    ("y a p n r e", "answer an approval"),
+]
+_MOST_RESUMED_BLOCKS = 200
+_PRINT_SECONDS = 0.05
+
+
+def run_plain(launch: Launch, first_inputs: Sequence[str]) -> Path | None:
+    """Returns the log of the session that was open at the end."""
+
+    async def run() -> Path | None:
+        app = PlainApp(launch)
+        await app.serve(first_inputs)
+        return app.desk.handle.path if app.desk.is_open else None
+
+    return asyncio.run(run())
+
+
+class PlainApp:
+    numbers_menus = True
+
+    def __init__(self, launch: Launch) -> None:
+        self.desk = Desk(launch, self)
+        self._prompt = LinePrompt(self._bindings(), Completer(self.desk), self.desk.history.entries, self._above)
+        self.dialogs = Dialogs(self._prompt, lambda: self.show(()))
+        self._prompt.buffer.on_text_changed += lambda _: self._draft_changed()
+        self._console, self._printer = Console(), Printer()
+        self._changed: dict[Block, None] = {}
+        self._printing: asyncio.TimerHandle | None = None
+        self._told_dialog: object = None
+        self._told_choices: object = None
+        self._last_key = ""
+        self._editing = False
+
+    async def serve(self, first_inputs: Sequence[str]) -> None:
+        def check(task: asyncio.Task[None]) -> None:
+            if not task.cancelled() and isinstance(error := task.exception(), Exception):
+                self._prompt.app.exit(exception=error)
+
+        for number in (signal.SIGTERM, signal.SIGHUP):
+            asyncio.get_running_loop().add_signal_handler(number, self.leave)
+        (starting := asyncio.create_task(self.desk.start(first_inputs))).add_done_callback(check)
+        try:
+            await self._prompt.session.prompt_async(set_exception_handler=False)
+        except (EOFError, KeyboardInterrupt):
+            pass
+        finally:
+            starting.cancel()
+            await self.desk.close()
+            self._print()
+            print("\r", end="")
+
+    def show_session(self) -> None:
+        blocks = self.desk.transcript.blocks
+        about = f"{text_of(status(self.desk, 200))}\n/help lists the commands and keys."
+        about += " `deeppilot show` prints the earlier steps." * (len(blocks) > _MOST_RESUMED_BLOCKS)
+        self._printer = Printer()
+        self.show([Block("report", about, f"DeepPilot in {self.desk.launch.workspace.root}")])
+        self.show(blocks[-_MOST_RESUMED_BLOCKS:])
+
+    def show(self, blocks: Sequence[Block]) -> None:
+        self._changed |= dict.fromkeys(blocks)
+        self._printing = self._printing or asyncio.get_running_loop().call_later(_PRINT_SECONDS, self._print)
+
+    def restore_draft(self, text: str) -> None:
+        self._prompt.restore(text)
+
+    def call_user(self, message: str) -> None:
+        if self.desk.handle.settings.notify:
+            sys.stdout.write("\a")
+
+    def send_codes(self, codes: str) -> None:
+        if not self._prompt.is_dumb:
+            print(codes, end="", flush=True)
+
+    def use_theme(self, theme: str) -> None:
+        """Plain mode keeps to the terminal's own colours."""
+
+    def describe_keys(self) -> list[tuple[str, str]]:
+        return _KEYS
+
+    def leave(self) -> None:
+        if self._prompt.app.is_running and not self._prompt.app.is_done:
+            self._prompt.app.exit(result="")
+
+    def _print(self) -> None:
+        self._printing = None
+        if self._editing:
+            return
+        blocks, self._changed, width = self._changed, {}, self._console.width
+        lines = [line for block in blocks for line in self._printer.news(block, width)]
+        if lines := [*lines, *self._dialog_news(width)]:
+            with self._prompt.lifted():
+                print_lines(self._console, lines)
+        self._prompt.redraw()
+
+    def _dialog_news(self, width: int) -> Iterable[Line]:
+        dialog = self.dialogs.top
+        if dialog and dialog is not self._told_dialog:
+            yield from wrap([(f"\n{dialog.title}", "warning bold")], width)
+            yield from body(dialog.about, width) if dialog.about else ()
+        choices = dialog and (dialog, dialog.has_keys, dialog.stage)
+        if dialog and self._prompt.is_dumb and choices != self._told_choices:
+            yield from dialog.choices(width, 40) if dialog.has_keys or self._prompt.typed else ()
+        self._told_dialog, self._told_choices = dialog, choices
+
+    def _above(self) -> str:
+        """What changes with each key, or soon, and so is not for the scrollback."""
+        rows = [f"(waiting: {one_line(text, 60)})" for text in self.desk.waiting]
+        if dialog := self.dialogs.top:
+            lines = dialog.choices(self._console.width - 1, self._console.height // 2)
+            rows += [text_of((*line.margin, *line.spans)) for line in lines]
+        elif self.desk.activity:
+            rows += [f"({one_line(self.desk.activity)}; Esc interrupts)"]
+        return "".join(f"{row}\n" for row in rows)
+
+    def _draft_changed(self) -> None:
+        self._last_key = ""
+        self.dialogs.draft_changed()
+        self._prompt.redraw()
+
+    def _bindings(self) -> KeyBindings:
+        bindings = KeyBindings()
+        names = {"c-m": "enter", "c-i": "tab"}
+        for key in ("c-m", "c-i", "c-j", "escape", "up", "down", "s-tab", "c-c", "c-g", "c-o"):
+            bindings.add(key, filter=~is_searching)(lambda event, key=key: self._press(names.get(key, key), event))
+        bindings.add("escape", "c-m")(lambda event: self._press("c-j", event))
+        bindings.add("<bracketed-paste>")(lambda event: self._prompt.type(event.data))
+        asked = Condition(lambda: bool(self.dialogs.top))
+        for character in map(chr, range(32, 127)):
+            bindings.add(character, filter=asked & ~is_searching)(lambda event: self._press(event.data, event))
+        return bindings
+
+    def _press(self, key: str, event: KeyPressEvent) -> None:
+        prompt, buffer, desk = self._prompt, self._prompt.buffer, self.desk
+        dialog, twice = self.dialogs.top, key == self._last_key
+        if not self.dialogs.press(key, key if len(key) == 1 else ""):
+            match key:
+                case "enter" if not prompt.entry:
+                    desk.submit(prompt.take())
+                case "tab":
+                    buffer.complete_next() if buffer.complete_state else buffer.start_completion(select_first=True)
+                case "up" if not prompt.entry and (buffer.text or not desk.take_back()):
+                    buffer.auto_up()
+                case "down" if not prompt.entry:
+                    buffer.auto_down()
+                case "s-tab" if desk.is_open:
+                    desk.cycle_mode()
+                    desk.tell(f"Mode {desk.handle.policy.mode}.")
+                case "c-c" if twice:
+                    self.leave()
+                case "c-c" if dialog and not dialog.unasked:
+                    self.dialogs.press("escape", "")
+                case "c-c" if buffer.text and not prompt.entry:
+                    prompt.take()
+                case "c-c" | "escape":
+                    desk.interrupt()
+                case "c-g" if not prompt.entry:
+                    desk.spawn(self._edit)
+                case "c-o":
+                    self._printer.whole = not self._printer.whole
+                    desk.tell(f"Panels are printed {'whole' if self._printer.whole else 'short'} from now on.")
+                case _ if len(key) == 1 or key == "c-j":
+                    prompt.type("\n" if key == "c-j" else key)
+        self._last_key = key
+        prompt.redraw()
+
+    async def _edit(self) -> None:
+        self._editing = True
+        try:
+            async with in_terminal():
+                self._prompt.replace_all(await asyncio.to_thread(desktop.edit, self._prompt.typed))
+        finally:
+            self._editing = False
+            self.show(())

@@ -1,0 +1,47 @@
+"""The transcript as lines to print. Scrollback cannot be taken back, so each block waits until it is settled."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from deeppilot.frontends.draw.blocks import LABELS, WHOLE, draw_block, inner_width, placed, usual_rows
+from deeppilot.frontends.draw.lines import Line
+from deeppilot.frontends.draw.markdown import Markdown
+from deeppilot.frontends.transcript import Block
+
+_ROWS = {"thought": 3, "observation": 4}
+_MORE = "`deeppilot show --full` prints it whole."
+
+
+class Printer:
+    def __init__(self) -> None:
+        self.whole = False
+        self._printed: set[Block] = set()
+        self._announced: set[Block] = set()
+        self._answers: dict[Block, tuple[Markdown, int]] = {}
+        """Those that are streaming, with how many of their lines are out."""
+
+    def news(self, block: Block, width: int) -> Iterator[Line]:
+        if block.kind == "answer" and block not in self._printed:
+            yield from self._answer(block, width)
+        elif block.settled and block not in self._printed:
+            self._printed.add(block)
+            rows = max(usual_rows(block), _ROWS.get(block.kind, 0)) if block.kind in LABELS else WHOLE
+            yield from draw_block(block, width, WHOLE if self.whole else rows, _MORE)
+        elif block.state == "running" and block.kind == "action" and block not in self._announced:
+            self._announced.add(block)
+            if block.intent and block.intent.kind not in ("read", "edit"):  # It may take a while.
+                yield from draw_block(block, width, 0)
+
+    def _answer(self, block: Block, width: int) -> Iterator[Line]:
+        markdown, done = self._answers.pop(block, (Markdown(inner_width(block, width)), 0))
+        if block.hidden:
+            yield from draw_block(Block("notice", "The answer above is withdrawn."), width, WHOLE) if done else ()
+        elif block.settled:
+            self._printed.add(block)
+            yield from draw_block(block, width, WHOLE, markdown=markdown)[done:]
+        else:
+            markdown.draw(block.text, growing=True)
+            lines = placed(block, markdown.finished) if markdown.finished else []
+            self._answers[block] = markdown, len(lines)
+            yield from lines[done:]

@@ -1,0 +1,39 @@
+"""The status line."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from deeppilot.frontends.draw.lines import Span, cells, fit, text_of
+from deeppilot.frontends.text import compact_number, money, one_line
+
+if TYPE_CHECKING:
+    from deeppilot.frontends.desk import Desk
+
+_MODE_ROLES = {"yolo": "bad", "auto": "warning", "edits": "good", "plan": "thought"}
+
+
+def status(desk: Desk, width: int) -> list[Span]:
+    """Model, mode, branch, turn and step, context, cache hits and cost. Names are cut so that the figures fit."""
+    if not desk.is_open:
+        return [("starting…", "dim")]
+    handle, tally = desk.handle, desk.transcript.tally
+    journal, mode, window = handle.journal, handle.policy.mode, handle.link.window
+    figures = []
+    if journal.turn:
+        tokens = journal.conversation.tokens
+        figures += [f"turn {journal.turn} step {journal.step}"]
+        figures += [f"context {tokens / window:.0%}" if window else f"context {compact_number(tokens)}"]
+    if tally.usage.input:
+        figures += [f"cache {tally.usage.cached / tally.usage.input:.0%}", money(tally.cost, handle.settings.currency)]
+    model, branch = one_line(handle.link.server.model or handle.link.server.host), one_line(desk.branch)
+    if cells(" · ".join((model, mode, branch, *figures))) > width:
+        figures = [figure.replace("context", "ctx").replace("cost unknown", "cost ?") for figure in figures]
+    room = width - cells(" · ".join(("", mode, "", *figures)))
+    branch = fit(branch, max(room - cells(model), 8))
+    parts = [(fit(model, max(room - cells(branch), 8)), ""), (mode, f"bold {_MODE_ROLES.get(mode, 'accent')}")]
+    parts += [(text, "dim") for text in (branch, *figures) if text]
+    spans = [span for part in parts for span in (part, (" · ", "dim"))][:-1]
+    while len(spans) > 3 and cells(text_of(spans)) > width:
+        del spans[-2:]
+    return spans

@@ -1,0 +1,232 @@
+"""The full screen: the transcript, then whatever is being asked, then the prompt and the status line."""
+
+from __future__ import annotations
+
+import asyncio
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from textual.app import ComposeResult
+from textual.containers import HorizontalGroup
+
+from deeppilot.frontends import desktop
+from deeppilot.frontends.desk import Desk
+from deeppilot.frontends.dialogs.stack import Dialog, Dialogs
+from deeppilot.frontends.draw.lines import Line, spread
+from deeppilot.frontends.pastes import LARGEST
+from deeppilot.frontends.status import status
+from deeppilot.frontends.transcript import Block
+from deeppilot.frontends.tui import tray
+from deeppilot.frontends.tui.controls import Controls
+from deeppilot.frontends.tui.keys import Keymap
+from deeppilot.frontends.tui.overlays import Reader
+from deeppilot.frontends.tui.prompt import Prompt
+from deeppilot.frontends.tui.sheet import Sheet
+from deeppilot.frontends.tui.terminal import TerminalApp
+from deeppilot.frontends.tui.views import Canvas, SheetView
+from deeppilot.sessions.launch import Launch
+
+if TYPE_CHECKING:
+    from deeppilot.frontends.commands import Command
+
+_FRAME_SECONDS = 1 / 18
+_ABSENT_SECONDS = 30
+_LEAST_TRANSCRIPT_ROWS = 4
+
+
+def run_app(launch: Launch, first_inputs: Sequence[str]) -> Path | None:
+    """Returns the log of the session that was open at the end."""
+    app = DeepPilotApp(launch, first_inputs)
+    asyncio.run(app.serve())
+    return app.desk.handle.path if app.desk.is_open else None
+
+
+class DeepPilotApp(TerminalApp):
+    CSS = """
+    Screen { overflow: hidden; }
+    #transcript { height: 1fr; }
+    #sign { width: 2; height: 100%; }
+    #prompt, #prompt:focus { height: 1; padding: 0; background: $background; scrollbar-size: 0 0; }
+    """
+    AUTO_FOCUS = "#prompt"
+    numbers_menus = False
+
+    def __init__(self, launch: Launch, first_inputs: Sequence[str]) -> None:
+        settings = launch.configuration.settings
+        super().__init__(settings.theme)
+        self.keymap = Keymap(settings.keys)
+        self.desk: Desk = Desk(launch, self)
+        self.prompt: Prompt = Prompt(self.desk.history, lambda: self.dialogs.draft_changed())
+        self.dialogs: Dialogs = Dialogs(self.prompt, self._draw_soon)
+        self.view, self.document = SheetView(Sheet([]), "transcript"), SheetView(Sheet([]), "document")
+        self.controls = Controls(self)
+        self.hint = ""
+        """Shown until the next key."""
+        self._above, self._below, self._sign, self._status = Canvas(), Canvas(), Canvas("sign"), Canvas()
+        self._first_inputs = first_inputs
+        self._starting: asyncio.Task[None] | None = None
+        self._frame: asyncio.TimerHandle | None = None
+        self._next_frame = self._last_key = time.monotonic()
+
+    async def serve(self) -> None:
+        try:
+            await super().serve()
+        finally:
+            if self._starting:
+                self._starting.cancel()
+            await self.desk.close()
+
+    def compose(self) -> ComposeResult:
+        yield from (self.view, self._above, self.document, self._below)
+        yield HorizontalGroup(self._sign, self.prompt)
+        yield self._status
+
+    def on_mount(self) -> None:
+        if not self.desk.launch.log:
+            self.view.when_empty = lambda width: tray.welcome(self.desk, self.keymap, width)
+        for view in (self.view, self.document):
+            view.copy, view.open_whole, view.changed = self.controls.copy, self.controls.read, self.draw
+        self.colour_canvases()
+        self.draw()
+        # The session opens only once the prompt is there to type in.
+        self.call_after_refresh(self._start)
+
+    def _start(self) -> None:
+        def check(task: asyncio.Task[None]) -> None:
+            if not task.cancelled() and (error := task.exception()):
+                self.fail(error)
+
+        self._starting = asyncio.create_task(self.desk.start(self._first_inputs))
+        self._starting.add_done_callback(check)
+
+    async def press_key(self, key: str, character: str) -> None:
+        self.hint, self._last_key, self.looked_away = "", time.monotonic(), False
+        self.view.clear_selection()
+        await self.controls.press(key, character)
+        self.draw()
+
+    def paste(self, text: str) -> None:
+        if len(text) > LARGEST:
+            self.desk.tell(f"A paste takes up to {LARGEST:,} characters. Save it, and name the file.", "error")
+        elif not isinstance(self.dialogs.top, Reader):
+            self.prompt.type(text)
+            self.controls.offer_completions()
+            self.draw()
+
+    def open_palette(self) -> None:
+        from deeppilot.frontends.commands import available
+        from deeppilot.frontends.tui.palette import palette
+
+        def run(command: Command) -> None:
+            if command.arguments[:1] in ("", "["):
+                self.desk.submit(f"/{command.name}")
+            else:
+                self.restore_draft(f"/{command.name} ")
+
+        self.push_screen(palette(available(self.desk), run))
+
+    def scrolled_sheet(self) -> Sheet:
+        """What the paging keys move: a dialog's document that does not fit, or else the transcript."""
+        sheet = self.document.sheet
+        return sheet if sheet.blocks and len(sheet.lines(sheet.blocks[0])) > sheet.height else self.view.sheet
+
+    # What the desk needs of a front end.
+
+    def show_session(self) -> None:
+        self.view.sheet = Sheet(self.desk.transcript.blocks, f"{self.keymap.name('whole')} or a click shows it whole.")
+        self.view.when_empty = lambda width: tray.welcome(self.desk, self.keymap, width)
+        self.controls.offer_completions(again=True)
+        self._draw_soon()
+
+    def show(self, blocks: Sequence[Block]) -> None:
+        self._draw_soon()
+
+    def restore_draft(self, text: str) -> None:
+        self.prompt.restore(text)
+        self._draw_soon()
+
+    def call_user(self, message: str) -> None:
+        away = self.looked_away or time.monotonic() > self._last_key + _ABSENT_SECONDS
+        if away and self.desk.handle.settings.notify:
+            self.send_codes(desktop.notice_codes(message))
+
+    def describe_keys(self) -> list[tuple[str, str]]:
+        return self.keymap.described()
+
+    def leave(self) -> None:
+        self.exit()
+
+    # Drawing.
+
+    def draw(self) -> None:
+        """One frame. Its cost depends on what is in sight, and each widget repaints only the rows that changed."""
+        if self._frame:
+            self._frame.cancel()
+        self._frame, started = None, time.monotonic()
+        if not self.is_running:
+            return
+        width, dialog, prompt = self.size.width, self.dialogs.top, self.prompt
+        completions = tray.completions(self.controls.offered, self.controls.place, width)
+        above = tray.todos(self.desk, width, self.size.height // 6 or 1) if not dialog else []
+        above += tray.waiting(self.desk, width)
+        if dialog:
+            self._draw_dialog(dialog, above, completions)
+        else:
+            self._show_document(None, 0)
+            further = "" if self.view.sheet.following else f"↓ more below · {self.keymap.name('bottom')}"
+            self._above.show(above)
+            self._below.show(
+                [*completions, tray.rule(tray.activity(self.desk, self.keymap), self.hint or further, width)]
+            )
+        sign = f"{prompt.entry.label} ❯ " if prompt.entry else "❯ "
+        if self._sign.lines != (lines := [Line(((sign, "accent bold"),))]):
+            self._sign.styles.width = len(sign)
+            self._sign.paint(lines)
+        help_key = [(f"{self.keymap.name('help')} help ", "dim")]
+        self._status.show([spread(status(self.desk, width), help_key, width)])
+        self.view.draw()
+
+        # A frame that was dear buys a longer pause, so that keys always have their turn.
+        self._next_frame = started + max(_FRAME_SECONDS, 3 * (time.monotonic() - started))
+        if self.desk.activity and not dialog:
+            self._frame = asyncio.get_running_loop().call_later(1 - (started - self.desk.busy_since) % 1, self.draw)
+
+    def _draw_dialog(self, dialog: Dialog[Any], above: list[Line], completions: list[Line]) -> None:
+        width, height = self.size
+        choices = [line.indented((" ", "")) for line in dialog.choices(width - 2, max(height // 3, 3))]
+        beneath = "the agent is waiting for you" if self.dialogs.holds_up_agent and not dialog.unasked else ""
+        below = [*choices, *completions, tray.rule([], self.hint or beneath, width)]
+        room = height - len(above) - len(below) - self.prompt.size.height - 2
+        kept = 0 if isinstance(dialog, Reader) else max(_LEAST_TRANSCRIPT_ROWS, height // 4)
+        place = self._show_document(dialog.document(), max(room - kept, min(room, 3), 1))
+        role = "warning" if dialog.unasked else "accent"
+        self._above.show([*above, tray.rule([(dialog.title, f"{role} bold")], place, width, role)])
+        self._below.show(below)
+
+    def _show_document(self, block: Block | None, most_rows: int) -> str:
+        """Returns which of its lines are in sight, if not all are."""
+        if self.document.sheet.blocks != (blocks := [block] if block else []):
+            self.document.sheet = Sheet(blocks, document=True)
+            self.document.clear_selection()
+        sheet = self.document.sheet
+        sheet.width = self.size.width
+        total = len(sheet.lines(block)) if block else 0
+        sheet.height = min(total, most_rows)
+        self.document.set_height(sheet.height)
+        self.document.draw(self.size.width, sheet.height)
+        if total <= most_rows:
+            return ""
+        rows = sheet.rows()
+        return (
+            f"lines {rows[0].place.line + 1}–{rows[-1].place.line + 1} of {total:,} · {self.keymap.name('page_down')}"
+        )
+
+    def _draw_soon(self) -> None:
+        loop = asyncio.get_running_loop()
+        when = loop.time() + max(self._next_frame - time.monotonic(), 0)
+        if not self._frame or self._frame.when() > when + _FRAME_SECONDS:
+            if self._frame:
+                self._frame.cancel()
+            self._frame = loop.call_at(when, self.draw)

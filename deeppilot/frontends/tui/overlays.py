@@ -1,0 +1,81 @@
+"""The dialogs that only the full screen has: reading something whole, and searching the transcript."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from deeppilot.frontends.dialogs.approval import key_hints
+from deeppilot.frontends.dialogs.stack import Dialog, Draft, Entry
+from deeppilot.frontends.draw.blocks import LABELS, WHOLE
+from deeppilot.frontends.draw.lines import Line, wrap
+from deeppilot.frontends.transcript import Block
+from deeppilot.frontends.tui.sheet import Place
+from deeppilot.frontends.tui.views import SheetView
+
+
+class Reader(Dialog[None]):
+    def choices(self, width: int, rows: int) -> list[Line]:
+        return [*wrap(key_hints([("↑↓ PgUp PgDn Home End", "scroll"), ("Esc", "closes")]), width)]
+
+    def press(self, key: str, character: str, draft: Draft) -> bool:
+        if key in ("escape", "enter", "q"):
+            self.finish(None)
+        return key in ("escape", "enter") or bool(character)
+
+
+class Search(Dialog[None]):
+    """It looks inside folded panels too, and opens the one that it stops at."""
+
+    def __init__(self, view: SheetView) -> None:
+        super().__init__("Search the transcript")
+        self.entry = Entry("Find")
+        self._view, self._sheet = view, view.sheet
+        self._at: Place | None = None
+        self._opened: Block | None = None
+        self._missed = False
+
+    def choices(self, width: int, rows: int) -> list[Line]:
+        hints = key_hints([("Enter ↑", "earlier"), ("↓", "later"), ("Esc", "closes")])
+        return [*wrap([*hints, ("   No further match." * self._missed, "warning")], width)]
+
+    def press(self, key: str, character: str, draft: Draft) -> bool:
+        if key == "escape":
+            self._view.found = None
+            self.finish(None)
+        elif key in ("enter", "up", "down"):
+            self._go(1 if key == "down" else -1)
+        return key in ("escape", "enter", "up", "down")
+
+    def entry_changed(self, text: str) -> None:
+        self._view.found, self._at = re.compile(re.escape(text), re.IGNORECASE) if text else None, None
+        self._go(-1)
+
+    def _go(self, direction: int) -> None:
+        pattern, sheet = self._view.found, self._sheet
+        place = next(self._matches(pattern, direction), None) if pattern else None
+        self._missed = bool(pattern and not place)
+        if place:
+            self._at, block = place, sheet.blocks[place.block]
+            sheet.picked = block if block.kind in LABELS else None
+            sheet.go_to(place)
+            sheet.scroll(-sheet.height // 3)
+            sheet.reveal(place)
+
+    def _matches(self, pattern: re.Pattern[str], direction: int) -> Iterator[Place]:
+        blocks, at = self._sheet.blocks, self._at or Place(len(self._sheet.blocks) - 1, WHOLE)
+        for index in range(at.block, len(blocks) if direction > 0 else -1, direction):
+            block = blocks[index]
+            if block.hidden or not pattern.search(f"{block.source()}\n{block.title}"):
+                continue
+            self._open(block)
+            # Where the match runs over two rows, none holds it.
+            numbers = [n for n, line in enumerate(self._sheet.lines(block)) if pattern.search(line.text)] or [0]
+            places = [Place(index, number) for number in numbers[::direction]]
+            yield from (place for place in places if (place > at if direction > 0 else place < at))
+
+    def _open(self, block: Block) -> None:
+        wanted = self._sheet.rows_wanted
+        if self._opened:
+            wanted.pop(self._opened, None)
+        self._opened, wanted[block] = block, WHOLE

@@ -1,0 +1,29 @@
+"""Textual's command palette, over the table of slash commands."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from functools import partial
+
+from textual.command import CommandPalette, DiscoveryHit, Hit, Hits, Provider
+from textual.content import Content
+
+from deeppilot.frontends.commands import Command
+from deeppilot.frontends.text import one_line
+
+
+def palette(commands: Iterable[Command], run: Callable[[Command], None]) -> CommandPalette:
+    labels = {one_line(f"/{command.name}  {command.description}"): command for command in commands}
+
+    class Commands(Provider):
+        async def discover(self) -> Hits:
+            for label, command in labels.items():
+                yield DiscoveryHit(Content(label), partial(run, command), label)
+
+        async def search(self, query: str) -> Hits:
+            matcher = self.matcher(query)
+            for label, command in labels.items():
+                if score := matcher.match(label) + 10 * matcher.match(command.name):
+                    yield Hit(score, Content(label), partial(run, command), label)
+
+    return CommandPalette([Commands])

@@ -1,0 +1,86 @@
+"""The lines round the prompt: the to-do list, waiting messages, completions, what is going on, and the welcome."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Sequence
+
+from deeppilot import __version__
+from deeppilot.frontends.completion import Completion
+from deeppilot.frontends.desk import Desk
+from deeppilot.frontends.draw.lines import Line, Span, cells, fit, spread, text_of, wrap
+from deeppilot.frontends.text import TODO_SIGNS, duration, one_line
+from deeppilot.frontends.tui.keys import Keymap
+
+_MOST_ROWS = 6
+_TODO_ROLES = {"completed": "dim", "in_progress": "bold", "pending": ""}
+_THINGS_TO_TRY = (
+    ("fix the failing test", "it looks, edits and runs, and asks you first"),
+    ("explain @README.md", "@ attaches a file"),
+    ("!git status", "! runs a command and shares its output"),
+    ("/init", "drafts an AGENTS.md; / lists all commands"),
+    ("/undo", "puts files back, also after a command"),
+)
+
+
+def welcome(desk: Desk, keys: Keymap, width: int) -> list[Line]:
+    spans = [("\nDeepPilot", "accent bold"), (f" {__version__} in {desk.launch.workspace.root}\n\n", "dim")]
+    spans += [("Things to try\n", "bold")]
+    for example, effect in _THINGS_TO_TRY:
+        spans += [(f"  {example:<24}", "literal"), (f"{effect}\n", "dim")]
+    spans += [(f"\n{keys.name('mode')} changes the mode. {keys.name('help')} lists the keys.", "dim")]
+    return [line.indented(("    ", "")) for line in wrap(spans, width - 5)]
+
+
+def todos(desk: Desk, width: int, rows: int) -> list[Line]:
+    """Round the item in hand, until all are done."""
+    items = desk.handle.journal.conversation.todos if desk.is_open else ()
+    open_items = [number for number, item in enumerate(items) if item.status != "completed"]
+    if not open_items:
+        return []
+    rows = min(rows, _MOST_ROWS)
+    first = max(min(open_items[0] - (rows > 2), len(items) - rows), 0)
+    lines = [
+        Line(((fit(f"    {TODO_SIGNS[item.status]} {one_line(item.content)}", width - 12), _TODO_ROLES[item.status]),))
+        for item in items[first : first + rows]
+    ]
+    return [spread(lines[0].spans, [(f"{len(items) - len(open_items)} of {len(items)} ", "dim")], width), *lines[1:]]
+
+
+def waiting(desk: Desk, width: int) -> list[Line]:
+    hint = [("waiting · Up takes back ", "dim")]
+    texts = [fit(one_line(text), width - 32) for text in desk.waiting[-3:]]
+    return [spread([("    ❯ ", "accent"), (text, "")], hint, width) for text in texts]
+
+
+def completions(offered: Sequence[Completion], place: int, width: int) -> list[Line]:
+    first = max(min(place - _MOST_ROWS // 2, len(offered) - _MOST_ROWS), 0)
+    lines = []
+    for number, completion in enumerate(offered[first : first + _MOST_ROWS], first):
+        name = fit(completion.text.ljust(14), width - 4)
+        spans = (
+            (name, "bold" * (number == place)),
+            (fit(f" {one_line(completion.detail)}", width - 2 - cells(name)), "dim"),
+        )
+        lines.append(
+            Line(spans, (("❯ ", "picked accent") if number == place else ("  ", ""),), "picked" * (number == place))
+        )
+    return lines
+
+
+def activity(desk: Desk, keys: Keymap) -> list[Span]:
+    if not desk.activity:
+        return []
+    seconds = int(time.monotonic() - desk.busy_since)
+    elapsed = duration(seconds).replace(".0", "")
+    return [(one_line(desk.activity), "accent"), (f" · {elapsed} · {keys.name('interrupt')} interrupts", "dim")]
+
+
+def rule(left: Sequence[Span], right: str, width: int, role: str = "rule") -> Line:
+    """A line across the screen, with words set into it."""
+    ending = [(f" {right} ", "dim"), ("─", role)] if right else []
+    room, start = width - cells(text_of(ending)) - 5, [("──", role)]
+    for text, roles in [(" ", ""), *left] if left else ():
+        start.append((piece := fit(text, room) if room > 0 else "", roles))
+        room -= cells(piece)
+    return spread([*start, (" " if left else "", "")], ending, width, ("─", role))
