@@ -7,7 +7,7 @@ import asyncio
 import os
 import signal
 import stat
-from contextlib import suppress
+from contextlib import redirect_stdout, suppress
 
 from deeppilot.settings.schema import SettingsError
 from deeppilot.workspace.paths import Workspace
@@ -16,7 +16,9 @@ from deeppilot.workspace.paths import Workspace
 def run(args: argparse.Namespace, workspace: Workspace) -> int:
     if not all(stat.S_IFMT(os.fstat(stream).st_mode) in (stat.S_IFIFO, stat.S_IFSOCK) for stream in (0, 1)):
         raise SettingsError("`deeppilot acp` is for an editor to start, with pipes for standard input and output.")
-    asyncio.run(_serve(args))
+    # The event loop closes its output when the editor goes, so it gets a copy.
+    with open(os.dup(1), "w") as output, redirect_stdout(output):
+        asyncio.run(_serve(args))
     return 0
 
 

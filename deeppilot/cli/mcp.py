@@ -29,8 +29,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = actions.add_parser(
         "add", help="add a server to your settings", epilog=_EXAMPLES, formatter_class=argparse.RawTextHelpFormatter
     )
-    add.add_argument("name", metavar="NAME")
-    add.add_argument("target", nargs="+", metavar="URL | -- COMMAND")
+    add.add_argument("name", metavar="NAME", help="its tools become mcp__NAME__TOOL")
+    add.add_argument("target", nargs="+", metavar="TARGET", help="a URL, or -- and a command with its arguments")
     add.add_argument("-e", "--env", action="append", default=[], metavar="NAME=VALUE", help="for a command")
     add.add_argument("-H", "--header", action="append", default=[], metavar="'NAME: VALUE'", help="for a URL")
     listing = actions.add_parser("list", help="start each server, and show its state and tools")

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import socket
+import subprocess
 import threading
 from contextlib import asynccontextmanager
 
@@ -121,6 +122,18 @@ async def test_the_documented_command_serves_a_turn_and_ends_cleanly(root, stand
     assert [path.name for path in root.iterdir()] == ["one"]
     assert "interrupted" in (workspace.state / "sessions" / f"{editor.id}.jsonl").read_text().splitlines()[-1]
     assert not (workspace.home.state / "errors.log").exists()
+
+
+def test_the_response_comes_before_a_sessions_news_and_an_editor_may_vanish(root, standin):
+    request = {"jsonrpc": "2.0", "id": 1, "method": "session/new", "params": {"cwd": str(root), "mcpServers": []}}
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen([COMMAND, "acp"], cwd=root, text=True, **pipes) as process:
+        print(json.dumps(request), file=process.stdin, flush=True)
+        response, news = (json.loads(process.stdout.readline()) for _ in range(2))
+        assert response["result"]["sessionId"] == news["params"]["sessionId"]
+        process.stdout.close()
+        process.stdin.close()
+        assert (process.stderr.read(), process.wait()) == ("", 0)
 
 
 async def test_an_edit_is_shown_approved_and_there_again_in_a_loaded_session(root, standin):
