@@ -18,14 +18,16 @@ _WRAPPER = rf"</?{_MARK}(?:calls|tool_calls|function_calls)>"
 _START = re.compile(
     r"(?P<quoted>^[ \t>]*(?P<fence>`{3,}|~{3,})(?s:.*?)(?:^[ \t>]*(?P=fence)|\Z)|`[^`\n]+`)"
     rf"|(?P<stump><{_DSML}[^<>\n]*(?:>\s*(?:<[^<>\n]*)?)?\Z)"
-    rf"|(?P<wrapper>{_WRAPPER})|<{_MARK}invoke name=\"(?P<name>[^\"]+)\"\s*>|<tool_call>\s*(?=\{{)",
+    rf"|(?P<wrapper>{_WRAPPER})|<{_MARK}invoke name=\"(?P<name>[^\"]+)\"\s*>|<tool_call>\s*(?=\{{)"
+    # Small models forget the tags.
+    r'|^\{\s*"name":\s*"(?P<untagged>[^"]+)",\s*"arguments":',
     re.MULTILINE,
 )
 _PARAMETER = re.compile(
     rf"\s*<{_MARK}parameter name=\"([^\"]+)\"(?: string=\"(true|false)\")?\s*>(.*?)</{_MARK}parameter>", re.DOTALL
 )
 _INVOKE_END = re.compile(rf"\s*(?:</{_MARK}invoke>|(?={_WRAPPER}|<{_MARK}invoke ))")
-_JSON_END = re.compile(r"\s*(?:</tool_call>|\Z|(?=<tool_call>))")
+_JSON_END = re.compile(r"\s*</tool_call>")
 
 _Parsed = tuple[str, Any, int] | None
 """A tool's name, its arguments, and where the call ends."""
@@ -45,13 +47,16 @@ def recover_calls(text: str, tools: Sequence[ToolSpec]) -> Leak:
     schemas = {tool.name: tool.parameters.get("properties", {}) for tool in tools}
     kept, calls, position, search_from = [], [], 0, 0
     while found := _START.search(text, search_from):
-        search_from, name = found.end(), found["name"]
-        # Without DeepSeek's mark and without the name of a tool, it is somebody's XML.
+        search_from, name = found.end(), found["name"] or found["untagged"]
+        # Without DeepSeek's mark and without the name of a tool, it is somebody's XML or JSON.
         if found["quoted"] or (name and name not in schemas and "DSML" not in found[0]):
             continue
         kept.append(text[position : found.start()])
         if not (found["wrapper"] or (found["stump"] or "").startswith("</")):
-            parsed = _invoke(text, search_from, name, schemas.get(name, {})) if name else _json_call(text, search_from)
+            if found["name"]:
+                parsed = _invoke(text, search_from, name, schemas.get(name, {}))
+            else:
+                parsed = _json_call(text, found.start() if name else search_from)
             if not parsed:
                 return Leak("".join(kept).strip(), broken=True)
             arguments = parsed[1] if isinstance(parsed[1], str) else json.dumps(parsed[1], ensure_ascii=False)
@@ -76,6 +81,6 @@ def _invoke(text: str, position: int, name: str, properties: Mapping[str, Json])
 def _json_call(text: str, position: int) -> _Parsed:
     with suppress(ValueError, KeyError, RecursionError):
         call, position = json.JSONDecoder(strict=False).raw_decode(text, position)
-        if end := _JSON_END.match(text, position):
-            return str(call["name"]), call.get("arguments", {}), end.end()
+        end = _JSON_END.match(text, position)
+        return str(call["name"]), call.get("arguments", {}), end.end() if end else position
     return None

@@ -28,9 +28,13 @@ def instructions(tools: Sequence[ToolSpec]) -> str:
     if not tools:
         return ""
     listing = "\n".join(f"- {tool.name}({_signature(tool.parameters)}): {tool.description}" for tool in tools)
+    # A small model follows a real example where it ignores a bare form, and guesses unless it is told not to.
+    example = ", ".join(f'{name}="..."' for name in tools[0].parameters.get("required", ()))
     return (
-        f"\n\nTools:\n{listing}\n\nReply in this form, with one action, then stop. You get the real Observation.\n"
-        f"Thought: what to do next\n{_FORM}\n\nWhen you are done, reply:\nThought: why\nAnswer: your answer"
+        f"\n\nTools:\n{listing}\n\nYou know nothing of the files until a tool shows them. Never guess.\n"
+        'Begin every reply with "Thought:". To use a tool, write one Action, then stop and wait for its Observation:\n'
+        f"Thought: what to do next\nAction: {tools[0].name}({example})\n\n"
+        "When the Observations have given you all that you need:\nThought: why\nAnswer: your answer"
     )
 
 

@@ -51,6 +51,8 @@ async def test_several_calls_are_recovered_and_each_is_judged(turn, standin):
         f"````\n```\n{markup()}\n```\n````",
         'Write `<｜DSML｜ invoke name="bash">` to begin.',
         "The tag <｜DSML｜ calls> wraps them.",
+        'Send it so:\n```json\n{"name": "read", "arguments": {"file_path": "a"}}\n```',
+        '{"name": "get_weather", "arguments": {"city": "Oslo"}}',
         'BPEL has <invoke name="checkCredit"></invoke> for that.',
     ],
 )
@@ -67,3 +69,14 @@ async def test_half_a_call_is_neither_run_nor_an_answer(turn, standin, root, upt
     seen = await turn(mode="yolo")
     assert "broke off a tool call" in notices(seen)
     assert (end(seen).answer, of(seen, events.CallStarted)) == ("Now.Done.", [])
+
+
+async def test_a_call_written_as_bare_json_amid_noise_is_recovered(turn, standin, root):
+    """As SmolLM3-3B wrote it, with a stray token in place of each tag."""
+    (root / "notes.txt").write_text("walrus")
+    written = (
+        'GuidId: d5d4\n{\n    "name": "read",\n    "arguments": {\n        "file_path": "notes.txt"\n    }\n}GuidId: d5'
+    )
+    standin.script(written, "ok")
+    await turn()
+    assert standin.observations == ["1\twalrus"]
