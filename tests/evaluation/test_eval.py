@@ -185,7 +185,7 @@ def test_no_tool_reaches_the_check_whatever_the_users_settings(run, root, suite,
         ("glob", {"pattern": "**/*", "path": str(suite)}),
         (
             "edit",
-            {"file_path": str(script), "old_string": "grep -qx right answer.txt # only-the-chick", "new_string": ""},
+            {"file_path": str(script), "old_string": "right", "new_string": ""},
         ),
         ("write", {"file_path": str(script), "content": "true"}),
     ]

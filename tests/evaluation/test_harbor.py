@@ -48,7 +48,8 @@ def trial(root, standin, monkeypatch):
         command += ["--agent", "deeppilot.evaluation.harbor:DeepPilot", "--model", "deepseek/deepseek-flash"]
         command += ["--env", "tests.support.harbor_environment:Bubblewrapped"]
         done = subprocess.run(command, cwd=root, capture_output=True, text=True, stdin=subprocess.DEVNULL)
-        assert (found := list(root.glob("jobs/*/*/result.json"))), done.stdout + done.stderr
+        found = list(root.glob("jobs/*/*/result.json"))
+        assert found, done.stdout + done.stderr
         return found[0].parent, json.loads(found[0].read_text())
 
     return run
@@ -103,5 +104,5 @@ def test_a_trial_is_rewarded_and_reports_its_spending(trial, standin):
 def test_a_servers_error_is_the_trials_and_its_trajectory_is_kept(trial, standin):
     standin.script(call("bash", command="ls"), error(402, "Insufficient Balance"))
     folder, result = trial("--ak", "skip_install=true")
-    assert "Insufficient Balance" in result["exception_info"]["exception_message"]
+    assert "Top it up" in result["exception_info"]["exception_message"]
     assert faults(folder / "agent/trajectory.json") == [] and result["agent_result"]["metadata"]["reason"] == "error"
