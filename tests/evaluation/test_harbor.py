@@ -87,9 +87,9 @@ def test_a_source_must_be_a_file_or_a_url(source):
 def test_a_trial_is_rewarded_and_reports_its_spending(trial, standin):
     source = os.environ.get("HARBOR_TEST_SOURCE")
     standin.key = os.environ["DEEPSEEK_API_KEY"]
-    standin.script(call("bash", command="echo hello > greeting.txt"), call("read", file_path="greeting.txt"))
+    standin.script(call("bash", command="echo hello > greeting.txt"), call("web_fetch", url=standin.url))
     options = ("--ak", f"source={source}" if source else "skip_install=true", "--ak", "max_steps=2", "--effort", "low")
-    folder, result = trial(*options)
+    folder, result = trial(*options, "--ak", "disable_web_search=true")
     assert result["exception_info"] is None and result["verifier_result"]["rewards"] == {"reward": 1}
     assert (folder / "machine/installed-agent/venv/bin/deeppilot").exists() == bool(source)
     assert (standin.last[1]["content"], standin.requests[0]["reasoning_effort"]) == (INSTRUCTION, "low")
@@ -97,6 +97,7 @@ def test_a_trial_is_rewarded_and_reports_its_spending(trial, standin):
     assert faults(folder / "agent/trajectory.json") == []
     trajectory, spent = json.loads((folder / "agent/trajectory.json").read_text()), result["agent_result"]
     assert spent["n_input_tokens"] == trajectory["final_metrics"]["total_prompt_tokens"] > spent["n_cache_tokens"] > 0
+    assert trajectory["steps"][-1]["observation"]["results"][0]["extra"]["status"] == "denied"
     assert spent["cost_usd"] > 0 and spent["metadata"] == {"reason": "max_steps", "steps": 2}
     assert result["agent_info"]["version"] == trajectory["agent"]["version"]
 
