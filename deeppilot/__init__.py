@@ -5,6 +5,8 @@ from __future__ import annotations
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from deeppilot.version import __version__ as __version__
+
 if TYPE_CHECKING:
     from deeppilot.api import Session
     from deeppilot.core import events
@@ -12,7 +14,6 @@ if TYPE_CHECKING:
     from deeppilot.sessions.log import SessionError
     from deeppilot.settings.schema import SettingsError
 
-__version__ = "0.1.0"
 __all__ = ["Answer", "Approval", "Question", "Session", "SessionError", "SettingsError", "events"]
 
 _HOMES = {

@@ -88,12 +88,17 @@ def cli(root):
     return run
 
 
+def pytest_addoption(parser):
+    parser.addoption("--command", default=COMMAND, help="the deeppilot that the pseudo-terminal tests start")
+    parser.addoption("--update-snapshots", action="store_true", help="write the screens that the tests see")
+
+
 @pytest.fixture
-def terminal(root):
+def terminal(root, pytestconfig):
     """Starts the installed command in a pseudo-terminal."""
     opened = []
 
-    def start(*arguments, command=COMMAND, **options):
+    def start(*arguments, command=pytestconfig.getoption("command"), **options):
         opened.append(Terminal([command, *arguments], root, **options))
         return opened[-1]
 

@@ -6,7 +6,7 @@ import argparse
 from collections.abc import Sequence
 from typing import Any
 
-from deeppilot import __version__
+from deeppilot.version import __version__
 
 # Each subcommand's module in this package, and what it does.
 SUBCOMMANDS = {

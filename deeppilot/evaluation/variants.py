@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
 
-from deeppilot import __version__
 from deeppilot.core.conversation import digest
 from deeppilot.model.server import choose_server
 from deeppilot.settings.keys import Keys
 from deeppilot.settings.load import Configuration, load
 from deeppilot.settings.schema import SettingsError
+from deeppilot.version import __version__
 from deeppilot.workspace.paths import Workspace
 
 MAX_TIME = 600.0

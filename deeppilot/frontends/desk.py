@@ -71,6 +71,7 @@ class Desk:
         self.activity, self.busy_since = "", 0.0
         self.waiting: tuple[str, ...] = ()
         self.branch = ""
+        self.step = 0
         self.can_go_on = False
         """The last turn stopped at a budget, so Enter alone goes on."""
         self._one_input = asyncio.Lock()
@@ -95,6 +96,7 @@ class Desk:
             await self.handle.close()
         self.launch, self.handle, self.transcript, self.is_open = launch, handle, transcript, True
         self.activity, self.waiting, self.can_go_on = "", (), False
+        self.step = handle.journal.step
         handle.agent.gate.person = self
         handle.journal.listeners.append(self._on_event)
         self.front.show_session()
@@ -218,6 +220,8 @@ class Desk:
                 if not event.text:
                     self.take_back()
                     self.spawn(self._read_branch)
+            case e.StepStarted():
+                self.step = event.step
             case e.InboxChanged():
                 self.waiting = event.waiting
             case e.TurnStarted():

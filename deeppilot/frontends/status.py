@@ -22,13 +22,13 @@ def status(desk: Desk, width: int) -> list[Span]:
     figures = []
     if journal.turn:
         tokens = journal.conversation.tokens
-        figures += [f"turn {journal.turn} step {journal.step}"]
-        figures += [f"context {tokens / window:.0%}" if window else f"context {compact_number(tokens)}"]
+        figures += [f"turn {journal.turn} step {desk.step}"]
+        figures += [f"context {compact_number(tokens)}" + (f" ({tokens / window:.0%})" if window else "")]
     if tally.usage.input:
         figures += [f"cache {tally.usage.cached / tally.usage.input:.0%}", money(tally.cost, handle.settings.currency)]
     model, branch = one_line(handle.link.server.model or handle.link.server.host), one_line(desk.branch)
-    if cells(" · ".join((model, mode, branch, *figures))) > width:
-        figures = [figure.replace("context", "ctx").replace("cost unknown", "cost ?") for figure in figures]
+    if journal.turn and cells(" · ".join((model, mode, branch, *figures))) > width:
+        figures[1] = f"ctx {tokens / window:.0%}" if 0 < window < tokens * 20 else f"ctx {compact_number(tokens)}"
     room = width - cells(" · ".join(("", mode, "", *figures)))
     branch = fit(branch, max(room - cells(model), 8))
     parts = [(fit(model, max(room - cells(branch), 8)), ""), (mode, f"bold {_MODE_ROLES.get(mode, 'accent')}")]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import time
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -76,11 +77,13 @@ class Block:
             return "thinking…", []
         if self.kind == "thought":
             return one_line(self.text), [*filter(None, (word, duration(self.seconds)))]
+        if self.kind == "observation" and self.state == "running":
+            return "so far", []
         if self.kind == "observation":
             lines = self.text.strip().splitlines() or [""]
             # A command's last words say most, but the status line after them is on the action already.
             said = [line for line in lines[-4:] if line.strip() and not line.startswith("[")] or lines
-            line = said[-1] if self.intent and self.intent.kind == "command" else lines[0]
+            line = said[-1] if self.intent and self.intent.kind == "command" else re.sub(r"^\d+\t", "", lines[0])
             details = [count(len(lines), "line")] if len(lines) > 1 else []
             return one_line(line), details + ([f"{count(len(self.changes), 'file')} changed"] if self.changes else [])
         return one_line(self.title or self.text), []

@@ -37,6 +37,8 @@ def parse_action(text: str, start: int, tools: Sequence[ToolSpec]) -> tuple[str,
     elif text[position:].lstrip().startswith("{"):
         value, position = _value(text, text.index("{", position))
         positional.append(value)
+    elif name and not label and name.lower() not in (tool.name.lower() for tool in tools):
+        raise ValueError(f"it calls none of the tools, which are {', '.join(tool.name for tool in tools)}")
     else:
         line = text[position:].partition("\n")[0]
         position += len(line)

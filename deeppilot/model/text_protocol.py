@@ -83,7 +83,7 @@ def read(text: str, tools: Sequence[ToolSpec]) -> Reading:
     except ValueError as error:
         # A label inside an open string is content, so the stream must go on.
         end = next((label.start() for label in labels if label.start() >= last.end()), len(text))
-        fault = f"The action cannot be read: {error}. Write it as {_FORM}"
+        fault = f"The action cannot be read: {error}. Write it as {_FORM}, or give your Answer:"
         call = Call(new_call_id(), "action", text[last.end() : end].strip(), fault=fault)
         return Reading(thought, "", (call,), text[:end].rstrip())
     call = Call(new_call_id(), name, json.dumps(arguments, ensure_ascii=False))

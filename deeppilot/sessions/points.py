@@ -36,7 +36,7 @@ def points(events: Sequence[Event]) -> list[Point]:
             turn_start = 0
         elif isinstance(event, Reply):
             found.append(Point(event.seq - 1, step, event))
-        if found:
+        if found and not isinstance(event, Restored):
             found[-1].events.append(event)
     return found
 

@@ -11,9 +11,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from deeppilot import __version__
 from deeppilot.core.ports import ToolError
 from deeppilot.settings.network import http_client, is_loopback
+from deeppilot.version import __version__
 
 if TYPE_CHECKING:
     import httpx2

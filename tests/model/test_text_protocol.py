@@ -154,3 +154,10 @@ async def test_a_session_can_change_to_text_and_back(turn, standin):
 async def test_with_no_tools_an_answer_is_not_searched_for_labels(turn, standin):
     standin.script(answer := "A chat:\nUser: hello\nAction: wave")
     assert end(await turn(protocol="text", tools="none")).answer == answer
+
+
+async def test_an_action_in_prose_is_sent_back_with_the_tools_and_the_form(turn, standin):
+    """SmolLM3-3B wrote this, and did so again for as long as it was only told that there is no tool named The."""
+    standin.script("Action: The current context does not support retrieving the password.", "Answer: ok")
+    await turn(protocol="text", tools="minimal")
+    assert "which are read, edit, bash. Write it as Action: name(" in standin.last[-1]["content"]

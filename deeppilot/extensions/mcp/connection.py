@@ -19,12 +19,12 @@ from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
 from mcp.shared.message import SessionMessage
 
-from deeppilot import __version__
 from deeppilot.core.ports import ToolError
 from deeppilot.core.values import Attachment, Json, Observation, ToolSpec
 from deeppilot.extensions.outside import Outside
 from deeppilot.settings import network
 from deeppilot.settings.schema import McpServer
+from deeppilot.version import __version__
 from deeppilot.workspace.capture import readable
 from deeppilot.workspace.processes import tie
 

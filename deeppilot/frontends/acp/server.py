@@ -13,7 +13,6 @@ import acp
 from acp import RequestError, schema
 from acp.connection import StreamDirection, StreamEvent
 
-from deeppilot import __version__
 from deeppilot.assemble import assemble
 from deeppilot.core.ports import ToolError
 from deeppilot.core.values import Json, Mode, Reason
@@ -24,6 +23,7 @@ from deeppilot.sessions.launch import Launch
 from deeppilot.sessions.log import SessionError
 from deeppilot.settings.places import Home, find_root
 from deeppilot.settings.schema import SettingsError
+from deeppilot.version import __version__
 from deeppilot.workspace.paths import Workspace
 
 _INVALID_PARAMETERS, _INTERNAL_ERROR = -32602, -32603

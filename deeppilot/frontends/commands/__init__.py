@@ -40,7 +40,7 @@ _BUILT_IN = (
     Command("rewind", "[STEP]", "go back to a prompt or a step", undo.rewind, True),
     Command("diff", "", "show all that this session changed", undo.diff),
     Command("mode", "[MODE]", "choose what runs without asking", controls.mode),
-    Command("permissions", "[remove RULE]", "list and remove rules", controls.permissions),
+    Command("permissions", "[remove …]", "list and remove rules", controls.permissions),
     Command("check", "[COMMAND|off]", "set the command that must pass", controls.check),
     Command("jobs", "[kill ID]", "list and end background commands", controls.jobs),
     Command("mcp", "[on|off TOOL]", "show MCP servers, and switch their tools", controls.mcp),
@@ -85,7 +85,7 @@ def help_page(desk: Desk) -> Block:
     commands = [(f"/{command.name} {command.arguments}", command.description) for command in available(desk)]
     prompt = [("@path, @path:10-20", "attach a file, some of its lines, or an image")]
     prompt += [("!command", "run a command, and share its output")]
-    return Block("report", columns([*commands, (), *prompt, (), *desk.front.describe_keys()]), "Commands and keys")
+    return Block("report", columns([*desk.front.describe_keys(), (), *prompt, (), *commands]), "Keys and commands")
 
 
 async def _custom(document: Document, desk: Desk, arguments: str) -> None:

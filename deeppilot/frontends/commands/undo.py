@@ -92,7 +92,7 @@ def _describe(point: Point) -> str:
 
 
 def _happened(point: Point) -> Block:
-    blocks = [block for block in Transcript(events=point.events).blocks if not block.hidden]
+    blocks = [block for block in Transcript(events=point.events).blocks if not block.hidden and block.kind != "note"]
     said = [block.text if block.kind in ("user", "answer") else f"{block.kind}: {block.headline()}" for block in blocks]
     return Block("report", "\n".join(said), changes=tuple(change for block in blocks for change in block.changes))
 

@@ -12,6 +12,7 @@ from deeppilot.frontends.draw.lines import Line, Span, wrap
 from deeppilot.frontends.text import one_line, visible
 from deeppilot.frontends.transcript import Block
 
+_LONGEST_IN_SIGHT = 140
 _WORD_SECONDS = 0.25
 """A letter that another follows this soon is the start of a word, such as "also", and no answer."""
 
@@ -21,28 +22,28 @@ class ApprovalDialog(Dialog[Answer]):
         intent = approval.intent
         super().__init__(f"Allow {intent.tool}{'' if intent.command else ' ' + one_line(intent.title)}?", unasked=True)
         self._approval = approval
-        # A title is cut to fit and a rule can be long, so the part that scrolls holds them whole.
+        self._rules = ", ".join(approval.rules)
+        # What has to be cut to stay in sight is also in the part that scrolls, whole.
         facts = [
             "" if intent.command or len(intent.title) <= 50 else intent.title,
             intent.detail or ("" if intent.command or intent.diff else intent.title),
             f"In {intent.workdir}" if intent.workdir not in ("", root) else "",
-            approval.why,
-            approval.undo,
+            approval.why if len(approval.why) > _LONGEST_IN_SIGHT else "",
+            f"Always means: {self._rules}" if len(self._rules) > _LONGEST_IN_SIGHT else "",
         ]
-        self._rules = ", ".join(approval.rules)
-        facts += [f"Always means: {self._rules}"] if len(self._rules) > 150 else []
         self.about = Block("action", intent=replace(intent, detail="\n".join(dict.fromkeys(filter(None, facts)))))
-        self._keys = {"y": "yes", "a": "always", "p": "always in project", "n": "no", "r": "no, because…", "e": "edit"}
+        self._keys = {"y": "yes", "a": "always", "p": "in project", "n": "no", "r": "no, with reason", "e": "edit"}
         for key in ("" if approval.rules else "ap") + ("" if intent.command else "e"):
             del self._keys[key]
         self._held: tuple[str, asyncio.TimerHandle] | None = None
 
     def choices(self, width: int, rows: int) -> list[Line]:
-        rules = one_line(self._rules, 150)
+        rules = one_line(self._rules, _LONGEST_IN_SIGHT)
         if self.stage:
             action = {"p": f"saves {rules} for this project", "r": "rejects", "e": "runs it"}[self.stage]
             return [*wrap(key_hints([("Enter", action), ("Esc", "goes back")]), width)]
-        lines = [*wrap([("Always means: ", "dim"), (rules, "")], width)] if rules else []
+        why = [(one_line(self._approval.why, _LONGEST_IN_SIGHT), "warning"), (f" {self._approval.undo}", "dim")]
+        lines = [*wrap(why, width), *(wrap([("Always means: ", "dim"), (rules, "")], width) if rules else ())]
         hints = key_hints(self._keys.items())
         if not self.has_keys:
             hints = [("Tab", "accent bold"), (" then ", ""), *((text, "dim") for text, _ in hints)]

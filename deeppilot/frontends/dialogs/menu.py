@@ -13,6 +13,8 @@ from deeppilot.frontends.draw.lines import Line, cells, fit, hang, wrap
 from deeppilot.frontends.text import one_line
 from deeppilot.frontends.transcript import Block
 
+_LABELS = {"number": "Choose", "search": "Search", "answer": "Answer", "secret": "Key"}
+
 
 @dataclass(frozen=True)
 class Choice:
@@ -44,8 +46,7 @@ class MenuDialog(Dialog[Picked | None]):
     def __init__(self, menu: Menu, always_numbered: bool = False) -> None:
         super().__init__(one_line(menu.title), menu.document, menu.unasked)
         self.menu = menu
-        label = "Key" if menu.typing == "secret" else menu.typing.capitalize()
-        self.entry = Entry(label, secret=menu.typing == "secret")
+        self.entry = Entry(_LABELS[menu.typing], secret=menu.typing == "secret")
         self._numbered = always_numbered or menu.typing != "search"
         self._shown = list(range(len(menu.choices)))
         self._place = menu.start

@@ -32,8 +32,7 @@ def usual_rows(block: Block) -> int:
         return _SHORT_ROWS if block.kind == "user" else WHOLE
     if block.state == "running":
         return _LIVE_ROWS.get(block.kind, 0)
-    for_the_user = block.kind == "observation" and not block.call
-    return _SHORT_ROWS if block.changes or for_the_user else 0
+    return _SHORT_ROWS if block.kind == "observation" and (block.changes or not block.call) else 0
 
 
 def draw_block(block: Block, width: int, rows: int, more: str = "", markdown: Markdown | None = None) -> list[Line]:
@@ -73,7 +72,9 @@ def placed(block: Block, lines: list[Line]) -> list[Line]:
     if block.depth:
         return [line.indented((" " * GUTTER, ""), ("┆ ", "dim")) for line in lines]
     number = f"{block.step or ''} ".rjust(GUTTER)[-GUTTER - 1 :]
-    apart = block.step or block.kind in ("user", "answer", "report", "end")
+    apart = (
+        block.step or block.kind in ("user", "answer", "report", "end") or (block.kind, block.call) == ("action", None)
+    )
     return [Line()] * bool(apart) + list(hang(lines, (number[:GUTTER], "dim bold")))
 
 
@@ -97,7 +98,7 @@ def body(block: Block, width: int) -> Iterator[Line]:
 def _headline(block: Block, width: int, is_open: bool) -> Line:
     label = LABELS[block.kind].ljust(_LABEL_WIDTH)
     name, details = block.headline_parts()
-    if is_open and block.kind != "action" and block.settled and not block.title:
+    if is_open and block.kind != "action" and block.settled and not (block.title or block.changes):
         name = ""  # It is the body's first words.
     trouble = block.kind == "action" and block.state not in ("ok", "queued", "running")
     ending = " · ".join(details)

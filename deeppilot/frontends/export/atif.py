@@ -7,12 +7,12 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 
-from deeppilot import __version__
 from deeppilot.core import codec
 from deeppilot.core import events as e
 from deeppilot.core.trajectory import ActionRecord, actions, surviving
 from deeppilot.core.values import Call, Json
 from deeppilot.frontends.export.outline import overview
+from deeppilot.version import __version__
 
 
 def render(events: Sequence[e.Event], currency: str) -> str:

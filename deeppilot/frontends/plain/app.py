@@ -137,9 +137,11 @@ class PlainApp:
         if dialog and dialog is not self._told_dialog:
             yield from wrap([(f"\n{dialog.title}", "warning bold")], width)
             yield from body(dialog.about, width) if dialog.about else ()
-        choices = dialog and (dialog, dialog.has_keys, dialog.stage)
-        if dialog and self._prompt.is_dumb and choices != self._told_choices:
-            yield from dialog.choices(width, 40) if dialog.has_keys or self._prompt.typed else ()
+        choices = (
+            (dialog, dialog.has_keys, dialog.stage) if dialog and (dialog.has_keys or self._prompt.typed) else None
+        )
+        if dialog and choices and self._prompt.is_dumb and choices != self._told_choices:
+            yield from dialog.choices(width, 40)
         self._told_dialog, self._told_choices = dialog, choices
 
     def _above(self) -> str:

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from deeppilot.frontends.draw.blocks import LABELS, WHOLE, draw_block, inner_width, placed, usual_rows
 from deeppilot.frontends.draw.lines import Line
 from deeppilot.frontends.draw.markdown import Markdown
 from deeppilot.frontends.transcript import Block
 
-_ROWS = {"thought": 3, "observation": 4}
+_LAST_LINES = 8
 _MORE = "`deeppilot show --full` prints it whole."
 
 
@@ -26,7 +27,9 @@ class Printer:
             yield from self._answer(block, width)
         elif block.settled and block not in self._printed:
             self._printed.add(block)
-            rows = max(usual_rows(block), _ROWS.get(block.kind, 0)) if block.kind in LABELS else WHOLE
+            rows = usual_rows(block) if block.kind in LABELS else WHOLE
+            if not (rows or self.whole) and (block.kind, block.state) == ("observation", "failed"):
+                block, rows = replace(block, text=_ending(block.text)), 2 * _LAST_LINES
             yield from draw_block(block, width, WHOLE if self.whole else rows, _MORE)
         elif block.state == "running" and block.kind == "action" and block not in self._announced:
             self._announced.add(block)
@@ -45,3 +48,9 @@ class Printer:
             lines = placed(block, markdown.finished) if markdown.finished else []
             self._answers[block] = markdown, len(lines)
             yield from lines[done:]
+
+
+def _ending(text: str) -> str:
+    """Where the cause of a failure usually is."""
+    earlier, *last = text.rsplit("\n", _LAST_LINES)
+    return "\n".join(("…" if "\n" in earlier else earlier, *last))

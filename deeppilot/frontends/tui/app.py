@@ -47,6 +47,7 @@ class DeepPilotApp(TerminalApp):
     CSS = """
     Screen { overflow: hidden; }
     #transcript { height: 1fr; }
+    SearchIcon { display: none; }
     #sign { width: 2; height: 100%; }
     #prompt, #prompt:focus { height: 1; padding: 0; background: $background; scrollbar-size: 0 0; }
     """
@@ -169,7 +170,7 @@ class DeepPilotApp(TerminalApp):
             return
         width, dialog, prompt = self.size.width, self.dialogs.top, self.prompt
         completions = tray.completions(self.controls.offered, self.controls.place, width)
-        above = tray.todos(self.desk, width, self.size.height // 6 or 1) if not dialog else []
+        above = tray.todos(self.desk, width, self.size.height // 8 or 1) if not dialog else []
         above += tray.waiting(self.desk, width)
         if dialog:
             self._draw_dialog(dialog, above, completions)

@@ -39,6 +39,8 @@ class Controls:
             app.leave()
         elif not (app.dialogs.press(key, character) or self._complete(key) or self._act(action) or self._move(key)):
             await self._prompt.press(key, character)
+        if action:
+            await asyncio.sleep(0)  # A dialog that this key has opened must be there for the next.
         if key not in ("up", "down"):  # A recalled command is no reason to offer others.
             self.offer_completions()
 

@@ -66,7 +66,7 @@ class Search(Dialog[None]):
         blocks, at = self._sheet.blocks, self._at or Place(len(self._sheet.blocks) - 1, WHOLE)
         for index in range(at.block, len(blocks) if direction > 0 else -1, direction):
             block = blocks[index]
-            if block.hidden or not pattern.search(f"{block.source()}\n{block.title}"):
+            if block.hidden or not pattern.search(f"{block.source()}\n{block.headline()}"):
                 continue
             self._open(block)
             # Where the match runs over two rows, none holds it.

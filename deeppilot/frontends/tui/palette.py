@@ -13,7 +13,7 @@ from deeppilot.frontends.text import one_line
 
 
 def palette(commands: Iterable[Command], run: Callable[[Command], None]) -> CommandPalette:
-    labels = {one_line(f"/{command.name}  {command.description}"): command for command in commands}
+    labels = {f"/{one_line(command.name):<14}{one_line(command.description)}": command for command in commands}
 
     class Commands(Provider):
         async def discover(self) -> Hits:

@@ -5,12 +5,12 @@ from __future__ import annotations
 import time
 from collections.abc import Sequence
 
-from deeppilot import __version__
 from deeppilot.frontends.completion import Completion
 from deeppilot.frontends.desk import Desk
 from deeppilot.frontends.draw.lines import Line, Span, cells, fit, spread, text_of, wrap
 from deeppilot.frontends.text import TODO_SIGNS, duration, one_line
 from deeppilot.frontends.tui.keys import Keymap
+from deeppilot.version import __version__
 
 _MOST_ROWS = 6
 _TODO_ROLES = {"completed": "dim", "in_progress": "bold", "pending": ""}
@@ -33,18 +33,18 @@ def welcome(desk: Desk, keys: Keymap, width: int) -> list[Line]:
 
 
 def todos(desk: Desk, width: int, rows: int) -> list[Line]:
-    """Round the item in hand, until all are done."""
+    """Round the item in hand, until all are done. Between turns one row is enough."""
     items = desk.handle.journal.conversation.todos if desk.is_open else ()
     open_items = [number for number, item in enumerate(items) if item.status != "completed"]
     if not open_items:
         return []
-    rows = min(rows, _MOST_ROWS)
+    rows = min(rows, _MOST_ROWS) if desk.activity else 1
     first = max(min(open_items[0] - (rows > 2), len(items) - rows), 0)
     lines = [
-        Line(((fit(f"    {TODO_SIGNS[item.status]} {one_line(item.content)}", width - 12), _TODO_ROLES[item.status]),))
+        Line(((fit(f"    {TODO_SIGNS[item.status]} {one_line(item.content)}", width - 1), _TODO_ROLES[item.status]),))
         for item in items[first : first + rows]
     ]
-    return [spread(lines[0].spans, [(f"{len(items) - len(open_items)} of {len(items)} ", "dim")], width), *lines[1:]]
+    return [rule([(f"To do · {len(items) - len(open_items)} of {len(items)} done", "dim")], "", width), *lines]
 
 
 def waiting(desk: Desk, width: int) -> list[Line]:
@@ -65,7 +65,7 @@ def completions(offered: Sequence[Completion], place: int, width: int) -> list[L
         lines.append(
             Line(spans, (("❯ ", "picked accent") if number == place else ("  ", ""),), "picked" * (number == place))
         )
-    return lines
+    return [rule([], "Tab completes", width), *lines] if lines else []
 
 
 def activity(desk: Desk, keys: Keymap) -> list[Span]:
