@@ -98,7 +98,8 @@ def terminal(root, pytestconfig):
     """Starts the installed command in a pseudo-terminal."""
     opened = []
 
-    def start(*arguments, command=pytestconfig.getoption("command"), **options):
+    def start(*arguments, command=None, **options):
+        command = command or pytestconfig.getoption("command")
         opened.append(Terminal([command, *arguments], root, **options))
         return opened[-1]
 

@@ -17,6 +17,7 @@ _EFFORTS: dict[Effort, str] = {
     "high": "the usual",
     "max": "slow, for hard problems",
 }
+_SHORTEST_KEY = 8
 _NO_SERVER = {"base_url": "", "model": "", "local": "", "profile": ""}
 
 
@@ -66,6 +67,8 @@ async def _offer(desk: Desk) -> None:
     if picked is None:
         return
     if picked.words:
+        if len(picked.words) < _SHORTEST_KEY:
+            raise InputError("That is too short for a key. Esc leaves this for later.")
         desk.handle.store_key(picked.words)
         desk.tell(f"The key for {host} is stored.")
     elif picked.indexes == (1,):

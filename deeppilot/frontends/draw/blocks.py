@@ -98,7 +98,8 @@ def body(block: Block, width: int) -> Iterator[Line]:
 def _headline(block: Block, width: int, is_open: bool) -> Line:
     label = LABELS[block.kind].ljust(_LABEL_WIDTH)
     name, details = block.headline_parts()
-    if is_open and block.kind != "action" and block.settled and not (block.title or block.changes):
+    beneath_diff = block.changes and block.intent and block.intent.command
+    if is_open and block.kind != "action" and block.settled and not (block.title or beneath_diff):
         name = ""  # It is the body's first words.
     trouble = block.kind == "action" and block.state not in ("ok", "queued", "running")
     ending = " · ".join(details)

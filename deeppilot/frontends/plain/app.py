@@ -209,7 +209,8 @@ class PlainApp:
         self._editing = True
         try:
             async with in_terminal():
-                self._prompt.replace_all(await asyncio.to_thread(desktop.edit, self._prompt.typed))
+                edited = await asyncio.to_thread(desktop.edit, self._prompt.typed)
+            self._prompt.replace_all(edited)
         finally:
             self._editing = False
             self.show(())

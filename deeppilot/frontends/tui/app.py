@@ -19,6 +19,7 @@ from deeppilot.frontends.pastes import LARGEST
 from deeppilot.frontends.status import status
 from deeppilot.frontends.transcript import Block
 from deeppilot.frontends.tui import tray
+from deeppilot.frontends.tui.completions import Completions
 from deeppilot.frontends.tui.controls import Controls
 from deeppilot.frontends.tui.keys import Keymap
 from deeppilot.frontends.tui.overlays import Reader
@@ -62,6 +63,7 @@ class DeepPilotApp(TerminalApp):
         self.prompt: Prompt = Prompt(self.desk.history, lambda: self.dialogs.draft_changed())
         self.dialogs: Dialogs = Dialogs(self.prompt, self._draw_soon)
         self.view, self.document = SheetView(Sheet([]), "transcript"), SheetView(Sheet([]), "document")
+        self.completions = Completions(self.desk, self.prompt)
         self.controls = Controls(self)
         self.hint = ""
         """Shown until the next key."""
@@ -113,7 +115,7 @@ class DeepPilotApp(TerminalApp):
             self.desk.tell(f"A paste takes up to {LARGEST:,} characters. Save it, and name the file.", "error")
         elif not isinstance(self.dialogs.top, Reader):
             self.prompt.type(text)
-            self.controls.offer_completions()
+            self.completions.update()
             self.draw()
 
     def open_palette(self) -> None:
@@ -138,7 +140,7 @@ class DeepPilotApp(TerminalApp):
     def show_session(self) -> None:
         self.view.sheet = Sheet(self.desk.transcript.blocks, f"{self.keymap.name('whole')} or a click shows it whole.")
         self.view.when_empty = lambda width: tray.welcome(self.desk, self.keymap, width)
-        self.controls.offer_completions(again=True)
+        self.completions.update(again=True)
         self._draw_soon()
 
     def show(self, blocks: Sequence[Block]) -> None:
@@ -169,7 +171,7 @@ class DeepPilotApp(TerminalApp):
         if not self.is_running:
             return
         width, dialog, prompt = self.size.width, self.dialogs.top, self.prompt
-        completions = tray.completions(self.controls.offered, self.controls.place, width)
+        completions = self.completions.lines(width)
         above = tray.todos(self.desk, width, self.size.height // 8 or 1) if not dialog else []
         above += tray.waiting(self.desk, width)
         if dialog:

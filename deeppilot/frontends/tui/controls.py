@@ -7,7 +7,6 @@ import time
 from typing import TYPE_CHECKING
 
 from deeppilot.frontends import desktop
-from deeppilot.frontends.completion import Completer, Completion
 from deeppilot.frontends.dialogs.menu import Choice, Menu
 from deeppilot.frontends.draw.blocks import LABELS, WHOLE
 from deeppilot.frontends.text import count, one_line
@@ -25,10 +24,6 @@ _READING = {"up": -1, "down": 1, "home": -WHOLE, "end": WHOLE}
 class Controls:
     def __init__(self, app: DeepPilotApp) -> None:
         self._app, self._desk, self._prompt = app, app.desk, app.prompt
-        self._completer = Completer(app.desk)
-        self.offered: list[Completion] = []
-        self.place = 0
-        self._offered_for = ""
         self._cleared_at = float("-inf")
 
     async def press(self, key: str, character: str) -> None:
@@ -37,28 +32,17 @@ class Controls:
         cleared_at, self._cleared_at = self._cleared_at, time.monotonic() if action == "clear" else float("-inf")
         if action == "clear" and time.monotonic() < cleared_at + _TWICE_SECONDS:
             app.leave()
-        elif not (app.dialogs.press(key, character) or self._complete(key) or self._act(action) or self._move(key)):
+        elif not (
+            app.dialogs.press(key, character)
+            or await app.completions.press(key)
+            or self._act(action)
+            or self._move(key)
+        ):
             await self._prompt.press(key, character)
         if action:
             await asyncio.sleep(0)  # A dialog that this key has opened must be there for the next.
         if key not in ("up", "down"):  # A recalled command is no reason to offer others.
-            self.offer_completions()
-
-    def offer_completions(self, again: bool = False) -> None:
-        text = "" if self._prompt.entry else self._prompt.before_cursor
-
-        async def offer() -> None:
-            found = await self._completer.complete(text)
-            if self._offered_for == text:
-                self.offered, self.place = found, 0
-                self._app.draw()
-
-        if again or text != self._offered_for:
-            self._offered_for = text
-            if self._completer.applies(text):
-                self._desk.spawn(offer)
-            else:
-                self.offered = []
+            app.completions.update()
 
     def read(self, block: Block) -> None:
         title = f"{LABELS[block.kind]}: {block.headline()}" if block.kind in LABELS else one_line(block.title)
@@ -68,22 +52,6 @@ class Controls:
         if text:
             self._app.copy_to_clipboard(text)
         self._app.hint = f"copied {count(len(text), 'character')}" if text else "nothing to copy"
-
-    def _complete(self, key: str) -> bool:
-        if not self.offered or self._prompt.entry or key not in ("up", "down", "tab", "enter", "escape"):
-            return False
-        if key in ("up", "down"):
-            self.place = (self.place + (1 if key == "down" else -1)) % len(self.offered)
-            return True
-        chosen, self.offered = self.offered[self.place], []
-        if key == "escape":
-            return not self._desk.activity
-        typed = self._prompt.before_cursor
-        # What is offered can be for the draft as it was a key ago.
-        if typed[-chosen.replaces :][:1] != chosen.text[0] or (key == "enter" and typed.endswith(chosen.text)):
-            return False
-        self._prompt.complete(chosen.replaces, f"{chosen.text} ")
-        return key == "tab" or chosen.text[0] != "/"
 
     def _act(self, action: str) -> bool:
         app, desk, prompt, sheet = self._app, self._desk, self._prompt, self._app.view.sheet

@@ -46,7 +46,7 @@ class Prompt(TextArea):
 
     def type(self, text: str) -> None:
         if self.entry and self.entry.secret:
-            self._set_secret(self._secret + text.strip())
+            self._set_secret(self._secret + text.strip("\r\n"))
         else:
             self.replace(self._pastes.fold(text), *self.selection, maintain_selection_offset=False)
         self._edited()

@@ -5,7 +5,6 @@ from __future__ import annotations
 import time
 from collections.abc import Sequence
 
-from deeppilot.frontends.completion import Completion
 from deeppilot.frontends.desk import Desk
 from deeppilot.frontends.draw.lines import Line, Span, cells, fit, spread, text_of, wrap
 from deeppilot.frontends.text import TODO_SIGNS, duration, one_line
@@ -24,7 +23,8 @@ _THINGS_TO_TRY = (
 
 
 def welcome(desk: Desk, keys: Keymap, width: int) -> list[Line]:
-    spans = [("\nDeepPilot", "accent bold"), (f" {__version__} in {desk.launch.workspace.root}\n\n", "dim")]
+    place = fit(f" {__version__} in {one_line(str(desk.launch.workspace.root))}", width - 14)
+    spans = [("\nDeepPilot", "accent bold"), (f"{place}\n\n", "dim")]
     spans += [("Things to try\n", "bold")]
     for example, effect in _THINGS_TO_TRY:
         spans += [(f"  {example:<24}", "literal"), (f"{effect}\n", "dim")]
@@ -51,21 +51,6 @@ def waiting(desk: Desk, width: int) -> list[Line]:
     hint = [("waiting · Up takes back ", "dim")]
     texts = [fit(one_line(text), width - 32) for text in desk.waiting[-3:]]
     return [spread([("    ❯ ", "accent"), (text, "")], hint, width) for text in texts]
-
-
-def completions(offered: Sequence[Completion], place: int, width: int) -> list[Line]:
-    first = max(min(place - _MOST_ROWS // 2, len(offered) - _MOST_ROWS), 0)
-    lines = []
-    for number, completion in enumerate(offered[first : first + _MOST_ROWS], first):
-        name = fit(completion.text.ljust(14), width - 4)
-        spans = (
-            (name, "bold" * (number == place)),
-            (fit(f" {one_line(completion.detail)}", width - 2 - cells(name)), "dim"),
-        )
-        lines.append(
-            Line(spans, (("❯ ", "picked accent") if number == place else ("  ", ""),), "picked" * (number == place))
-        )
-    return [rule([], "Tab completes", width), *lines] if lines else []
 
 
 def activity(desk: Desk, keys: Keymap) -> list[Span]:

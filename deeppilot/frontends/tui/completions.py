@@ -1,0 +1,67 @@
+"""The list of completions over the prompt."""
+
+from __future__ import annotations
+
+from deeppilot.frontends.completion import Completer, Completion
+from deeppilot.frontends.desk import Desk
+from deeppilot.frontends.draw.lines import Line, cells, fit
+from deeppilot.frontends.text import one_line
+from deeppilot.frontends.tui.prompt import Prompt
+from deeppilot.frontends.tui.tray import rule
+
+_MOST_ROWS = 6
+
+
+class Completions:
+    def __init__(self, desk: Desk, prompt: Prompt) -> None:
+        self._desk, self._prompt, self._completer = desk, prompt, Completer(desk)
+        self._offered: list[Completion] = []
+        self._place = 0
+        self._asked_for = self._offered_for = ""
+        """They differ while a search is under way."""
+
+    @property
+    def _text(self) -> str:
+        return "" if self._prompt.entry else self._prompt.before_cursor
+
+    def update(self, again: bool = False) -> None:
+        if again or self._text != self._asked_for:
+            self._asked_for = self._text
+            if self._completer.applies(self._text):
+                self._desk.spawn(self._search)
+            else:
+                self._offered, self._offered_for = [], ""
+
+    async def press(self, key: str) -> bool:
+        """Whether it took the key. Enter runs a command as it completes it, and sends a path that is whole."""
+        if key == "tab" and self._completer.applies(self._text) and self._offered_for != self._text:
+            await self._search()
+        if not self._offered or self._offered_for != self._text or key not in ("up", "down", "tab", "enter", "escape"):
+            return False
+        if key in ("up", "down"):
+            self._place = (self._place + (1 if key == "down" else -1)) % len(self._offered)
+            return True
+        chosen, self._offered, self._offered_for = self._offered[self._place], [], ""
+        if key == "escape":
+            return not self._desk.activity
+        if key == "enter" and self._text.endswith(chosen.text):
+            return False
+        self._prompt.complete(chosen.replaces, f"{chosen.text} ")
+        return key == "tab" or chosen.text[0] != "/"
+
+    def lines(self, width: int) -> list[Line]:
+        first = max(min(self._place - _MOST_ROWS // 2, len(self._offered) - _MOST_ROWS), 0)
+        lines = []
+        for number, completion in enumerate(self._offered[first : first + _MOST_ROWS], first):
+            sign, fill = ("❯ ", "picked") if number == self._place else ("  ", "")
+            name = fit(completion.text.ljust(14), width - 4)
+            detail = fit(f" {one_line(completion.detail)}", width - 2 - cells(name))
+            lines.append(Line(((name, ""), (detail, "dim")), ((sign, f"{fill} accent"),), fill))
+        return [rule([], "Tab completes", width), *lines] if lines else []
+
+    async def _search(self) -> None:
+        text = self._text
+        found = await self._completer.complete(text)
+        if self._text == text and self._offered_for != text:
+            self._offered, self._offered_for, self._place = found, text if found else "", 0
+            self._desk.front.show(())

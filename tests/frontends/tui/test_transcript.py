@@ -1,0 +1,136 @@
+import threading
+
+from tests.support.standin import Say, call
+
+LONG = "\n\n".join(f"Paragraph {n}." for n in range(60))
+
+
+async def test_panels_open_and_close_by_key_and_by_mouse(app, root, standin):
+    (root / "a.txt").write_text("first\nsecond\n")
+    standin.script(call("read", "One thought.\nAnother.", file_path="a.txt"), "ok")
+    async with app() as screen:
+        await screen.ask("go")
+        assert "second" not in screen.text
+        await screen.press("ctrl+up", "enter")
+        await screen.wait_for("│ 2    second")
+        await screen.press("ctrl+y")
+        assert screen.copied == "1\tfirst\n2\tsecond"
+        await screen.press("enter")
+        await screen.gone("second")
+        await screen.drag(*[screen.place_of("Thought")] * 2)
+        await screen.wait_for("│ Another.")
+        await screen.press("ctrl+o")
+        await screen.wait_for("approved by mode ask")
+        await screen.press("ctrl+o")
+        await screen.gone("│")
+        await screen.press("ctrl+down", "ctrl+y")
+        assert screen.copied == "ok"
+
+
+async def test_scrolling_up_holds_during_a_stream_and_through_a_resize(app, standin):
+    second = Say("More.\n\n" * 40 + "The end.")
+    first = Say(LONG, calls=[("glob", {"pattern": "*"})], hold=threading.Event())
+    standin.script(first, second)
+    async with app() as screen:
+        await screen.send("go")
+        await screen.wait_for("Paragraph 59")
+        await screen.press("pageup", "pageup")
+        await screen.wait_for("more below")
+        held = screen.rows[:18]
+        first.hold.set()
+        await screen.wait_for(lambda: not screen.app.desk.activity)
+        await screen.gone("working")
+        assert screen.rows[:18] == held
+        await screen.pilot.resize_terminal(40, 24)
+        assert screen.rows[:18] == held
+        await screen.press("ctrl+end")
+        await screen.wait_for("The end.")
+
+
+async def test_escape_interrupts_and_keeps_what_has_come(app, standin):
+    partial = Say("Half an ans", "A thought.", hold=threading.Event())
+    standin.script(partial, "ok")
+    async with app() as screen:
+        await screen.send("go")
+        await screen.wait_for("Half an ans")
+        assert "▸ Thought" in screen.text
+        await screen.press(*"not yet sent", "enter", "escape")
+        await screen.wait_for("■ interrupted")
+        await screen.wait_for(lambda: screen.draft == "not yet sent")
+        assert "Half an ans" in screen.text
+        partial.hold.set()
+        await screen.ask("")
+
+
+async def test_a_command_shows_its_last_lines_live(app, root, standin):
+    standin.script(call("bash", command="seq 100; until [ -e stop ]; do sleep .05; done; exit 3"), "ok")
+    async with app(mode="yolo") as screen:
+        await screen.send("go")
+        await screen.wait_for("│ 100")
+        assert "│ 96" in screen.text and "│ 95" not in screen.text
+        (root / "stop").touch()
+        await screen.wait_for("· exit 3 ·")
+        await screen.gone("│ 100")
+        await screen.press("ctrl+t", "home")
+        await screen.wait_for("\n 1\n 2\n")
+
+
+async def test_a_drag_copies_the_source_of_wrapped_code(app, standin):
+    code = "if ready:\n\tprint(" + ", ".join(f"argument_{n}" for n in range(12)) + ")  # 你好\nend"
+    standin.script(f"```python\n{code}\n```")
+    async with app() as screen:
+        await screen.ask("go")
+        await screen.drag((0, screen.place_of("if ready")[1]), (70, screen.place_of("     end")[1]))
+        assert screen.copied == code
+
+
+async def test_search_looks_inside_folded_panels(app, root, standin):
+    (root / "a.txt").write_text("hay\n" * 400 + "a Needle [here]\n" + "hay\n" * 50)
+    standin.script(call("read", file_path="a.txt"), f"No needle [here].\n\n{LONG}")
+    async with app() as screen:
+        await screen.ask("go")
+        await screen.press("ctrl+f", *"needle [h")
+        await screen.wait_for("No needle [here].")
+        await screen.press("enter")
+        await screen.wait_for("401    a Needle [here]")
+        await screen.press("enter")
+        await screen.wait_for("No further match")
+
+
+async def test_subagents_are_nested_also_after_resume(app, standin):
+    standin.script(call("subagent", description="look", prompt="p"), call("glob", pattern="*.py"), "None.", "ok")
+    async with app() as screen:
+        await screen.ask("go")
+    async with app(resume=True) as screen:
+        await screen.wait_for("┆ ▸ Action      ✓ glob *.py")
+
+
+async def test_enter_goes_on_after_a_budget(app, standin):
+    standin.script(call("glob", pattern="*"), "Finished.")
+    async with app(max_steps=1) as screen:
+        await screen.ask("go", until="Enter goes on")
+        await screen.ask("", until="Finished.")
+
+
+async def test_no_timer_runs_while_idle_or_waiting(app, standin):
+    standin.script(call("bash", command="touch a"), "ok")
+    async with app() as screen:
+        await screen.send("go")
+        await screen.answer("Allow bash")
+        await screen.wait_for(lambda: screen.app._frame is None)
+        await screen.press("n")
+        await screen.wait_for("done ·")
+        await screen.wait_for(lambda: screen.app._frame is None)
+
+
+async def test_themes_differ_and_the_choice_lasts(app):
+    def page(screen):
+        return {part.style.bgcolor.name for row in screen.app.screen._compositor.render_strips()[:5] for part in row}
+
+    async with app() as screen:
+        await screen.wait_for(lambda: page(screen) == {"#14181d"})
+        await screen.send("/theme light")
+        await screen.wait_for(lambda: page(screen) == {"#ffffff"})
+        await screen.wait_for("is saved")
+    async with app() as screen:
+        await screen.wait_for(lambda: page(screen) == {"#ffffff"})
