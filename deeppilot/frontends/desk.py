@@ -190,7 +190,7 @@ class Desk:
     async def _take(self, text: str) -> None:
         from deeppilot.frontends.commands import run_command
 
-        if command := _COMMAND.fullmatch(text.strip()):
+        if command := _COMMAND.fullmatch(text):
             await run_command(self, command[1], (command[2] or "").strip())
         elif text.startswith("!") and text[1:].strip():
             self.need_idle("A command of yours")
@@ -204,7 +204,7 @@ class Desk:
         except (InputError, SettingsError, SessionError, ToolError, ModelError, LogError, OSError) as error:
             self.tell(str(error), "error")
             # A slash command is short, and would be in the way of the next input.
-            if draft and not _COMMAND.fullmatch(draft.strip()):
+            if draft and not _COMMAND.fullmatch(draft):
                 self.front.restore_draft(draft)
         except Exception as error:
             logging.getLogger(__name__).error("Unexpected error", exc_info=error)
