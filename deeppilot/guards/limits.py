@@ -12,7 +12,10 @@ _CUT = (
     "Your reply was cut off by the output limit, and no call in it was run. Continue from exactly where it stopped. "
     "If it was a call, make it again, in smaller parts."
 )
-_UNFINISHED = "Your reply had no whole Action and no Answer, so nothing was run. Continue with one of them."
+_UNFINISHED = (
+    "Your reply had no whole Action and no Answer, so nothing was run. Never write an Observation yourself. "
+    'Reply with "Thought:", then "Action:" or "Answer:".'
+)
 
 
 class BudgetWarning(Supervisor):

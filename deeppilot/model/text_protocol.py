@@ -77,15 +77,17 @@ def read(text: str, tools: Sequence[ToolSpec]) -> Reading:
     if last.lastgroup == "answer":
         return Reading(thought, text[last.end() :].strip(), (), text)
     if last.lastgroup == "invented":
-        return Reading(thought, "", (), text[: last.start()].rstrip(), overran=True)
+        # Even with nothing before it, this is a reply to correct, not an empty one to ask for again.
+        return Reading(thought, "", (), text[: last.start()].rstrip() or "Thought:", overran=True)
     try:
         name, arguments, end = parse_action(text, last.end(), tools)
     except ValueError as error:
-        # A label inside an open string is content, so the stream must go on.
         end = next((label.start() for label in labels if label.start() >= last.end()), len(text))
         fault = f"The action cannot be read: {error}. Write it as {_FORM}, or give your Answer:"
         call = Call(new_call_id(), "action", text[last.end() : end].strip(), fault=fault)
-        return Reading(thought, "", (call,), text[:end].rstrip())
+        # After a bracket, the next label may be inside an open string, so the stream must go on.
+        overran = end < len(text) and not re.search(r"[(（{]", call.arguments)
+        return Reading(thought, "", (call,), text[:end].rstrip(), overran)
     call = Call(new_call_id(), name, json.dumps(arguments, ensure_ascii=False))
     return Reading(thought, "", (call,), text[:end], overran=any(label.start() >= end for label in labels))
 

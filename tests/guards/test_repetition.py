@@ -12,6 +12,7 @@ from tests.support.standin import Say, call
 
 @pytest.mark.parametrize("where", ["thought", "text"])
 @pytest.mark.parametrize("passage", ["好。\n执行。\n", "!", f"Wait, let me check again: {list(range(90))}\n"])
+@pytest.mark.timeout(100)  # The stand-in holds the stream for longer.
 async def test_a_stream_that_loops_is_cut_kept_out_of_the_history_and_tried_again(turn, standin, where, passage):
     never = threading.Event()
     standin.script(Say(**{where: "Let me see. " + passage * (4000 // len(passage))}, hold=never), "One.", "Two.")

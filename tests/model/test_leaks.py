@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from deeppilot import events
@@ -74,9 +76,7 @@ async def test_half_a_call_is_neither_run_nor_an_answer(turn, standin, root, upt
 async def test_a_call_written_as_bare_json_amid_noise_is_recovered(turn, standin, root):
     """As SmolLM3-3B wrote it, with a stray token in place of each tag."""
     (root / "notes.txt").write_text("walrus")
-    written = (
-        'GuidId: d5d4\n{\n    "name": "read",\n    "arguments": {\n        "file_path": "notes.txt"\n    }\n}GuidId: d5'
-    )
-    standin.script(written, "ok")
+    written = json.dumps({"name": "read", "arguments": {"file_path": "notes.txt"}}, indent=4)
+    standin.script(f"GuidId: d5d4c2c8\n{written}GuidId: d5d4c2c8", "ok")
     await turn()
     assert standin.observations == ["1\twalrus"]

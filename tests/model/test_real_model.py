@@ -18,7 +18,8 @@ MODEL = os.environ.get("REAL_MODEL", "")
 @pytest.mark.parametrize("protocol", ["native", "text"])
 async def test_a_real_call_is_run_and_its_result_goes_back(root, configure, protocol):
     (root / "notes.txt").write_text("The password is walrus.\n")
-    configure("[profiles.llamacpp]\nextra_body = { temperature = 0.6, seed = 1 }")
+    # SmolLM3-3B gives the tag that opens a call a chance of only 15%, and sampling then picks a stray token.
+    configure("[profiles.llamacpp]\nextra_body = { temperature = 0 }")
     options = {"tools": "minimal", "effort": "off", "context_window": 4096, "max_output_tokens": 120, "max_steps": 4}
     async with Session(root, local=MODEL, protocol=protocol, **options) as session:
         async for event in session.turn("Read the file notes.txt and tell me the password."):

@@ -113,6 +113,7 @@ async def test_an_action_really_runs_under_approval_and_is_logged_like_a_native_
 
 
 @pytest.mark.parametrize("invented", ["\nObservation:", "\nObserve:", "\nObs 1:", "\n\nUser:", "\nAnswer:"])
+@pytest.mark.timeout(100)  # The stand-in holds the stream for longer.
 async def test_the_stream_is_stopped_where_the_model_begins_to_invent(turn, standin, root, invented):
     (root / "a").write_text("real")
     never = threading.Event()
@@ -156,8 +157,19 @@ async def test_with_no_tools_an_answer_is_not_searched_for_labels(turn, standin)
     assert end(await turn(protocol="text", tools="none")).answer == answer
 
 
+@pytest.mark.timeout(100)  # The stand-in holds the stream for longer.
 async def test_an_action_in_prose_is_sent_back_with_the_tools_and_the_form(turn, standin):
     """SmolLM3-3B wrote this, and did so again for as long as it was only told that there is no tool named The."""
-    standin.script("Action: The current context does not support retrieving the password.", "Answer: ok")
+    never = threading.Event()
+    standin.script(Say("Action: The current context does not support it.\nObservation: I", hold=never), "Answer: ok")
     await turn(protocol="text", tools="minimal")
+    never.set()
     assert "which are read, edit, bash. Write it as Action: name(" in standin.last[-1]["content"]
+
+
+async def test_a_reply_that_opens_with_an_observation_is_corrected_rather_than_asked_for_again(turn, standin):
+    """SmolLM3-3B wrote this, and at temperature 0 every retry gave the same."""
+    standin.script('\nObservation: The file contains the password.\n\nThought: Next?\nAction: read("a")', "Answer: ok")
+    seen = await turn(protocol="text")
+    assert "Never write an Observation" in standin.last[-1]["content"]
+    assert (results(seen), "password" in str(standin.last)) == ([], False)
