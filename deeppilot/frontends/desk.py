@@ -17,6 +17,7 @@ from deeppilot.core.ports import Answer, Approval, ModelError, Question, ToolErr
 from deeppilot.frontends.dialogs.approval import ApprovalDialog
 from deeppilot.frontends.dialogs.menu import Choice, Menu, MenuDialog, Picked
 from deeppilot.frontends.dialogs.stack import Dialogs
+from deeppilot.frontends.draw import markdown
 from deeppilot.frontends.history import History
 from deeppilot.frontends.transcript import Block, Transcript
 from deeppilot.sessions.launch import Launch
@@ -102,6 +103,7 @@ class Desk:
         self.front.show_session()
         await handle.start(warm_up=True)
         self.spawn(self._read_branch)
+        self.spawn(lambda: asyncio.to_thread(markdown.warm_up))
 
     async def close(self) -> None:
         for task in self._tasks:

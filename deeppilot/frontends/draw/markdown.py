@@ -33,7 +33,7 @@ class Markdown:
         rest = text[len(self._finished_text) :]
         if len(rest) > _LONGEST_PARSED:
             return [*self.finished, *wrap([(rest, "")], self.width)]
-        parts = parse(rest)
+        parts = _parse(rest)
         # A part is finished once the line that starts the next is whole: `2` may yet become the item `2.` of a list.
         starts = [0, *(end.end() for end in re.finditer(r"\r\n?|\n", rest))] if growing else []
         begun = [number for number, part in enumerate(parts) if part.map and part.map[0] < len(starts) - 1]
@@ -44,7 +44,12 @@ class Markdown:
         return [*self.finished, *_parts(parts, self.width, growing=growing)]
 
 
-def parse(text: str) -> list[Node]:
+def warm_up() -> None:
+    """Loads the parser and the commonest lexers, which would else hold up the first answer for a frame or two."""
+    Markdown(80).draw("```bash\na\n```\n```python\na\n```")
+
+
+def _parse(text: str) -> list[Node]:
     from markdown_it.tree import SyntaxTreeNode
 
     # The parser would turn NUL into a sign that says nothing.

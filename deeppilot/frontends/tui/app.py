@@ -32,7 +32,7 @@ from deeppilot.sessions.launch import Launch
 if TYPE_CHECKING:
     from deeppilot.frontends.commands import Command
 
-_FRAME_SECONDS = 1 / 18
+_FRAME_SECONDS = 1 / 20
 _ABSENT_SECONDS = 30
 _LEAST_TRANSCRIPT_ROWS = 4
 
