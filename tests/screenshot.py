@@ -7,7 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.support import story
+from tests.support import calculator
 from tests.support.screen import open_screen
 from tests.support.standin import StandIn, call
 
@@ -17,7 +17,7 @@ PICTURE = Path(__file__).parents[1] / "docs/screenshot.svg"
 async def photograph(root, server):
     command = "python -m pytest -q"
     failing = call("bash", "First see which test fails, and how.", command=command)
-    server.script(failing, *story.replies(command))
+    server.script(failing, *calculator.replies(command))
     for reply in server.replies:
         reply.pause = 0.15
     async with open_screen(root, (100, 34), base_url=server.url) as screen:
@@ -36,5 +36,5 @@ if __name__ == "__main__":
         os.environ |= author | {"DEEPPILOT_HOME": f"{scratch}/home", "DEEPPILOT_API_KEY": "placeholder"}
         os.environ["PATH"] = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
         (project := Path(scratch, "calculator")).mkdir()
-        story.make_repository(project)
+        calculator.make_repository(project)
         PICTURE.write_text(asyncio.run(photograph(project, StandIn())), "utf-8")

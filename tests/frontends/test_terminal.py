@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from deeppilot.sessions.launch import Launch
-from tests.support import story
+from tests.support import calculator
 from tests.support.standin import Say, call
 from tests.support.terminal import CTRL_UP, ENTER, ESC, SHIFT_TAB, UP, ctrl
 
@@ -38,9 +38,9 @@ def is_given_back(app):
 
 
 def test_the_story(front_end, root, standin):
-    story.make_repository(root)
-    assert not story.passes(root)
-    standin.script(*story.replies(), "You are welcome.")
+    calculator.make_repository(root)
+    assert not calculator.passes(root)
+    standin.script(*calculator.replies(), "You are welcome.")
     app = front_end()
     app.wait_for(READY)
     app.type("fix the failing test")
@@ -48,7 +48,7 @@ def test_the_story(front_end, root, standin):
     assert "3 +     return a + b" in app.text
     approve(app, "Allow bash")
     app.wait_for("done · 4 steps")
-    assert "2 passed" in app.text and story.passes(root)
+    assert "2 passed" in app.text and calculator.passes(root)
     app.send(ctrl("c") * 2)
     assert app.wait_for_exit() == 0
     assert b"deeppilot -r " in app.raw and is_given_back(app)
@@ -169,8 +169,8 @@ def test_trust_is_asked_once_and_a_busy_session_is_forked(terminal, root, standi
 
 
 async def test_show_and_replay_change_nothing(turn, terminal, cli, root, workspace, standin):
-    story.make_repository(root)
-    standin.script(*story.replies("seq 100"))
+    calculator.make_repository(root)
+    standin.script(*calculator.replies("seq 100"))
     await turn("fix it", mode="yolo")
     (root / "calc.py").write_text("mine")
     log = next((workspace.state / "sessions").glob("*.jsonl"))

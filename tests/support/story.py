@@ -1,39 +1,44 @@
-"""A repository with a failing test, and the replies of a model that mends it."""
+"""A session with one of everything, for the tests of what is made from a log."""
 
-import subprocess
-import sys
-
+from deeppilot import Session
 from tests.support.standin import Say, call
 
-TEST_COMMAND = "python -m pytest -q -p no:cacheprovider -p no:asyncio"
 ANSWER = """\
-The test failed because `add` **subtracted** its arguments:
+`parse_price` now accepts **thousands separators**.
+
+- The cause: `float("1,299.00")` raises `ValueError`.
+- Both callers pass text straight from the form.
+
+| Input | Result |
+|---|--:|
+| `$1,299.00` | 1299.0 |
 
 ```python
-def add(a, b):
-    return a + b
-```
-
-Both tests pass now."""
+parse_price("$1,299.00")
+```"""
 
 
-def make_repository(root):
-    (root / "calc.py").write_text('def add(a, b):\n    """The sum."""\n    return a - b\n')
-    tests = "def test_add():\n    assert add(1, 2) == 3\n\n\ndef test_zero():\n    assert add(0, 0) == 0\n"
-    (root / "test_calc.py").write_text(f"from calc import add\n\n\n{tests}")
-    (root / ".gitignore").write_text("__pycache__\n.hypothesis\n")
-    for words in (["init", "-q", "-b", "main"], ["add", "."], ["commit", "-qm", "Add the calculator"]):
-        subprocess.run(["git", *words], cwd=root, check=True)
-
-
-def replies(command=TEST_COMMAND):
-    return [
-        call("read", "The test is about add, so I will look at it first.", file_path="calc.py"),
-        call("edit", "It subtracts.", file_path="calc.py", old_string="a - b", new_string="a + b"),
-        call("bash", "Now run the tests, to be sure.", command=command),
-        Say(ANSWER, "They pass."),
-    ]
-
-
-def passes(root):
-    return subprocess.run([sys.executable, *TEST_COMMAND.split()[1:]], cwd=root, capture_output=True).returncode == 0
+async def tell(root, standin):
+    """Runs two turns, with a read, a subagent, an edit, commands and a denial, and returns the log's events."""
+    (root / "prices.py").write_text('def parse_price(text):\n    """Dollars."""\n    return float(text.lstrip("$"))\n')
+    probe = """python3 -B -c 'import prices; print(prices.parse_price("$1,299.00"))'"""
+    standin.script(
+        Say(
+            thought="I should see the function, and reproduce the failure before I change anything.",
+            calls=[("read", {"file_path": "prices.py"}), ("bash", {"command": probe})],
+        ),
+        call("subagent", description="Find the callers", prompt="Who calls parse_price?"),
+        call("grep", thought="A search will do.", pattern="parse_price"),
+        "Only the checkout form calls it.",
+        call("edit", file_path="prices.py", old_string='lstrip("$")', new_string='lstrip("$").replace(",", "")'),
+        call("bash", command=probe),
+        Say(ANSWER, thought="It prints 1299.0, so the fix holds."),
+        Say(
+            calls=[("bash", {"command": "echo '- 价格支持千位分隔符' > CHANGES.md"}), ("bash", {"command": "git push"})]
+        ),
+        "已写入 CHANGES.md。推送被规则拒绝了。",
+    )
+    async with Session(root, mode="yolo", deny=["bash(git push *)"]) as session:
+        await session.run("Checkout crashes on prices over $1,000. Please fix it.")
+        await session.run("把这次修改记到更新日志里，然后推送。")
+        return session.events

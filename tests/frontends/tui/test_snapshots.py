@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import story
+from tests.support import calculator
 from tests.support.standin import Say, call, error
 
 FOLDER = Path(__file__).with_name("snapshots")
@@ -45,8 +45,8 @@ def script(standin, *replies):
 
 @pytest.mark.parametrize("size", [(80, 24), (160, 50)])
 async def test_the_story(app, root, standin, matches, size):
-    story.make_repository(root)
-    script(standin, *story.replies("touch calc.py; echo 2 passed"))
+    calculator.make_repository(root)
+    script(standin, *calculator.replies("touch calc.py; echo 2 passed"))
     async with app(size, **STEADY) as screen:
         await matches(screen, f"welcome-{size[0]}")
         await screen.send("fix the failing test")
