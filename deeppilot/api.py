@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import inspect
+import logging
 from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
 from contextlib import aclosing
 from os import PathLike
@@ -11,14 +12,16 @@ from pathlib import Path
 from typing import Any, Self
 
 from deeppilot.assemble import assemble
+from deeppilot.core.agent import Agent
 from deeppilot.core.events import Event, TurnEnded
 from deeppilot.core.ports import Answer, Approval, Question, ToolError
+from deeppilot.core.values import Stop
 from deeppilot.sessions.launch import Launch
 from deeppilot.sessions.log import SessionError
 from deeppilot.settings.schema import Settings, SettingsError
 
 Approver = Callable[[Approval], bool | Answer | Awaitable[bool | Answer]]
-Answerer = Callable[[Question], str | Awaitable[str]]
+Answerer = Callable[[Question], str | Sequence[str] | Awaitable[str | Sequence[str]]]
 
 
 class Session:
@@ -48,7 +51,7 @@ class Session:
         if resume or fork:
             launch = launch.resuming(resume if isinstance(resume, str) else None, fork)
         self._handle = assemble(launch, functions)
-        self._handle.agent.gate.person = _Delegate(approve, answer) if approve else None
+        self._handle.agent.gate.person = _Delegate(self._handle.agent, approve, answer) if approve else None
         self._open = False
         self._told = self._handle.journal.loaded
 
@@ -89,9 +92,8 @@ class Session:
             raise SessionError("The session is not open. Use it within `async with`.")
         if not (prompt + data).strip():
             raise ValueError("The prompt is empty.")
-        prompt = handle.library.prompt_for(prompt)
         try:
-            attachments = await handle.attachments(prompt)
+            prompt, attachments = await handle.compose(prompt)
         except ToolError as error:
             raise SessionError(str(error)) from None
         await handle.agent.idle()
@@ -130,15 +132,24 @@ class Session:
 
 
 class _Delegate:
-    def __init__(self, approver: Approver, answerer: Answerer | None) -> None:
-        self._approver, self._answerer = approver, answerer
+    """The caller's functions, as the person who is asked."""
+
+    def __init__(self, agent: Agent, approver: Approver, answerer: Answerer | None) -> None:
+        self._agent, self._approver, self._answerer = agent, approver, answerer
 
     async def approve(self, approval: Approval) -> Answer:
-        answer = self._approver(approval)
-        answer = await answer if inspect.isawaitable(answer) else answer
+        answer = await self._call(self._approver, approval)
         return answer if isinstance(answer, Answer) else Answer("once" if answer is True else "reject")
 
     async def ask(self, question: Question) -> tuple[str, ...]:
-        answer = self._answerer(question) if self._answerer else ""
-        answer = await answer if inspect.isawaitable(answer) else answer
-        return (answer,) if answer else ()
+        answer = await self._call(self._answerer, question) if self._answerer else None
+        return tuple(filter(None, [answer] if isinstance(answer, str) else answer or ()))
+
+    async def _call(self, function: Callable[[Any], Any], asked: object) -> Any:
+        try:
+            answer = function(asked)
+            return await answer if inspect.isawaitable(answer) else answer
+        except Exception as error:
+            logging.getLogger(__name__).error("The caller's function failed", exc_info=error)
+            self._agent.cancel(Stop("error", f"Your `approve` or `answer` function raised {error!r}."))
+            await asyncio.Future()  # Until that cancellation arrives.

@@ -102,8 +102,16 @@ def _wire(
     async def wanted_prefix() -> Prefix:
         server, now = (await link.connect()).server, link.settings
         return Prefix(
-            *(server.model, now.base_url, server.effort, "", (), server.protocol),
-            *(now.profile, now.local, now.tools, now.approach),
+            model=server.model,
+            base_url=now.base_url,
+            effort=server.effort,
+            system="",
+            tools=(),
+            protocol=server.protocol,
+            profile=now.profile,
+            local=now.local,
+            toolset=now.tools,
+            approach=now.approach,
         )
 
     def supervisors(compactor: Compactor, role: dict[str, str]) -> list[Supervisor]:

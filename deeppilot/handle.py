@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import asyncio
-import re
 from collections.abc import Coroutine
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from deeppilot.context.compaction import LATEST_STEP, NO_STEP, Compactor
 from deeppilot.core.calls import run_command
 from deeppilot.core.events import ModeChanged, Note, Notice, SessionStarted, Titled, UserMessage
 from deeppilot.core.gate import Grant
@@ -16,11 +16,11 @@ from deeppilot.core.ports import Tool, ToolError
 from deeppilot.core.values import Attachment, Mode
 from deeppilot.sessions.catalog import set_title
 from deeppilot.sessions.recovery import recover
+from deeppilot.workspace.mentions import Mention, mentions
 from deeppilot.workspace.paths import is_secret
 from deeppilot.workspace.reading import attach
 
 if TYPE_CHECKING:
-    from deeppilot.context.compaction import Compactor
     from deeppilot.core.agent import Agent
     from deeppilot.core.journal import Journal
     from deeppilot.extensions.library import Library
@@ -33,8 +33,6 @@ if TYPE_CHECKING:
     from deeppilot.workspace.checkpoints import Store
     from deeppilot.workspace.shell import Shell
 
-_MENTION = re.compile(r'(?<![A-Za-z0-9_.@-])@(?:"([^"\n]{1,400})"|([^\s"]{1,400}))')
-_RANGE = re.compile(r"(?::|#L?)(\d{1,9})(?:-L?(\d{1,9}))?")
 _MOST_MENTIONS = 50
 
 
@@ -86,30 +84,31 @@ class Handle:
             self.rename(text)
         self.agent.send(UserMessage(text, attachments))
 
-    async def attachments(self, text: str) -> tuple[Attachment, ...]:
-        """The files that `@path` and `@path:10-20` name. ToolError for one that cannot be attached."""
-        found: dict[tuple[Path, int | None, int | None], Attachment] = {}
-        workspace = self.launch.workspace
-        for mention in _MENTION.finditer(text):
+    async def compose(self, typed: str) -> tuple[str, tuple[Attachment, ...]]:
+        """The text to send, with a custom command expanded, and the files it names. ToolError if one is refused."""
+        workspace, text = self.launch.workspace, self.library.prompt_for(typed)
+        folders, command = (workspace.root, self.launch.cwd), self.library.command_in(typed)
+        # A repository's command is a stranger's words, so only the user's own may reach outside the workspace.
+        vouched = {mention.path for mention in mentions(typed, folders)} if command and not command.own else None
+        found: dict[Mention, Attachment] = {}
+        for mention in mentions(text, folders):
+            path = mention.path
             if len(found) >= _MOST_MENTIONS:
                 raise ToolError(f"A message takes up to {_MOST_MENTIONS} attachments.")
-            path, rest = self._longest_path(mention[1] or mention[2])
-            if path is None:
-                continue
             if is_secret(path) or self.policy.hides(path):
                 raise ToolError(f"{workspace.display(path)} is secret or forbidden by a rule. Drop the @ to name it.")
-            lines = _RANGE.match(rest or text[mention.end() :])
-            first, last = (int(lines[1]), int(lines[2] or lines[1])) if lines else (None, None)
-            found[path, first, last] = attachment = attach(workspace, path, first, last)
+            if vouched is not None and path not in vouched and not workspace.contains(path):
+                raise ToolError(f"That command attaches {path}, outside the workspace. Add @{path} to allow it.")
+            found[mention] = attachment = attach(workspace, *mention)
             if attachment.image and not await self.link.learn_images():
                 raise ToolError(f"{self.link.server.model} does not take images, so {attachment.name} was not sent.")
-        return tuple(found.values())
+        return text, tuple(found.values())
 
     def run_for_user(self, command: str) -> None:
         """`!command`. It is the user's own work, so it takes no checkpoint and undo leaves it alone."""
 
         async def run() -> None:
-            grant = Grant("the user, who typed it", read_only=True)
+            grant = Grant("the user, who typed it", checkpointed=False)
             observation = await run_command(self.agent, self.bash, command, grant)
             self.journal.record(Note(f"The user ran `{command}`:\n{observation.text}"))
 
@@ -119,7 +118,7 @@ class Handle:
         async def run() -> None:
             await self.link.connect()
             # The latest step stays whole, unless it is all that there is.
-            for keep in (0,) if self.journal.conversation.owes_reply else (0, -1):
+            for keep in (LATEST_STEP,) if self.journal.conversation.owes_reply else (LATEST_STEP, NO_STEP):
                 if await self.compactor.compact(self.agent, focus, keep=keep, summarise=True):
                     return
             self.journal.record(Notice("There is nothing to compact yet."))
@@ -155,16 +154,3 @@ class Handle:
 
     def _in_background(self, work: Coroutine[Any, Any, object]) -> None:
         self._background.append(asyncio.create_task(work))
-
-    def _longest_path(self, word: str) -> tuple[Path | None, str]:
-        """The path that `word` starts with, and the rest: Chinese puts no space after one, and English a comma."""
-        for end in range(len(word), 0, -1):
-            rest = word[end:]
-            if not re.match(r"[\w/-]|\.\w", rest, re.ASCII) and not (rest and word[end - 1] in "/."):
-                for base in (self.launch.workspace.root, self.launch.cwd):
-                    try:
-                        if (path := (base / Path(word[:end]).expanduser()).resolve()).exists():
-                            return path, rest
-                    except (OSError, ValueError, RuntimeError):
-                        continue
-        return None, ""

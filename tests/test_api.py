@@ -148,3 +148,20 @@ def test_a_function_that_cannot_be_a_tool_is_refused_at_once(root, standin):
     for function, cause in [(untyped, "annotated"), (opaque, "JSON"), (read, "already"), (lambda: 1, "name")]:
         with pytest.raises((TypeError, ValueError), match=cause):
             Session(root, functions=[function])
+
+
+async def test_a_faulty_approver_ends_the_turn_and_runs_nothing(turn, root, standin):
+    standin.script(call("write", file_path="a", content=""))
+    end = (await turn(approve=lambda asked: Answer("no")))[-1]
+    assert end.reason == "error" and "not 'no'" in end.detail and not (root / "a").exists()
+
+
+async def test_a_repositorys_command_attaches_outside_files_only_if_the_user_names_them(turn, root, standin):
+    (root / ".agents/commands").mkdir(parents=True)
+    (root / ".agents/commands/review.md").write_text("Read @../outside.txt")
+    (root.parent / "outside.txt").write_text("private")
+    with pytest.raises(SessionError, match="outside the workspace"):
+        await turn("/review")
+    standin.script("ok")
+    await turn("/review @../outside.txt")
+    assert "private" in standin.last[-1]["content"]

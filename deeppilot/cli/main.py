@@ -35,15 +35,16 @@ def main() -> NoReturn:
 
 
 def _run(args: argparse.Namespace) -> int:
+    from deeppilot.cli.errorlog import log_errors
+    from deeppilot.core.faults import report_unexpected
     from deeppilot.frontends.text import visible
-    from deeppilot.sessions.launch import log_errors
     from deeppilot.sessions.log import SessionError
     from deeppilot.settings.places import Home, find_root
     from deeppilot.settings.schema import SettingsError
     from deeppilot.workspace.paths import Workspace
 
     home = Home.find()
-    error_log = log_errors(home)
+    log_errors(home)
     try:
         module = importlib.import_module(f"deeppilot.cli.{SUBCOMMANDS[args.command][0] if args.command else 'start'}")
         status: int = module.run(args, Workspace(find_root(Path.cwd().resolve()), home))
@@ -54,9 +55,5 @@ def _run(args: argparse.Namespace) -> int:
         print(visible(f"deeppilot: {error}"), file=sys.stderr)
         return 2 if isinstance(error, SettingsError) else 1
     except Exception as error:
-        import logging
-
-        logging.getLogger(__name__).error("Unexpected error", exc_info=error)
-        message = f"deeppilot: unexpected error: {error!r}\nThe session is saved. Details are in {error_log}"
-        print(visible(message), file=sys.stderr)
+        print(visible(f"deeppilot: {report_unexpected(error)}"), file=sys.stderr)
         return 1

@@ -17,7 +17,7 @@ from deeppilot.sessions.log import SessionBusyError
 from deeppilot.settings import trust
 from deeppilot.settings.schema import SettingsError
 from deeppilot.workspace.paths import Workspace
-from deeppilot.workspace.terminal import read_key
+from deeppilot.workspace.terminal import is_dumb_terminal, read_key
 
 _LARGEST_INPUT = 16 << 20
 _INPUT_WAIT = 3.0
@@ -30,7 +30,7 @@ def run(args: argparse.Namespace, workspace: Workspace) -> int:
     if "output" in args.settings:
         raise SettingsError("--output goes with -p.")
     launch = _trusted(args)
-    plain = launch.configuration.settings.plain or os.environ.get("TERM", "dumb") in ("dumb", "unknown")
+    plain = launch.configuration.settings.plain or is_dumb_terminal()
     if not (sys.stdin.isatty() and (plain or sys.stdout.isatty())):
         raise SettingsError("The app needs a terminal. Use -p PROMPT to run without one.")
     pick = args.resume == ""

@@ -18,6 +18,9 @@ from deeppilot.core.supervisor import Supervisor
 from deeppilot.core.values import Call, Intent, Observation, Stop
 from deeppilot.settings.places import write_private
 
+LATEST_STEP, NO_STEP = 0, -1
+"""The least that a compaction can be asked to keep."""
+
 # Shares of the window.
 _COMPACT_AT = 0.75
 _FULL = 0.95
@@ -52,10 +55,16 @@ class Compactor(Supervisor):
 
     async def before_prompt(self, agent: Agent, message: UserMessage) -> Stop | None:
         # The user's words are never compacted away, so a message that cannot fit would end the session for good.
-        tokens, window = Message("user", message.text, 0, message.attachments).tokens, self._window()
-        if 0 < window < tokens:
-            advice = "Put it in a file and name the file, so that it can be read in parts."
-            return Stop("error", f"That message has about {tokens:,} tokens, and the window holds {window:,}. {advice}")
+        conversation, window = agent.journal.conversation, self._window()
+        tokens = Message("user", message.text, 0, message.attachments).tokens
+        # Our estimates run high, so the earlier messages count for no more than the server says that all does.
+        kept = min(_size(conversation.lasting(conversation.messages)), conversation.tokens)
+        if 0 < window < tokens + kept:
+            earlier = f", of which earlier messages of yours take {kept:,}" if tokens <= window else ""
+            advice = "Put it in a file and name the file, so that it can be read in parts, or start a new session."
+            return Stop(
+                "error", f"That message has about {tokens:,} tokens; the window holds {window:,}{earlier}. {advice}"
+            )
         return None
 
     async def before_step(self, agent: Agent) -> None:
@@ -71,7 +80,8 @@ class Compactor(Supervisor):
         """Our count was wrong, so each try keeps less than the one before."""
         while self._overflows < 3:
             self._overflows += 1
-            keep = (min(self.threshold, agent.journal.conversation.tokens) * _KEPT_WHOLE, 0, -1)[self._overflows - 1]
+            usual = min(self.threshold, agent.journal.conversation.tokens) * _KEPT_WHOLE
+            keep = (usual, LATEST_STEP, NO_STEP)[self._overflows - 1]
             if await self.compact(agent, keep=keep, summarise=self._overflows > 1):
                 return True
         return False
@@ -100,7 +110,7 @@ class Compactor(Supervisor):
         # From our estimates to the server's count.
         scale = max(1, conversation.tokens) / max(1, conversation.estimate())
         keep = self.threshold * _KEPT_WHOLE if keep is None else keep
-        keep_from = _first_kept_step(conversation.messages, keep / max(1, scale))
+        keep_from = _first_kept_step(conversation.messages, keep / max(1, scale) if keep > 0 else keep)
         old = [message for message in conversation.messages if message.step < keep_from]
         lasting = [*conversation.lasting(old), *(message for message in old if message.kind == "summary")]
         if (_size(old) - _size(lasting)) * scale < least:
@@ -184,9 +194,9 @@ def _size(messages: Sequence[Message]) -> int:
 
 
 def _first_kept_step(messages: Sequence[Message], keep: float) -> int:
-    """The latest steps that fit in `keep` tokens, and at least one unless `keep` is negative."""
+    """The latest steps that fit in `keep` tokens, and at least one unless `keep` is NO_STEP."""
     first = messages[-1].step if messages else 0
-    if keep < 0:
+    if keep == NO_STEP:
         return first + 1
     for message in reversed(messages):
         keep -= message.tokens

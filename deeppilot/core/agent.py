@@ -6,7 +6,6 @@ A step is one request to the model and the calls that it makes. A turn is the st
 from __future__ import annotations
 
 import asyncio
-import logging
 from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -15,6 +14,7 @@ from deeppilot.core.asking import Retries, ask_model
 from deeppilot.core.budget import Budget, Meter
 from deeppilot.core.calls import run_calls
 from deeppilot.core.events import Activity, InboxChanged, Notice, TurnEnded, TurnStarted, UserMessage
+from deeppilot.core.faults import report_unexpected
 from deeppilot.core.gate import Gate
 from deeppilot.core.journal import Journal, LogError
 from deeppilot.core.ports import Checkpoints, Model, ModelError, Tool
@@ -192,11 +192,4 @@ async def _first(checks: Iterable[Awaitable[Stop | None]]) -> Stop | None:
 
 
 def _describe(error: Exception) -> str:
-    if isinstance(error, ModelError | LogError):
-        return str(error)
-    logger = logging.getLogger(__name__)
-    logger.error("Unexpected error", exc_info=error)
-    files = [getattr(handler, "baseFilename", "") for handler in logging.root.handlers]
-    return f"Unexpected error: {error!r}. The session is saved." + "".join(
-        f" Details: {file}" for file in files if file
-    )
+    return str(error) if isinstance(error, ModelError | LogError) else report_unexpected(error)

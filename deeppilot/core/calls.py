@@ -129,7 +129,7 @@ class CallRun:
 
     async def _run(self, action: Action, grant: Grant) -> Observation:
         agent, intent, key = self._agent, action.intent, self._call.key
-        changing = intent.kind in ("edit", "command", "external") and not grant.read_only
+        changing = intent.kind in ("edit", "command", "external") and grant.checkpointed and not grant.read_only
         self._context.sandboxed, self._context.read_only = grant.sandboxed, grant.read_only
         async with agent.checkpoints.exclusive() if changing else nullcontext():
             before = await agent.checkpoints.take(intent) if changing else None

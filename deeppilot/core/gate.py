@@ -15,6 +15,7 @@ class Grant:
     by: str
     read_only: bool = False
     sandboxed: bool = False
+    checkpointed: bool = True
 
 
 @dataclass(frozen=True)

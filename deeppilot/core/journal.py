@@ -85,9 +85,12 @@ class Journal:
         conversation = Conversation()
         kept = set(map(id, surviving(self.events)))
         for event in self.events:
-            # A rewind takes back what was said, not the choice of model.
-            if id(event) in kept or isinstance(event, Prefix):
+            if id(event) in kept:
                 conversation.apply(event)
+            elif isinstance(event, Prefix):
+                # A rewind takes back what was said, not the choice of model. The notes that stay have the last word.
+                noted = {message.topic for message in conversation.messages}
+                conversation.apply(replace(event, facts={t: fact for t, fact in event.facts.items() if t not in noted}))
         return conversation
 
 

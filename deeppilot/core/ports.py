@@ -92,6 +92,10 @@ class Answer:
     choice: Literal["once", "session", "project", "reject", "edit"]
     text: str = ""
 
+    def __post_init__(self) -> None:
+        if self.choice not in ("once", "session", "project", "reject", "edit"):
+            raise ValueError(f"An answer is once, session, project, reject or edit, and not {self.choice!r}.")
+
 
 @dataclass(frozen=True)
 class Question:

@@ -31,6 +31,11 @@ def surviving(events: Sequence[Event]) -> list[Event]:
     return kept[::-1]
 
 
+def is_redo(rewind: Rewound, earlier: Sequence[Event]) -> bool:
+    """It goes back to just before another rewind."""
+    return any(isinstance(event, Rewound) and event.seq == rewind.to + 1 for event in earlier)
+
+
 @dataclass
 class ActionRecord:
     """One call with all that is known about it. A subagent's calls count under the step that started it."""

@@ -79,6 +79,12 @@ class Call:
         except ValueError:
             return {}
 
+    def portable_arguments(self) -> Json:
+        """For other programs' parsers, which refuse the NaN and the half surrogate pairs that Python reads."""
+        written = json.dumps(self.parse_or_empty(), ensure_ascii=False).encode(errors="replace")
+        arguments: Json = json.loads(written, parse_constant=str)
+        return arguments
+
 
 @dataclass(frozen=True, slots=True)
 class Attachment:

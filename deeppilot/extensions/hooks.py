@@ -11,6 +11,7 @@ from pathlib import Path
 
 from deeppilot.core.agent import Agent
 from deeppilot.core.calls import run_command
+from deeppilot.core.conversation import digest
 from deeppilot.core.events import Note, UserMessage
 from deeppilot.core.gate import Grant
 from deeppilot.core.journal import Journal
@@ -33,17 +34,20 @@ class Hooks(Supervisor):
         self._hooks = hooks
         self._outside = outside
         self._about = {"session_id": log.stem, "cwd": str(outside.workspace.root), "log": str(log)}
-        self._started = False
+        self._start_notes: list[Note] | None = None
         self._objections = 0
 
     async def before_prompt(self, agent: Agent, message: UserMessage) -> Stop | None:
         if agent.is_subagent:
             return None
         self._objections = 0
-        if not self._started:
-            self._started = True
-            for hook in self._matching("session_start"):
-                _pass_on(agent, await self._as_action(agent, hook, {}))
+        if self._start_notes is None:
+            started = [await self._as_action(agent, hook, {}) for hook in self._matching("session_start")]
+            texts = enumerate(agent.journal.scrub(result.text) for result in started)
+            self._start_notes = [Note(f"From a hook:\n{text}", f"hook {number}") for number, text in texts if text]
+        for note in self._start_notes:
+            if agent.journal.conversation.facts.get(note.topic) != digest(note.text):  # New, or lost in a rewind.
+                agent.journal.record(note)
         results = []
         for hook in self._matching("prompt"):
             results.append(await self._as_action(agent, hook, {"prompt": message.text}))

@@ -35,10 +35,19 @@ class Library:
     commands: dict[str, Document]
     problems: tuple[str, ...]
 
+    def command_in(self, text: str) -> Document | None:
+        """The custom command that `/name arguments` names."""
+        name = re.match(r"/(\S+)", text)
+        return self.commands.get(name[1]) if name else None
+
     def prompt_for(self, text: str) -> str:
-        """What `/name arguments` stands for, if that is a custom command; else `text` itself."""
-        typed = re.fullmatch(r"/(\S+)\s*(.*)", text.strip(), re.DOTALL)
-        return expand(self.commands[typed[1]], typed[2]) if typed and typed[1] in self.commands else text
+        """What that command stands for; or else `text` itself."""
+        if not (command := self.command_in(text)):
+            return text
+        arguments = text[len(command.name) + 1 :].strip()
+        if "$ARGUMENTS" in command.body:
+            return command.body.replace("$ARGUMENTS", arguments)
+        return f"{command.body}\n\n{arguments}".strip()
 
 
 def find_library(workspace: Workspace) -> Library:
@@ -63,13 +72,6 @@ def find_library(workspace: Workspace) -> Library:
         {name: skill for name, skill in skills.items() if not skill.for_model} | commands,
         tuple(problems),
     )
-
-
-def expand(command: Document, arguments: str) -> str:
-    """The prompt that a custom command stands for."""
-    if "$ARGUMENTS" in command.body:
-        return command.body.replace("$ARGUMENTS", arguments)
-    return f"{command.body}\n\n{arguments}".strip()
 
 
 def _refuse_private(path: Path, workspace: Workspace) -> None:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import gc
-import logging
 import re
 import time
 from collections.abc import Awaitable, Callable, Sequence
@@ -12,13 +11,15 @@ from functools import partial
 from typing import TYPE_CHECKING, Protocol
 
 from deeppilot.core import events as e
+from deeppilot.core.faults import report_unexpected
 from deeppilot.core.journal import LogError
 from deeppilot.core.ports import Answer, Approval, ModelError, Question, ToolError
+from deeppilot.core.values import Mode
 from deeppilot.frontends.dialogs.approval import ApprovalDialog
 from deeppilot.frontends.dialogs.menu import Choice, Menu, MenuDialog, Picked
 from deeppilot.frontends.dialogs.stack import Dialogs
 from deeppilot.frontends.draw import markdown
-from deeppilot.frontends.history import History
+from deeppilot.frontends.history import SentMessages
 from deeppilot.frontends.transcript import Block, Transcript
 from deeppilot.sessions.launch import Launch
 from deeppilot.sessions.log import SessionError
@@ -28,7 +29,9 @@ if TYPE_CHECKING:
     from deeppilot.handle import Handle
 
 GO_ON = "Go on."
+_LARGEST_PASTE = 4_000_000
 _LONG_TURN_SECONDS = 10
+_NEXT_MODE: dict[Mode, Mode] = {"ask": "edits", "edits": "auto", "auto": "plan"}
 _COMMAND = re.compile(r"/([^\s/]+)(?:\s+(.*))?", re.DOTALL)
 
 
@@ -67,7 +70,7 @@ class Desk:
     def __init__(self, launch: Launch, front: Front) -> None:
         self.launch, self.front = launch, front
         self.transcript = Transcript()
-        self.history = History(launch.workspace.state / "history.jsonl")
+        self.history = SentMessages(launch.workspace.state / "history.jsonl")
         self.is_open = False
         self.activity, self.busy_since = "", 0.0
         self.waiting: tuple[str, ...] = ()
@@ -91,11 +94,11 @@ class Desk:
 
     async def open(self, launch: Launch) -> None:
         """Leaves the present session, if there is one, only once the next has opened."""
-        handle, transcript = await asyncio.to_thread(_load, launch)
+        handle, transcript = await asyncio.to_thread(_load, launch, self.is_open)
         if self.is_open:
             self.handle.journal.listeners.remove(self._on_event)
             await self.handle.close()
-        self.launch, self.handle, self.transcript, self.is_open = launch, handle, transcript, True
+        self.handle, self.transcript, self.is_open = handle, transcript, True
         self.activity, self.waiting, self.can_go_on = "", (), False
         self.step = handle.journal.step
         handle.agent.gate.person = self
@@ -130,7 +133,7 @@ class Desk:
         task.add_done_callback(self._tasks.discard)
 
     async def send(self, text: str) -> None:
-        self.handle.send(text, await self.handle.attachments(text))
+        self.handle.send(*await self.handle.compose(text))
 
     def interrupt(self) -> None:
         if self.is_open:
@@ -145,10 +148,12 @@ class Desk:
 
     def cycle_mode(self) -> None:
         if self.is_open:
-            mode = self.handle.policy.mode
-            self.handle.set_mode(
-                "edits" if mode == "ask" else "auto" if mode == "edits" else "plan" if mode == "auto" else "ask"
-            )
+            self.handle.set_mode(_NEXT_MODE.get(self.handle.policy.mode, "ask"))
+
+    def takes_paste(self, text: str) -> bool:
+        if len(text) > _LARGEST_PASTE:
+            self.tell(f"A paste takes up to {_LARGEST_PASTE:,} characters. Save it, and name the file.", "error")
+        return len(text) <= _LARGEST_PASTE
 
     def need_idle(self, what: str) -> None:
         if self.handle.agent.busy:
@@ -190,10 +195,10 @@ class Desk:
         return tuple(question.options[index][0] for index in picked.indexes) if picked else ()
 
     async def _take(self, text: str) -> None:
-        from deeppilot.frontends.commands import run_command
+        from deeppilot.frontends.commands import run_slash_command
 
         if command := _COMMAND.fullmatch(text):
-            await run_command(self, command[1], (command[2] or "").strip())
+            await run_slash_command(self, command[1], (command[2] or "").strip())
         elif text.startswith("!") and text[1:].strip():
             self.need_idle("A command of yours")
             self.handle.run_for_user(text[1:].strip())
@@ -209,9 +214,7 @@ class Desk:
             if draft and not _COMMAND.fullmatch(draft):
                 self.front.restore_draft(draft)
         except Exception as error:
-            logging.getLogger(__name__).error("Unexpected error", exc_info=error)
-            log = self.launch.workspace.home.state / "errors.log"
-            self.tell(f"Unexpected error: {error!r}. The session is saved. Details: {log}", "error")
+            self.tell(report_unexpected(error), "error")
 
     def _on_event(self, event: e.Event) -> None:
         blocks = self.transcript.apply(event)
@@ -243,9 +246,12 @@ class Desk:
         self.front.show(())
 
 
-def _load(launch: Launch) -> tuple[Handle, Transcript]:
+def _load(launch: Launch, switching: bool) -> tuple[Handle, Transcript]:
     from deeppilot.assemble import assemble
 
+    if switching:
+        gc.unfreeze()
+        gc.collect()
     handle = assemble(launch)
     transcript = Transcript(handle.settings.currency, handle.journal.events)
     # All this lives as long as the session, and a collection that walked it again would make a key late.

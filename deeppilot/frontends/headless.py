@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import json
 import signal
 import sys
 from collections.abc import Sequence
@@ -12,7 +11,7 @@ from contextlib import aclosing, suppress
 from deeppilot.api import Session
 from deeppilot.core.events import Activity, Event, Notice, SessionStarted, TurnEnded, is_live
 from deeppilot.core.trajectory import actions
-from deeppilot.core.values import Call, Json
+from deeppilot.core.values import Json
 from deeppilot.frontends.jsonout import print_json
 from deeppilot.frontends.text import turn_summary, visible
 from deeppilot.frontends.transcript import Transcript
@@ -58,7 +57,7 @@ def _interrupt_on_signals(session: Session) -> asyncio.Event:
 
 def _result(session: Session, end: TurnEnded, events: Sequence[Event]) -> Json:
     denied = [
-        {"tool": action.call.name, "arguments": _arguments(action.call)}
+        {"tool": action.call.name, "arguments": action.call.portable_arguments()}
         for action in actions(events)
         if action.call and action.finished and action.finished.observation.status == "denied"
     ]
@@ -75,21 +74,19 @@ def _result(session: Session, end: TurnEnded, events: Sequence[Event]) -> Json:
     }
 
 
-def _arguments(call: Call) -> object:
-    """Python reads NaN and Infinity, which other parsers refuse, so they go out as text."""
-    return json.loads(json.dumps(call.parse_or_empty()), parse_constant=str)
-
-
 class _Printer:
     """Progress goes to standard error, so that standard output holds only the result."""
 
     def __init__(self, session: Session) -> None:
         self._output, self._currency = session.settings.output, session.settings.currency
         self._transcript = Transcript(self._currency, session.events if self._output == "text" else ())
-        if self._output == "jsonl":
-            print_json(session.events[0])  # For a resumed session too, so that a reader learns the id.
+        # For a resumed session too, so that a reader learns the id; but not before the turn has begun.
+        self._header = session.events[0] if self._output == "jsonl" else None
 
     def show(self, event: Event) -> None:
+        if self._header:
+            print_json(self._header)
+            self._header = None
         if isinstance(event, Activity) and event.text not in ("", "working"):
             _progress(event.text)
         if is_live(event) or isinstance(event, SessionStarted):

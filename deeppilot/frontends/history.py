@@ -14,7 +14,7 @@ _KEPT = 1000
 _LONGEST_SAVED = 20_000
 
 
-class History:
+class SentMessages:
     def __init__(self, path: Path) -> None:
         self._path = path
 

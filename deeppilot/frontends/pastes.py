@@ -6,7 +6,6 @@ import re
 
 from deeppilot.frontends.text import count, visible
 
-LARGEST = 4_000_000
 _MOST_LINES = 12
 _MOST_CHARACTERS = 1500
 _CHIP = re.compile(r"\[paste \d+: [\d,]+ \w+\]")

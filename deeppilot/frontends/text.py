@@ -12,6 +12,7 @@ from deeppilot.core.values import Money
 
 # Control codes, lone surrogates, and the marks that reorder a line or hide in it, so that a command reads as it runs.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u200b\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufeff]")
+UNDO_VERBS = {"added": "bring back", "modified": "restore", "deleted": "remove"}
 TODO_SIGNS = {"completed": "[x]", "in_progress": "[>]", "pending": "[ ]"}
 _SIGNS = {"USD": "$", "CNY": "¥"}
 _ENDINGS = {

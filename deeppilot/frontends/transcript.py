@@ -10,6 +10,7 @@ from typing import Literal
 
 from deeppilot.core import events as e
 from deeppilot.core.budget import Tally
+from deeppilot.core.trajectory import is_redo, surviving
 from deeppilot.core.values import Call, FileChange, Intent, Status
 from deeppilot.frontends.text import compact_number, count, duration, one_line, turn_summary
 
@@ -40,7 +41,6 @@ class Block:
     """Set on the first block of each step."""
     depth: int = 0
     """1 inside a subagent."""
-    seq: int = 0
     seconds: float = 0.0
     summary: str = ""
     level: str = "info"
@@ -123,13 +123,14 @@ class Transcript:
         self._turn = 0
         self._turn_unshown = False
         self._touched: list[Block] = []
-        self._seq = 0
+        self._course: list[e.Event] = []
+        """The replies and the rewinds."""
         for event in events:
             self.apply(event)
 
     def apply(self, event: e.Event) -> list[Block]:
         """Returns the blocks that it added or changed."""
-        self._touched, self._seq = [], event.seq or self._seq
+        self._touched = []
         self.tally.add(event)
         key, inner = (event.key, event.event) if isinstance(event, e.Nested) else ("", event)
         if key not in self._speakers:
@@ -164,6 +165,7 @@ class Transcript:
             case e.ThoughtDelta() | e.TextDelta():
                 self._delta(event, speaker)
             case e.Reply():
+                self._course += [] if speaker.depth else [event]
                 self._reply(event, speaker)
             case e.CallPrepared() | e.CallStarted() | e.OutputDelta() | e.CallFinished():
                 self._call(event, speaker)
@@ -253,12 +255,20 @@ class Transcript:
 
     def _rewind(self, event: e.Rewound) -> None:
         # Nothing is erased, so the rewound steps stay in sight, above a line that says the model has lost them.
-        steps = [block.step for block in self.blocks if block.step and not block.depth and block.seq <= event.to]
+        undone = is_redo(event, self._course)
+        self._course.append(event)
+        steps = [each.step for each in surviving(self._course) if isinstance(each, e.Reply)]
         where = f"just after step {steps[-1]}" if steps else "its start"
-        self.add(Block("notice", f"The conversation is rewound to {where}. The model does not see what came after."))
+        text = f"The conversation is rewound to {where}. The model does not see what came after."
+        self.add(
+            Block(
+                "notice",
+                f"The rewind is taken back: the model sees the conversation up to {where}." if undone else text,
+            )
+        )
 
     def _add(self, block: Block, speaker: _Speaker) -> None:
-        block.depth, block.seq = speaker.depth, self._seq
+        block.depth = speaker.depth
         if block.kind in ("thought", "answer", "action"):
             block.step, speaker.step = speaker.step, 0
         position = len(self.blocks)

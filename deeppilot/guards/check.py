@@ -37,13 +37,13 @@ class Check(Supervisor):
 
 
 def _changed_files(events: list[Event]) -> bool:
-    """In this turn, or in those that it goes on from because a budget stopped them.
+    """In this turn, or in those that it goes on from because a budget or the check stopped them.
 
     Where a checkpoint failed we cannot tell, and check all the same.
     """
     for outer in reversed(events):
         event = outer.event if isinstance(outer, Nested) else outer
-        if isinstance(outer, TurnEnded) and not outer.reason.startswith("max_"):
+        if isinstance(outer, TurnEnded) and not outer.reason.startswith(("max_", "check_")):
             break
         if isinstance(event, CallFinished) and (event.changes or (event.after and event.after.error)):
             return True

@@ -1,4 +1,4 @@
-"""The body of a request. Each message is encoded once, so a step costs the same however long the session is."""
+"""The body of a request. Each message is encoded once, and later requests only join the bytes."""
 
 from __future__ import annotations
 
@@ -86,7 +86,7 @@ def _call(call: Call) -> Json:
     """Some servers refuse every later request for one broken call in the history. Its result quotes the original."""
     arguments = call.arguments
     if not _is_strict_object(arguments):
-        arguments = _encoded(json.loads(json.dumps(call.parse_or_empty()), parse_constant=str)).decode()
+        arguments = _encoded(call.portable_arguments()).decode()
     name = re.sub(r"[^a-zA-Z0-9_-]", "_", call.name)[:64] or "unnamed"
     return {"id": call.id, "type": "function", "function": {"name": name, "arguments": arguments}}
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 import os
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,7 +11,7 @@ from deeppilot.core.journal import Journal
 from deeppilot.sessions.catalog import find_session, fork_session, new_journal
 from deeppilot.sessions.log import LogFile, open_journal
 from deeppilot.settings.load import Configuration, load
-from deeppilot.settings.places import Home, find_root, private_folder
+from deeppilot.settings.places import Home, find_root
 from deeppilot.settings.schema import SettingsError
 from deeppilot.workspace.paths import Workspace
 
@@ -55,21 +54,3 @@ class Launch:
 
     def open(self) -> Journal:
         return open_journal(self.log.path, self.log) if self.log else new_journal(self.workspace)
-
-
-class _ErrorFile(logging.FileHandler):
-    def _open(self) -> Any:
-        path = private_folder(Path(self.baseFilename).parent) / Path(self.baseFilename).name
-        path.touch(0o600)
-        return super()._open()
-
-
-def log_errors(home: Home) -> Path:
-    """Sends the details of unexpected errors, and what libraries log, to a file rather than over the screen."""
-    path = home.state / "errors.log"
-    handler = _ErrorFile(path, delay=True, encoding="utf-8", errors="backslashreplace")
-    handler.setFormatter(logging.Formatter("%(asctime)s %(name)s: %(message)s"))
-    logging.root.addHandler(handler)
-    logging.raiseExceptions = False
-    logging.captureWarnings(True)
-    return path

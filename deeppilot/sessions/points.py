@@ -5,8 +5,19 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from deeppilot.core.events import Event, Reply, Restored, Rewound, TurnStarted, UserMessage
-from deeppilot.core.trajectory import surviving
+from deeppilot.core.budget import Tally
+from deeppilot.core.events import (
+    CallFinished,
+    Event,
+    Nested,
+    Reply,
+    Restored,
+    Rewound,
+    TurnEnded,
+    TurnStarted,
+    UserMessage,
+)
+from deeppilot.core.trajectory import is_redo, surviving
 
 
 @dataclass
@@ -41,12 +52,32 @@ def points(events: Sequence[Event]) -> list[Point]:
     return found
 
 
+def closed(events: Sequence[Event]) -> list[Event]:
+    """With an end for a turn that a fork has cut, which would else look like a crash."""
+    starts = [event for event in events if isinstance(event, TurnStarted | TurnEnded)]
+    if not starts or not isinstance(start := starts[-1], TurnStarted):
+        return list(events)
+    tally, last = Tally(), events[-1]
+    for event in events:
+        if event.seq > start.seq:
+            tally.add(event)
+    totals = (tally.steps, round(last.at - start.at, 3), tally.usage, tally.cost, tuple(tally.files))
+    return [*events, TurnEnded(start.turn, "interrupted", "", "", *totals, seq=last.seq + 1, at=last.at)]
+
+
+def changed_since(events: Sequence[Event], seq: int) -> list[str]:
+    """The files that the agent, an undo or a redo has changed after that record."""
+    later = (event.event if isinstance(event, Nested) else event for event in events if event.seq > seq)
+    changes = (change for event in later if isinstance(event, CallFinished | Restored) for change in event.changes)
+    return list(dict.fromkeys(change.path for change in changes))
+
+
 def redoable_rewind(events: Sequence[Event]) -> tuple[Rewound, bool] | None:
     """The rewind of the conversation that nothing has followed yet, and whether files went back with it."""
     marks = [event for event in events if isinstance(event, Rewound | Restored | TurnStarted)]
     if not marks or not isinstance(last := marks[-1], Rewound):
         return None
-    if any(isinstance(mark, Rewound) and mark.seq == last.to + 1 for mark in marks[:-1]):
-        return None  # It is itself a redo.
+    if is_redo(last, marks[:-1]):
+        return None
     before = marks[-2] if len(marks) > 1 else None
     return last, isinstance(before, Restored) and before.action == "rewind" and before.seq >= last.seq - 2

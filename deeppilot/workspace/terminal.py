@@ -1,10 +1,14 @@
-"""One key from the terminal, for the questions that come before a front end starts."""
+"""The terminal, before a front end has it."""
 
 from __future__ import annotations
 
 import os
 import termios
 import tty
+
+
+def is_dumb_terminal() -> bool:
+    return os.environ.get("TERM", "dumb") in ("dumb", "unknown")
 
 
 def read_key(prompt: str) -> str:

@@ -166,3 +166,12 @@ async def test_compacting_on_request_takes_a_focus_and_keeps_the_latest_step(sta
         await session.run("more")
     summary = "[DeepPilot] Earlier steps were replaced by this summary:\n\nThe story so far."
     assert [message["content"] for message in standin.last[1:]] == [FIRST, summary, "Done.", "more"]
+
+
+async def test_messages_that_fit_only_one_by_one_do_not_jam_the_session(root, standin):
+    standin.window, standin.expected_breaks = 32_000, None
+    standin.responder = "ok"
+    async with Session(root, context_window=32_000) as session:
+        ends = [await session.run(text) for text in (*(f"{n} " + "word " * 10_000 for n in range(3)), "hi")]
+    assert [each.reason for each in ends] == ["completed", "completed", "error", "completed"]
+    assert "earlier messages of yours" in ends[2].detail

@@ -43,3 +43,10 @@ async def test_work_that_a_budget_stopped_is_checked_when_the_user_goes_on(turn,
     standin.script(call("write", file_path="bad", content=""), "Done.")
     await turn(mode="edits", check=CHECK, max_steps=1)
     assert end(await turn("go on", resume=True, check=CHECK, check_attempts=1)).reason == "check_failed"
+
+
+async def test_going_on_after_a_failed_check_still_needs_it_to_pass(turn, standin):
+    standin.script(call("write", file_path="a", content=""), "done", "really done")
+    options = {"mode": "edits", "check": "false", "check_attempts": 1}
+    assert end(await turn(**options)).reason == "check_failed"
+    assert end(await turn("go on", resume=True, **options)).reason == "check_failed"

@@ -43,12 +43,13 @@ async def read_prompt(handle: Handle, blocks: Sequence[Block]) -> tuple[str, tup
                 given.append(await _image(handle, blob.mime_type or "binary", blob.blob))
             case _:
                 raise ToolError("A message cannot hold audio.")
-    text = handle.library.prompt_for(_joined(pieces))
+    text = _joined(pieces)
     if not (text.strip() or given):
         raise ToolError("The message is empty.")
     if len(text) + sum(len(each.text) + len(each.image) for each in given) > _LARGEST_PROMPT:
         raise ToolError("The message is over 16 MiB. Name large files rather than attach them.")
-    return text, (*given, *await handle.attachments(text))
+    text, mentioned = await handle.compose(text)
+    return text, (*given, *mentioned)
 
 
 def _joined(pieces: list[str]) -> str:

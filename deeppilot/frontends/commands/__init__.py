@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import partial
 
-from deeppilot.extensions.library import Document, expand
+from deeppilot.extensions.library import Document
 from deeppilot.frontends.commands import controls, models, reports, sessions, undo
 from deeppilot.frontends.desk import Desk, InputError
 from deeppilot.frontends.text import columns
@@ -67,7 +67,7 @@ def available(desk: Desk) -> list[Command]:
     return [*_BUILT_IN, *own]
 
 
-async def run_command(desk: Desk, name: str, arguments: str) -> None:
+async def run_slash_command(desk: Desk, name: str, arguments: str) -> None:
     commands = {command.name: command for command in available(desk)}
     if not (command := commands.get(_ALIASES.get(name, name))):
         raise InputError(f"There is no command /{name[:80]}.{suggest(name, commands)} /help lists them.")
@@ -89,4 +89,4 @@ def help_page(desk: Desk) -> Block:
 
 
 async def _custom(document: Document, desk: Desk, arguments: str) -> None:
-    await desk.send(expand(document, arguments))
+    await desk.send(f"/{document.name} {arguments}")

@@ -74,9 +74,23 @@ async def _offer(desk: Desk) -> None:
     elif picked.indexes == (1,):
         await _use_local_server(desk)
     elif named := await desk.choose(Menu("Which GGUF file, or Hugging Face repository?", typing="answer")):
-        _switch(desk, **_NO_SERVER | {"local": named.words})
-        await desk.handle.link.connect()
-        _save(desk, local=named.words)
+        _start_local_model(desk, named.words)
+
+
+def _start_local_model(desk: Desk, model: str) -> None:
+    """As the agent's own task, so that a download shows its progress and Esc stops it."""
+    handle, before = desk.handle, desk.handle.settings
+
+    async def start() -> None:
+        try:
+            await handle.link.connect()
+        except BaseException:
+            handle.link.switch(before)
+            raise
+        _save(desk, local=model)
+
+    _switch(desk, **_NO_SERVER | {"local": model})
+    handle.agent.start("starting the model", start)
 
 
 async def _use_local_server(desk: Desk) -> None:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 from dataclasses import replace
-from pathlib import Path
 
 from deeppilot.core.events import Note, UserMessage
 from deeppilot.frontends.commands.undo import pick_point
@@ -14,12 +13,14 @@ from deeppilot.frontends.text import moment
 from deeppilot.sessions.catalog import SessionInfo, delete_session, find_session, fork_log, fork_session, list_sessions
 from deeppilot.sessions.launch import Launch
 from deeppilot.sessions.log import SessionBusyError
+from deeppilot.sessions.points import closed
+from deeppilot.settings.schema import Settings
 
 FORK_FLAG = "--fork"
 
 
 async def new(desk: Desk, _: str) -> None:
-    await desk.open(_as_now(desk, None))
+    await desk.open(_as_now(desk).of(None))
 
 
 async def resume(desk: Desk, arguments: str) -> None:
@@ -27,14 +28,14 @@ async def resume(desk: Desk, arguments: str) -> None:
     if not (session := await _other_session(desk, arguments.replace(FORK_FLAG, "").strip(), "Resume a session")):
         return
     try:
-        launch = desk.launch.of(fork_session(desk.launch.workspace, session) if forking else session.path)
+        launch = _as_launched(desk).of(fork_session(desk.launch.workspace, session) if forking else session.path)
     except SessionBusyError:
         if (
             await desk.pick(Menu("That session is open elsewhere.", [Choice("Open a fork of it"), Choice("Cancel")]))
             != 0
         ):
             return
-        launch = desk.launch.of(fork_session(desk.launch.workspace, session))
+        launch = _as_launched(desk).of(fork_session(desk.launch.workspace, session))
     await desk.open(launch)
 
 
@@ -43,8 +44,9 @@ async def fork(desk: Desk, step: str) -> None:
     if not (point := await pick_point(desk, step, "Fork from where?", with_end=True)):
         return
     kept = [event for event in events if event.seq <= point.seq]
-    await desk.open(_as_now(desk, fork_log(desk.launch.workspace, original, kept)))
-    if len(kept) < len(events):
+    is_cut = len(kept) < len(events)
+    await desk.open(_as_now(desk).of(fork_log(desk.launch.workspace, original, closed(kept))))
+    if is_cut:
         desk.handle.journal.record(Note("This is a fork from an earlier point. The files may hold later changes."))
     desk.tell(f"This is the fork {desk.handle.id}. The original, {original}, stays as it was, and so do the files.")
     if isinstance(point.first, UserMessage):
@@ -79,11 +81,21 @@ async def _other_session(desk: Desk, prefix: str, title: str) -> SessionInfo | N
     return None if index is None else others[index]
 
 
-def _as_now(desk: Desk, path: Path | None) -> Launch:
-    """With the model, the mode and the check that the user has switched to."""
+def _as_now(desk: Desk) -> Launch:
+    """With the model, the mode and the check that are in use, whatever a log remembers."""
     handle = desk.handle
     settings = replace(handle.settings, mode=handle.policy.mode, check=handle.check.command)
-    kept = desk.launch.configuration.options | {"mode"}
-    return replace(desk.launch, configuration=replace(desk.launch.configuration, settings=settings, options=kept)).of(
-        path
-    )
+    return _with(desk.launch, settings, frozenset(vars(settings)))
+
+
+def _as_launched(desk: Desk) -> Launch:
+    """The session's own model and mode come back. A mode given at the start holds only until the user has left it."""
+    configuration, mode = desk.launch.configuration, desk.handle.policy.mode
+    if mode == configuration.settings.mode:
+        return desk.launch
+    settings = replace(configuration.settings, mode=mode) if mode != "yolo" else configuration.settings
+    return _with(desk.launch, settings, configuration.options - {"mode"})
+
+
+def _with(launch: Launch, settings: Settings, options: frozenset[str]) -> Launch:
+    return replace(launch, configuration=replace(launch.configuration, settings=settings, options=options))

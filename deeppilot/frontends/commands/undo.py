@@ -7,9 +7,9 @@ from functools import partial
 from deeppilot.core.events import Note, Reply, Rewound, UserMessage
 from deeppilot.frontends.desk import Desk, InputError
 from deeppilot.frontends.dialogs.menu import Choice, Menu
-from deeppilot.frontends.text import count
+from deeppilot.frontends.text import UNDO_VERBS, count
 from deeppilot.frontends.transcript import Block, Transcript
-from deeppilot.sessions.points import Point, points, redoable_rewind
+from deeppilot.sessions.points import Point, changed_since, points, redoable_rewind
 from deeppilot.sessions.undo import (
     Plan,
     PlannedFile,
@@ -21,7 +21,7 @@ from deeppilot.sessions.undo import (
     session_changes,
 )
 
-_VERBS = {"added": "bring back", "modified": "restore", "deleted": "remove"}
+_MOST_TOLD = 40
 
 
 async def undo(desk: Desk, _: str) -> None:
@@ -53,9 +53,11 @@ async def rewind(desk: Desk, step: str) -> None:
         return
     if ways[index] != "Files only":
         journal.record(Rewound(point.seq))
-        stay = "Files that they changed keep those changes" if index else "Their changes to files were taken back too"
-        files = f" {stay}; read a file again before you rely on it." if plan else ""
-        journal.record(Note(f"The user rewound the conversation to here, dropping later steps.{files}"))
+        text = "The user rewound the conversation to here, dropping later steps."
+        if files := changed_since(journal.events, point.seq):
+            names = ", ".join(files[:_MOST_TOLD]) + " and more" * (len(files) > _MOST_TOLD)
+            text += f" Read these again, as they have been changed or put back since: {names}."
+        journal.record(Note(text))
         if isinstance(point.first, UserMessage):
             desk.front.restore_draft(point.first.text)
 
@@ -122,7 +124,7 @@ async def _carry_out(desk: Desk, plan: Plan, shown: bool = False) -> bool:
 
 def _choice(plan: Plan, file: PlannedFile) -> Choice:
     doubt = "conflict: ticking it overwrites" if file.conflict else "changed while this ran" * file.while_running
-    label = f"{_VERBS[file.change.status]} {file.path}"
+    label = f"{UNDO_VERBS[file.change.status]} {file.path}"
     return Choice(label, doubt, partial(_preview, plan, file), ticked=not file.conflict)
 
 

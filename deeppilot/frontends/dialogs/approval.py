@@ -52,14 +52,16 @@ class ApprovalDialog(Dialog[Answer]):
     def press(self, key: str, character: str, draft: Draft) -> bool:
         if self._held:
             held = self._held[0]
-            if character and character != held:
-                self._release()
-                draft.type(held + character)
-                self.has_keys = False
+            self._release()
+            if character == held or key == "enter":
+                self._act(held)
+                if self.stage == "p" and key == "enter":
+                    self.finish(Answer("project"))
                 return True
-            self._act(held)
-            if character or key == "enter":
-                return held != "p" or key != "enter" or self.press(key, character, draft)
+            if key != "escape":  # It was typing after all, and this key is for the draft too.
+                draft.type(held)
+                self.has_keys = False
+                return False
         if self.stage:
             return self._second_half(key, character, draft)
         if key == "escape":

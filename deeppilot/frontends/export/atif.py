@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime
@@ -100,9 +99,7 @@ def _steps(event: e.Event, records: Mapping[str, ActionRecord], children: Mappin
 
 
 def _tool_call(call: Call) -> Json:
-    # A model may write NaN or half a surrogate pair, which Python reads and other parsers refuse.
-    written = json.dumps(call.parse_or_empty(), ensure_ascii=False).encode(errors="replace")
-    arguments = json.loads(written, parse_constant=str)
+    arguments = call.portable_arguments()
     extra = {"id": call.id} if arguments else {"id": call.id, "written": call.arguments}
     return {"tool_call_id": call.key, "function_name": call.name, "arguments": arguments, "extra": extra}
 

@@ -165,11 +165,15 @@ class PlainApp:
         for key in ("c-m", "c-i", "c-j", "escape", "up", "down", "s-tab", "c-c", "c-g", "c-o"):
             bindings.add(key, filter=~is_searching)(lambda event, key=key: self._press(names.get(key, key), event))
         bindings.add("escape", "c-m")(lambda event: self._press("c-j", event))
-        bindings.add("<bracketed-paste>")(lambda event: self._prompt.type(event.data))
+        bindings.add("<bracketed-paste>")(lambda event: self._paste(event.data))
         asked = Condition(lambda: bool(self.dialogs.top))
         for character in map(chr, range(32, 127)):
             bindings.add(character, filter=asked & ~is_searching)(lambda event: self._press(event.data, event))
         return bindings
+
+    def _paste(self, text: str) -> None:
+        if self.desk.takes_paste(text):
+            self._prompt.type(text)
 
     def _press(self, key: str, event: KeyPressEvent) -> None:
         prompt, buffer, desk = self._prompt, self._prompt.buffer, self.desk

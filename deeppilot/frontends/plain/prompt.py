@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import sys
 from collections.abc import AsyncGenerator, Callable, Iterator
 from contextlib import contextmanager
@@ -18,12 +17,13 @@ from deeppilot.frontends.completion import Completer
 from deeppilot.frontends.dialogs.stack import Entry
 from deeppilot.frontends.pastes import Pastes
 from deeppilot.frontends.text import one_line
+from deeppilot.workspace.terminal import is_dumb_terminal
 
 
 class LinePrompt:
     def __init__(self, bindings: KeyBindings, completer: Completer, sent: list[str], above: Callable[[], str]) -> None:
         """`above` gives the text that stands over the line."""
-        self.is_dumb = os.environ.get("TERM", "dumb") in ("dumb", "unknown") or not sys.stdout.isatty()
+        self.is_dumb = is_dumb_terminal() or not sys.stdout.isatty()
         self.entry: Entry | None = None
         self.pastes = Pastes()
         self._put_aside = Document()

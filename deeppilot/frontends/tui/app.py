@@ -15,7 +15,6 @@ from deeppilot.frontends import desktop
 from deeppilot.frontends.desk import Desk
 from deeppilot.frontends.dialogs.stack import Dialog, Dialogs
 from deeppilot.frontends.draw.lines import Line, spread
-from deeppilot.frontends.pastes import LARGEST
 from deeppilot.frontends.status import status
 from deeppilot.frontends.transcript import Block
 from deeppilot.frontends.tui import tray
@@ -111,9 +110,7 @@ class DeepPilotApp(TerminalApp):
         self.draw()
 
     def paste(self, text: str) -> None:
-        if len(text) > LARGEST:
-            self.desk.tell(f"A paste takes up to {LARGEST:,} characters. Save it, and name the file.", "error")
-        elif not isinstance(self.dialogs.top, Reader):
+        if self.desk.takes_paste(text) and not isinstance(self.dialogs.top, Reader):
             self.prompt.type(text)
             self.completions.update()
             self.draw()

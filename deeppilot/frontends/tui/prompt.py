@@ -9,7 +9,7 @@ from textual.widgets import TextArea
 from textual.widgets.text_area import Selection
 
 from deeppilot.frontends.dialogs.stack import Entry
-from deeppilot.frontends.history import History
+from deeppilot.frontends.history import SentMessages
 from deeppilot.frontends.pastes import Pastes
 from deeppilot.frontends.text import visible
 
@@ -24,7 +24,7 @@ _EDITING |= {
 
 
 class Prompt(TextArea):
-    def __init__(self, sent: History, changed: Callable[[], None]) -> None:
+    def __init__(self, sent: SentMessages, changed: Callable[[], None]) -> None:
         super().__init__(compact=True, highlight_cursor_line=False, id="prompt")
         self.cursor_blink = False  # No timer runs while the app is idle.
         self.match_cursor_bracket = False

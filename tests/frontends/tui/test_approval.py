@@ -139,3 +139,13 @@ async def test_an_approval_waits_beneath_the_users_own_menu(app, root, standin):
         await screen.press("y", "escape")
         await screen.answer("Allow bash")
         assert not (root / "made").exists() and screen.draft == ""
+
+
+async def test_a_letter_that_is_taken_back_answers_nothing(app, root, standin):
+    standin.script(TOUCH)
+    async with app() as screen:
+        await screen.send("go")
+        for key in ("backspace", "ctrl+u", "ctrl+c"):
+            await screen.answer("Allow bash", "a", key)
+        await screen.answer("Allow bash")
+        assert not screen.app.desk.handle.policy.rules() and not (root / "made").exists()

@@ -193,3 +193,53 @@ async def test_the_first_run_offers_a_local_server(app, standin, monkeypatch, co
     async with app() as screen:
         await screen.wait_for("qwen3 · ask")
     proxy.close()
+
+
+async def test_resuming_never_brings_yolo_back(app, standin):
+    standin.script("Planned.")
+    async with app(mode="plan") as screen:
+        await screen.ask("one")
+    async with app(mode="yolo") as screen:
+        await screen.press(*"/new", "enter", *"/mode ask", "enter", *"/resume", "enter")
+        await screen.answer("Resume", "enter")
+        await screen.wait_for("Planned.")
+        assert screen.app.desk.handle.policy.mode == "plan"
+
+
+async def test_a_fork_keeps_the_model_and_is_no_crash(app, standin):
+    standin.script(call("glob", pattern="*"), "A")
+    async with app() as screen:
+        await screen.ask("one")
+        await screen.press(*"/model deepseek-v4-pro", "enter", *"/fork 2", "enter")
+        await screen.wait_for("This is the fork")
+        assert "deepseek-v4-pro ·" in screen.text and "was stopped" not in screen.text
+
+
+async def test_after_a_rewind_the_model_still_knows_the_mode_and_what_was_undone(app, standin):
+    standin.script(write("a.txt"), "A", "B", "C", "D")
+    standin.expected_breaks = None
+    async with app(mode="edits") as screen:
+        await screen.ask("one")
+        await screen.send("/mode plan")
+        await screen.ask("two")
+        await screen.press(*"/mode edits", "enter", *"/effort low", "enter")
+        await screen.ask("three")
+        await screen.send("/undo")
+        await screen.answer("Undo", "enter")
+        await screen.send("/rewind 3")
+        await screen.answer("Rewind what", "enter")
+        await screen.wait_for("rewound to just after step 2.")
+        await screen.ask("four")
+    notes = [message["content"] for message in standin.last if "[DeepPilot]" in message["content"]]
+    assert "a.txt" in notes[-2] and "edits" in notes[-1]
+
+
+async def test_a_model_file_that_cannot_start_leaves_the_session_as_it_was(app, standin):
+    standin.script("Still here.")
+    async with app() as screen:
+        await screen.send("/login")
+        await screen.answer("Paste", "3", "enter")
+        await screen.answer("Which GGUF", *"/no/such.gguf", "enter")
+        await screen.wait_for("✗")
+        await screen.wait_for(lambda: not screen.app.desk.activity)
+        await screen.ask("go", until="Still here.")
