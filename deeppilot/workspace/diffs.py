@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import io
+import re
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 from deeppilot.core.values import FileChange
@@ -27,7 +27,10 @@ class Block(NamedTuple):
 
 def file_change(path: str, old: str | None, new: str | None) -> FileChange:
     """None stands for an absent file. The diff is unified, starts at its first `@@`, and has `\\n` line ends."""
-    before, after = (split_lines(text, "\n" if "\n" in text else "\r") for text in (old or "", new or ""))
+    texts = old or "", new or ""
+    start, cut = _far_from_changes(*texts)
+    before, after = (split_lines(text[start : len(text) - cut], "\n" if "\n" in text else "\r") for text in texts)
+    skipped = texts[0].count("\n", 0, start)
     blocks = changed_blocks(before, after)
     hunks: list[list[Block]] = []
     for block in blocks:
@@ -38,7 +41,7 @@ def file_change(path: str, old: str | None, new: str | None) -> FileChange:
     return FileChange(
         path,
         "added" if old is None else "deleted" if new is None else "modified",
-        "\n".join(line for hunk in hunks for line in _hunk(hunk, before, after)),
+        "\n".join(line for hunk in hunks for line in _hunk(hunk, before, after, skipped)),
         sum(block.new_end - block.new_start for block in blocks),
         sum(block.end - block.start for block in blocks),
     )
@@ -46,14 +49,40 @@ def file_change(path: str, old: str | None, new: str | None) -> FileChange:
 
 def split_lines(text: str, end: str = "\n") -> list[str]:
     """With their ends. `str.splitlines` would also split at form feeds and U+2028."""
-    return io.StringIO(text, newline=end).readlines()
+    return re.findall(f"[^{end}]*{end}|[^{end}]+", text)
+
+
+def shared_ends(one: str, other: str) -> tuple[int, int]:
+    """The lengths of their common start, and of the common end of what is left."""
+
+    def reach(most: int, same: Callable[[int, int], bool]) -> int:
+        done, step = 0, min(most, 1 << 16)
+        while step:
+            if done + step <= most and same(done, done + step):
+                done += step
+            else:
+                step //= 2
+        return done
+
+    shorter = min(len(one), len(other))
+    head = reach(shorter, lambda near, far: one[near:far] == other[near:far])
+    return head, reach(shorter - head, lambda near, far: one[-far : -near or None] == other[-far : -near or None])
+
+
+def _far_from_changes(old: str, new: str) -> tuple[int, int]:
+    """How many characters at each end no hunk will show. As a list of lines they would take many times their size."""
+    start, tail = shared_ends(old, new)
+    end = len(old) - tail
+    for _ in range(_CONTEXT + 1):
+        start, end = old.rfind("\n", 0, max(start, 0)), old.find("\n", end) + 1 or len(old)
+    return start + 1, len(old) - end
 
 
 def changed_blocks(old: Sequence[str], new: Sequence[str]) -> list[Block]:
     """In order, and with at least one equal line between any two."""
     blocks: list[Block] = []
     i = j = 0
-    for x, y in (*_equal_lines(old, new), (len(old), len(new))):
+    for x, y in chain(_equal_lines(old, new), [(len(old), len(new))]):
         if x > i or y > j:
             blocks.append(Block(i, x, j, y))
         i, j = x + 1, y + 1
@@ -89,11 +118,11 @@ def _anchors(old: Sequence[str], new: Sequence[str]) -> list[tuple[int, int]]:
             pile = bisect_left(piles, y)
             links[y] = (x, piles[pile - 1] if pile else -1)
             piles[pile : pile + 1] = [y]
-    chain, y = [], piles[-1] if piles else -1
+    rising, y = [], piles[-1] if piles else -1
     while y >= 0:
-        chain.append((links[y][0], y))
+        rising.append((links[y][0], y))
         y = links[y][1]
-    return chain[::-1]
+    return rising[::-1]
 
 
 class _Path(NamedTuple):
@@ -139,11 +168,13 @@ def _myers(old: Sequence[str], new: Sequence[str]) -> list[tuple[int, int]]:
         best = _Path(best.x, best.y, 0, None)
 
 
-def _hunk(blocks: Sequence[Block], old: Sequence[str], new: Sequence[str]) -> Iterator[str]:
+def _hunk(blocks: Sequence[Block], old: Sequence[str], new: Sequence[str], skipped: int) -> Iterator[str]:
     first, last = blocks[0], blocks[-1]
     above, below = min(_CONTEXT, first.start), min(_CONTEXT, len(old) - last.end)
     position = first.start - above
-    yield f"@@ -{_range(position, last.end + below)} +{_range(first.new_start - above, last.new_end + below)} @@"
+    removed = _range(skipped + position, skipped + last.end + below)
+    added = _range(skipped + first.new_start - above, skipped + last.new_end + below)
+    yield f"@@ -{removed} +{added} @@"
     for block in blocks:
         yield from _marked(" ", old[position : block.start])
         yield from _marked("-", old[block.start : block.end])

@@ -71,16 +71,17 @@ def _draft(
     encoded = old.changed(changes)
     if len(encoded) > files.WHOLE_BYTES:
         raise _too_large(name)
-    new = TextFile(encoded, old.charset)
-    if MASK in new.text and MASK not in old.text:
+    before, charset = None if data is None else old.text, old.charset
+    del old  # Each TextFile takes several times the file's size.
+    after = TextFile(encoded, charset).text
+    if MASK in after and MASK not in (before or ""):
         raise ToolError(f"{MASK} only stands for a key, and would be written in its place. Edit around that text.")
-    before = None if data is None else old.text
-    change = file_change(name, before, new.text)
+    change = file_change(name, before, after)
     if not change.diff:  # Only line ends differ, if anything.
-        change = file_change(name, *(each.data.decode(old.charset.name, "replace") for each in (old, new)))
+        change = file_change(name, *(each.decode(charset.name, "replace") for each in (data or b"", encoded)))
     counts = f"+{change.added} −{change.removed}"
     done = f"{'Created' if data is None else 'Changed'} {name} ({counts})."
-    warning = syntax_warning(path.suffix, before, new.text)
+    warning = syntax_warning(path.suffix, before, after)
     text = "\n".join(filter(None, (f"{name} already has this content." if encoded == data else done, remark, warning)))
     return _Draft(
         data,

@@ -5,6 +5,7 @@ from __future__ import annotations
 import codecs
 import re
 import unicodedata
+from array import array
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from itertools import accumulate
@@ -12,7 +13,7 @@ from typing import BinaryIO, NamedTuple
 
 from deeppilot.charsets import Charset
 from deeppilot.core.ports import ToolError
-from deeppilot.workspace.diffs import changed_blocks, split_lines
+from deeppilot.workspace.diffs import changed_blocks, shared_ends, split_lines
 
 BLOCK_BYTES = 1 << 20
 STRAY = "\ufffd"
@@ -81,7 +82,7 @@ class TextFile:
             raise ToolError(f"The file is not regular {charset.name}, so changing it could damage it.")
         self._only_cr = _only_cr(self._raw)
         self.text = _view(self._raw, self._only_cr)
-        self._crlfs = [found.start() - count for count, found in enumerate(re.finditer("\r\n", self._raw))]
+        self._crlfs = array("L", (found.start() - n for n, found in enumerate(re.finditer("\r\n", self._raw))))
 
     def plain(self, given: str) -> str:
         """The model's text in the terms of `text`. A CRLF meant for a file that has none stays."""
@@ -112,7 +113,7 @@ class TextFile:
         end = self.text.find("\n", index)
         model = end if end >= 0 else self.text.rfind("\n")
         place = bisect_left(self._crlfs, model)
-        ending = "\r\n" if self._crlfs[place : place + 1] == [model] else "\r" if self._only_cr else "\n"
+        ending = "\r\n" if model in self._crlfs[place : place + 1] else "\r" if self._only_cr else "\n"
         return end if end >= 0 else len(self.text), ending
 
     def _encode(self, new: str, old: str) -> bytes:
@@ -155,11 +156,5 @@ def _narrowed(text: str, change: Change) -> Iterator[Change]:
 
 
 def _trimmed(start: int, old: str, new: str) -> Change:
-    head = _shared(old, new)
-    tail = _shared(old[head:][::-1], new[head:][::-1])
+    head, tail = shared_ends(old, new)
     return Change(start + head, start + len(old) - tail, new[head : len(new) - tail])
-
-
-def _shared(one: str, other: str) -> int:
-    """The length of their common start."""
-    return bisect_left(range(min(len(one), len(other))), True, key=lambda last: one[: last + 1] != other[: last + 1])

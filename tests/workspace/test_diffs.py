@@ -1,4 +1,6 @@
 import random
+import re
+import tracemalloc
 
 from hypothesis import given
 from hypothesis import strategies as st
@@ -49,3 +51,29 @@ def test_distant_changes_in_a_repetitive_file_stay_small():
 def test_changes_past_the_reach_of_one_search_are_still_right():
     old, new = (random.Random(seed).choices("abc", k=3000) for seed in (1, 2))
     assert applied(old, new) == new
+
+
+@given(st.integers(0, 9), st.text("ab\n", max_size=9), st.text("ab\n", max_size=9), st.integers(0, 9))
+def test_hunks_say_where_they_are_and_keep_their_context(above, old, new, below):
+    old, new = ("a\n" * above + middle + "\n" + "a\n" * below for middle in (old, new))
+    lines = old.splitlines()
+    for hunk in reversed(file_change("f", old, new).diff.split("@@ -")[1:]):
+        head, *rows = hunk.removesuffix("\n").split("\n")
+        start = int(re.match(r"\d+", head)[0]) - 1
+        removed, added = ([row[1:] for row in rows if row[0] != sign] for sign in "+-")
+        signs = "".join(row[0] for row in rows)
+        assert signs.startswith("   ") or start == 0
+        assert signs.endswith("   ") or start + len(removed) == old.count("\n")
+        assert lines[start : start + len(removed)] == removed
+        lines[start : start + len(removed)] = added
+    assert lines == new.splitlines()
+
+
+def test_a_small_change_in_a_large_file_takes_little_memory():
+    old = "".join(f"值 {n}\n" for n in range(100_000))
+    new = old.replace(" 50000\n", " x\n")
+    tracemalloc.start()
+    change = file_change("f", old, new)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert change.diff.startswith("@@ -49998,7 +49998,7 @@") and peak < len(old)
