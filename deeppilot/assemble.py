@@ -16,7 +16,7 @@ from deeppilot.context.instructions import Instructions
 from deeppilot.core.agent import Agent
 from deeppilot.core.asking import Retries
 from deeppilot.core.budget import Budget
-from deeppilot.core.events import Activity, Event, ModeChanged, Prefix
+from deeppilot.core.events import Activity, Event, ModeChanged, Notice, Prefix
 from deeppilot.core.gate import Gate
 from deeppilot.core.journal import Journal
 from deeppilot.core.ports import Tool
@@ -80,7 +80,7 @@ def _wire(
     writable = [*map(workspace.resolve, settings.sandbox_write)]
     shell = Shell(workspace, outputs, keys.variables, writable, hidden=hidden, secrets=journal.secrets)
     policy = Permissions(workspace, settings, journal, shell.sandbox_problem)
-    store = Store(workspace, path.stem)
+    store = Store(workspace, path.stem, tell=lambda text: journal.record(Notice(text)))
     library = find_library(workspace)
 
     def follow_mode(event: Event) -> None:

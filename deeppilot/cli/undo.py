@@ -11,7 +11,7 @@ from pathlib import Path
 from deeppilot.core.journal import Journal
 from deeppilot.frontends.text import count, visible
 from deeppilot.model.dialects import DIALECTS
-from deeppilot.sessions.catalog import find_session
+from deeppilot.sessions.catalog import find_session, list_sessions
 from deeppilot.sessions.log import SessionError, open_journal
 from deeppilot.sessions.undo import Plan, PlannedFile, UndoError, apply, is_left_out, plan_redo, plan_rewind, plan_undo
 from deeppilot.settings.keys import Keys
@@ -29,11 +29,13 @@ def run(args: argparse.Namespace, workspace: Workspace) -> int:
         journal = open_journal(session.path)
         try:
             journal.secrets |= _our_keys(workspace)
-            return asyncio.run(_restore(args, journal, Store(workspace, session.id)))
+            return asyncio.run(_restore(args, journal, Store(workspace, session.id, tell=_complain)))
         finally:
             journal.log.close()
     except (SessionError, UndoError) as error:
         _complain(str(error))
+        if isinstance(error, UndoError) and not args.session and len(list_sessions(workspace)) > 1:
+            _complain("That is the latest session. `deeppilot sessions` lists the others, for --session ID.")
         return 1
 
 

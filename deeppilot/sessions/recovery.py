@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import asyncio
+from contextlib import AsyncExitStack, suppress
 from itertools import pairwise
 from pathlib import Path
 
@@ -19,6 +21,7 @@ _MAY_HAVE_RUN = Observation(
     "may_have_run",
 )
 _STOPPED = "DeepPilot was stopped during this turn."
+_PATIENCE_SECONDS = 0.5
 
 
 async def recover(journal: Journal, checkpoints: Checkpoints) -> None:
@@ -64,9 +67,13 @@ def _unfinished_turn(events: list[Event]) -> list[Event]:
 async def _close(action: ActionRecord, checkpoints: Checkpoints) -> CallFinished:
     if not (action.started and action.started.before and action.intent):
         return CallFinished(action.key, _MAY_HAVE_RUN)
-    async with checkpoints.exclusive():
-        for path in action.intent.paths if action.intent.kind == "edit" else ():
-            remove_drafts(Path(path).parent)
+    async with AsyncExitStack() as held:
+        # Another session's command may run for hours. In a fork, it may be this very call.
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_PATIENCE_SECONDS):
+                await held.enter_async_context(checkpoints.exclusive())
+            for path in action.intent.paths if action.intent.kind == "edit" else ():
+                remove_drafts(Path(path).parent)
         after = await checkpoints.take(action.intent)
     changes = await checkpoints.changes(action.started.before, after)
     return CallFinished(action.key, _MAY_HAVE_RUN, after=after, changes=changes)

@@ -5,13 +5,15 @@ from __future__ import annotations
 import asyncio
 import fcntl
 import os
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
+from itertools import count
 from pathlib import Path
 
 from deeppilot.settings.places import private_folder
 
 _POLL_SECONDS = 0.02
+_QUIET_POLLS = 75
 
 
 @contextmanager
@@ -26,12 +28,16 @@ def locked(path: Path, how: int) -> Iterator[None]:
 
 
 @asynccontextmanager
-async def taking_turns(path: Path) -> AsyncIterator[None]:
+async def taking_turns(path: Path, on_long_wait: Callable[[], None]) -> AsyncIterator[None]:
     """It polls, because a thread that waits in the kernel could not be cancelled."""
     with ExitStack() as held:
         # Where no lock can be had the store cannot be written either, and the snapshot's error says why.
         with suppress(OSError):
-            while not _try_lock(held, path):
+            for polls in count():
+                if _try_lock(held, path):
+                    break
+                if polls == _QUIET_POLLS:
+                    on_long_wait()
                 await asyncio.sleep(_POLL_SECONDS)
         yield
 

@@ -34,6 +34,7 @@ from deeppilot.workspace.paths import Workspace, is_secret
 
 T = TypeVar("T")
 _MOST_NAMED = 20
+_WAITING = "Waiting for an action of another session or subagent: changes to one workspace take turns."
 REASONS = {
     "capped": "past the limit on a snapshot's size",
     "oversized": "too large",
@@ -48,17 +49,25 @@ REASONS = {
 class Store:
     """Implements `core.ports.Checkpoints`. The sessions of a workspace share their objects."""
 
-    def __init__(self, workspace: Workspace, session_id: str, limits: Limits | None = None) -> None:
+    def __init__(
+        self,
+        workspace: Workspace,
+        session_id: str,
+        limits: Limits | None = None,
+        tell: Callable[[str], None] = lambda _: None,
+    ) -> None:
+        """`tell` takes a sentence for the user, where a wait would otherwise look like a hang."""
         self.workspace = workspace
         self.session_id = session_id
         self._limits = limits
+        self._tell = tell
         self._scanner: Scanner | None = None
         self._edited: frozenset[str] | None = None
         self._failure = ""
         self._capped = False
 
     def exclusive(self) -> AbstractAsyncContextManager[object]:
-        return taking_turns(self.workspace.state / "actions.lock")
+        return taking_turns(self.workspace.state / "actions.lock", lambda: self._tell(_WAITING))
 
     async def warm_up(self) -> None:
         """Reads the workspace ahead of the first command. Run it as a task; cancelling it stops the work."""
@@ -93,11 +102,8 @@ class Store:
                 if any(Path(path).stat().st_size > LARGEST_NAMED_FILE for path in intent.paths):
                     return "This cannot be undone: the file is too large for a checkpoint."
             return "This can be undone."
-        part = "part of the workspace only, as it is too large" if self._capped else "the workspace"
-        return (
-            f"Changes to files can be undone in {part}. Not covered: ignored, secret and very large files, "
-            "git's own state, and anything outside the workspace."
-        )
+        files = "some of this large workspace's files" if self._capped else "workspace files"
+        return f"Undo covers only {files}: not ignored, secret, huge or in .git."
 
     def adopt(self, events: Iterable[Event]) -> None:
         """Keeps for this session the snapshots that `events` name, as a fork must."""

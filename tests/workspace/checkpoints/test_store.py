@@ -56,7 +56,7 @@ async def test_limits_cut_off_the_deepest_and_say_so(workspace, root, limits):
     sh(root, "echo a > top; mkdir d; for n in 1 2 3 4 5 6; do echo long enough > d/$n; done")
     store = Store(workspace, "s", limits)
     assert "past the limit" in (await store.take(COMMAND)).left_out[0]
-    assert "part of the workspace only" in store.promise(COMMAND)
+    assert "only some of" in store.promise(COMMAND)
     assert [change.path for change in await changed(store, "echo b > top")] == ["top"]
 
 
