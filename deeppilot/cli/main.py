@@ -15,6 +15,9 @@ from deeppilot.cli.arguments import SUBCOMMANDS, parse
 
 
 def main() -> NoReturn:
+    if sys.getfilesystemencoding() == "ascii" and "utf8" not in sys._xoptions:
+        # No Chinese prompt, path or command would get through, and Python settles this only as it starts.
+        os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
     # Starting is mostly importing, which makes many objects and little garbage.
     gc.set_threshold(200_000, 20, 100)
     for stream in (sys.stdout, sys.stderr):

@@ -115,3 +115,18 @@ def test_a_command_killed_with_deeppilot_is_undone_and_the_model_is_told(root, t
     assert cli("-c", "-p", "again").returncode == 0
     assert "- f is back" in str(standin.last)
     assert "nothing to undo" in cli("undo").stderr
+
+
+def test_undo_points_to_earlier_sessions(run, agent):
+    agent(call("write", file_path="f", content="x"))
+    agent(prompt="what did you do?")
+    status, output = run("undo")
+    assert status == 1 and "--session" in output
+
+
+def test_chinese_works_in_an_ascii_locale(root, standin, cli, monkeypatch):
+    monkeypatch.setenv("LC_ALL", "C")
+    monkeypatch.setenv("PYTHONUTF8", "0")
+    standin.script(call("bash", command="echo 中文 > 新.txt"), "完成")
+    assert cli("-p", "你好", "--mode", "yolo").stdout == "完成\n"
+    assert standin.last[1]["content"] == "你好" and (root / "新.txt").read_text() == "中文\n"
