@@ -102,6 +102,9 @@ class Bubblewrap:
         for paths, how in ((plan.readable, "--ro-bind"), (plan.writable, "--bind")):
             for path in filter(os.path.exists, paths):
                 mounts.add(path, how, path)
+        # In the private /tmp, a write beside the workspace would seem to succeed, and be lost.
+        if (above := plan.writable[0].parent) not in mounts.table and not mounts.shows(above):
+            mounts.add(above, "--tmpfs")
         for path in sorted((*plan.hidden, *_sockets()), key=_depth):
             if os.path.exists(path) and mounts.shows(path):
                 mounts.add(path, *(("--tmpfs",) if path.is_dir() else ("--ro-bind", "/dev/null")))

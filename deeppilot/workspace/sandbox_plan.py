@@ -37,6 +37,7 @@ class Plan:
     """Where paths nest, the deepest decides. All else can be read, and not written."""
 
     writable: tuple[Path, ...]
+    """The workspace's root comes first."""
     readable: tuple[Path, ...]
     hidden: tuple[Path, ...]
     frozen: tuple[Path, ...]

@@ -5,7 +5,9 @@ import socket
 import subprocess
 import sys
 import sysconfig
+import tempfile
 import venv
+from pathlib import Path
 
 import pytest
 
@@ -296,3 +298,11 @@ async def test_too_much_to_guard_is_refused(terminal, root, monkeypatch):
     write(root / "a.pem")
     write(root / "b.pem")
     assert "too large" in await terminal.shell.sandbox_problem()
+
+
+async def test_a_write_beside_a_workspace_in_tmp_fails_rather_than_vanish(workspace):
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+        root = write(Path(folder, "project/f")).parent
+        async with Terminal(Workspace(root, workspace.home), sandboxed=True) as terminal:
+            allowed = ["touch new", "touch /tmp/new"]
+            assert await succeeded(terminal, [*allowed, "touch ../new"]) == allowed
