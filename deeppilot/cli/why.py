@@ -18,7 +18,7 @@ _LONGEST_PART = 4000
 
 
 def run(args: argparse.Namespace, workspace: Workspace) -> int:
-    if not (location := _parse(args.location)):
+    if not (location := _parse(args.location, workspace.root)):
         print(visible(f"Give the place as PATH:LINE, such as src/app.py:12, not {args.location!r}."), file=sys.stderr)
         return 2
     path, line = location
@@ -37,12 +37,16 @@ def run(args: argparse.Namespace, workspace: Workspace) -> int:
     return 0
 
 
-def _parse(location: str) -> tuple[Path, int] | None:
-    """A column after the line, as compilers print it, is passed over."""
+def _parse(location: str, root: Path) -> tuple[Path, int] | None:
+    """A path is from the current folder, or else from `root`. A compiler's column after the line is passed over."""
     patterns = (r"(.+):([0-9]{1,12}):?", r"(.+):([0-9]{1,12}):[0-9]+:?")
     matches = [match for pattern in patterns if (match := re.fullmatch(pattern, location, re.DOTALL))]
-    places = [(Path(os.path.realpath(os.path.expanduser(match[1]))), int(match[2])) for match in matches]
-    return next((place for place in places if os.path.exists(place[0])), places[-1] if places else None)
+    places = [
+        (Path(os.path.realpath(base / os.path.expanduser(match[1]))), int(match[2]))
+        for base in (Path(), root)
+        for match in matches
+    ]
+    return next((place for place in places if os.path.exists(place[0])), places[len(matches) - 1] if places else None)
 
 
 def _describe(origin: Origin, now: tuple[str, int]) -> list[str]:

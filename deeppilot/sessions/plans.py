@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
 from deeppilot.core.journal import Journal
-from deeppilot.core.values import FileChange
+from deeppilot.core.values import FileChange, Snapshot
 from deeppilot.sessions.history import Effect
 from deeppilot.workspace.branch import current_head
 from deeppilot.workspace.checkpoints import Store
@@ -106,6 +106,14 @@ def lost(effect: Effect) -> list[Delta]:
         for delta in effect.deltas
         if not delta.undoable and delta.old != ABSENT and delta.new.kind not in ("ignored", "capped")
     ]
+
+
+def unwatched(snapshots: Iterable[Snapshot]) -> Effect:
+    """A change in a folder that is past the limits leaves no trace, so such folders are always named."""
+    reason = f" ({REASONS['capped']})"
+    names = [name.removesuffix(reason) for each in snapshots for name in each.left_out if name.endswith(reason)]
+    warning = f"Commands may also have changed what is {REASONS['capped']}, such as {_some([*dict.fromkeys(names)])}."
+    return Effect(warning=warning if names else "")
 
 
 def _uncovered(effects: Sequence[Effect]) -> list[str]:

@@ -13,8 +13,16 @@ from deeppilot.core.events import Note, Restored
 from deeppilot.core.journal import Journal, LogError
 from deeppilot.core.trajectory import ActionRecord
 from deeppilot.core.values import FileChange
-from deeppilot.sessions.history import Effect, History, between, effect_of, turn_effects, unfinished_restore
-from deeppilot.sessions.plans import Plan, PlannedFile, build_plan, lost
+from deeppilot.sessions.history import (
+    Effect,
+    History,
+    between,
+    effect_of,
+    snapshots_of,
+    turn_effects,
+    unfinished_restore,
+)
+from deeppilot.sessions.plans import Plan, PlannedFile, build_plan, lost, unwatched
 from deeppilot.settings.places import write_private
 from deeppilot.workspace.branch import current_head
 from deeppilot.workspace.checkpoints import CheckpointError, Store
@@ -184,7 +192,7 @@ def _effects(store: Store, objects: Objects, history: History, calls: Sequence[A
         watched = any(effect.watched for effect in effects)
         effects = [replace(e, deltas=tuple(d for d in e.deltas if d.path not in paths), heads=()) for e in effects]
         effects.append(replace(redo, watched=watched))
-    return effects
+    return [*effects, unwatched(snapshots_of(call)[0] for call in calls)]
 
 
 def _history(journal: Journal, store: Store) -> History:

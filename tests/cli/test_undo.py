@@ -82,6 +82,7 @@ def test_why(root, run, agent):
     agent(call("bash", thought="It needs a line.", command="echo new >> d/f"), prompt="加一行")
     (root / "d/f").write_text("top\nold\nnew\n")
     status, output = run("why", "f:3", cwd=root / "d")
+    assert run("why", "d/f:3", cwd=root / "d") == (status, output)
     assert status == 0
     for part in (
         "step 1 of",
@@ -130,3 +131,12 @@ def test_chinese_works_in_an_ascii_locale(root, standin, cli, monkeypatch):
     standin.script(call("bash", command="echo 中文 > 新.txt"), "完成")
     assert cli("-p", "你好", "--mode", "yolo").stdout == "完成\n"
     assert standin.last[1]["content"] == "你好" and (root / "新.txt").read_text() == "中文\n"
+
+
+def test_undo_names_the_folders_that_no_checkpoint_watches(root, run, agent, monkeypatch):
+    monkeypatch.setenv("HOME", str(root))
+    sh(root, "mkdir .config; echo a > .config/f")
+    for command, expected in (("echo b > .config/f; touch g", 0), ("echo c > .config/f", 1)):
+        agent(call("bash", command=command), prompt=command)
+        status, output = run("undo")
+        assert status == expected and "past the limits of a checkpoint, such as .config." in output

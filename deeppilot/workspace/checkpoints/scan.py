@@ -170,8 +170,10 @@ class Scanner:
             unwanted = ignored and path not in visit.rules.tracked
             secret = not is_folder and is_secret(name)
             excepted = (unwanted or secret) and (name in pinned or (covered and not secret))
-            if name == ".git" or path in self._closed or (is_folder and self._is_private(visit.folder, name)):
+            if name == ".git" or path in self._closed:
                 entry = Entry("ignored")
+            elif is_folder and self._is_private(visit.folder, name):
+                entry = Entry("capped")
             elif (unwanted or secret) and not excepted:
                 entry = left_out("secret" if secret else "ignored", status)
             elif was and was.has_content and old_stamps[name] == _stamp(status):

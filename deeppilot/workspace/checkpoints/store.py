@@ -36,7 +36,7 @@ T = TypeVar("T")
 _MOST_NAMED = 20
 _WAITING = "Waiting for an action of another session or subagent: changes to one workspace take turns."
 REASONS = {
-    "capped": "past the limit on a snapshot's size",
+    "capped": "past the limits of a checkpoint",
     "oversized": "too large",
     "unreadable": "unreadable",
     "secret": "secret",

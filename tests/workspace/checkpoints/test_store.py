@@ -64,7 +64,7 @@ async def test_in_the_home_folder_hidden_folders_and_our_own_are_left_out(worksp
     monkeypatch.setenv("HOME", str(root))
     sh(root, "mkdir .aws; touch .aws/credentials .bashrc")
     store = Store(replace(workspace, home=Home(root / "state", root / "state")), "s")
-    assert (await store.take(COMMAND)).left_out == (".aws (ignored)", "state (ignored)")
+    assert (await store.take(COMMAND)).left_out == (".aws (past the limits of a checkpoint)", "state (ignored)")
     assert [change.path for change in await changed(store, "echo a >> .bashrc")] == [".bashrc"]
 
 
