@@ -41,7 +41,10 @@ class GrepTool(TypedTool[GrepArguments]):
         path, pattern = locate(workspace, given), line_pattern(arguments.pattern)
         search = Search(pattern)
         excluding = arguments.include.startswith("!")
-        names = Glob(expand_braces(arguments.include.removeprefix("!"))) if arguments.include else None
+        globs = expand_braces(arguments.include.removeprefix("!"))
+        # Models often write a list, `*.c, *.h`, which as one glob would quietly match nothing.
+        globs += [part.strip() for glob in globs if "," in glob for part in glob.split(",") if part.strip()]
+        names = Glob(globs) if arguments.include else None
 
         def in_folder(candidates: list[str]) -> Found:
             if names:

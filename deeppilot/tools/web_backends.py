@@ -48,7 +48,11 @@ class DeepSeekSearch:
         if len(query) > 128:
             raise ToolError("The query has more than 128 characters; shorten it.")
         url = re.sub(r"(/(v1|beta))?/*$", "", self.base_url) + "/v1/tools/search"
-        advice = {401: "The key was not accepted.", 402: "The account has no balance left."}
+        advice = {
+            401: "The key was not accepted.",
+            402: "The account has no balance left.",
+            404: "This server does not pass on DeepSeek's search. The user can set searxng_url.",
+        }
         headers = {"Authorization": f"Bearer {self.key}"} if self.key else {}
         results = await _results("POST", url, advice, headers=headers, json={"query": query, "count": RESULTS})
         return _hits(results, "url", "snippet", "date")

@@ -80,7 +80,10 @@ def _nearest(text: str, old: str) -> str:
     numbers = range(max(0, start - 1), min(len(lines), first + len(wanted) + 1, start + _SHOWN_LINES))
     word = max(old.split(), key=len, default="")
     rows = (f"{n + 1}\t{excerpt(lines[n], max(0, lines[n].find(word)), _SHOWN_WIDTH)}" for n in numbers)
-    return "\n".join(("The closest text is:", *rows))
+    # Such a difference is easy to miss in the rows, and the same edit would come again.
+    blank = "".join(old.split()) in "".join("".join(lines[first : first + len(wanted)]).split())
+    hint = "Only white space differs, perhaps at the end of a line. " * blank
+    return "\n".join((f"{hint}The closest text is:", *rows))
 
 
 def _likeliest_start(lines: list[str], wanted: list[str]) -> int | None:

@@ -116,6 +116,8 @@ async def test_encoding_bom_and_line_ends_are_kept(desk, encoding, bom, old, new
         (b"one\ntotal = price * count\n", "total = price*amount", "", "closest text is:\n1\tone\n2\ttotal = price"),
         (b"-\n" * 50 + b"def f():\n    go() \n", "def f():\n    go()\n", "", "51\tdef f.*\n52\t    go"),
         ("p(“你好世界”)".encode(), 'p("你好世界")', "", "1\tp.“你好世界”"),
+        (b"a = 1  \nb = 2\n", "a = 1\nb = 2", "", "Only white space differs"),
+        (b"a = 10\nb = 22\n", "a = 10\nb = 33", "", "changed. The closest"),
         (b"abc\n", "zzzz", "", "Nothing like it"),
         (b"x", "x", "x", "are the same"),
         (b"x", "", "y", "old_string is empty"),

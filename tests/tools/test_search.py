@@ -123,6 +123,7 @@ async def test_include(grep, root):
     make(root, dict.fromkeys(["a.py", "b.js", "src/c.ts", "src/d.py", "skip/e.py"], "x") | {".gitignore": "skip"})
     assert await grep("x", include="*.py") == ["a.py:1:x", "src/d.py:1:x"]
     assert await grep("x", include="*.{js,ts}") == await grep("x", include="!*.py") == ["b.js:1:x", "src/c.ts:1:x"]
+    assert await grep("x", include="*.js, *.ts") == await grep("x", include="*.{js,ts}")
     assert await grep("x", include="src/*.py") == await grep("x", path="src", include="src/*.py") == ["src/d.py:1:x"]
 
 

@@ -67,6 +67,11 @@ async def test_failures_name_their_cause(site, status, body, cause):
         await search(SearxngSearch(site.url), ["a"])
 
 
+async def test_a_relay_without_search_names_the_way_out(site):
+    with pytest.raises(ToolError, match="searxng_url"):
+        await search(DeepSeekSearch(site.url, ""), ["a"])
+
+
 async def test_ddgs(monkeypatch):
     """The real library, with its table of engines replaced by one that has no connection at all."""
     from ddgs.engines import ENGINES
