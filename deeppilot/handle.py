@@ -99,7 +99,10 @@ class Handle:
                 raise ToolError(f"{workspace.display(path)} is secret or forbidden by a rule. Drop the @ to name it.")
             if vouched is not None and path not in vouched and not workspace.contains(path):
                 raise ToolError(f"That command attaches {path}, outside the workspace. Add @{path} to allow it.")
-            found[mention] = attachment = attach(workspace, *mention)
+            try:
+                found[mention] = attachment = attach(workspace, *mention)
+            except ToolError as error:
+                raise ToolError(f"{workspace.display(path)} cannot be attached. {error}") from None
             if attachment.image and not await self.link.learn_images():
                 raise ToolError(f"{self.link.server.model} does not take images, so {attachment.name} was not sent.")
         return text, tuple(found.values())

@@ -71,6 +71,10 @@ class Agent:
         return self._task is not None
 
     @property
+    def stopping(self) -> bool:
+        return self.busy and self._stop is not None
+
+    @property
     def is_subagent(self) -> bool:
         return bool(self.key_prefix)
 

@@ -28,6 +28,7 @@ class Completion:
     """How many characters before the cursor."""
     text: str
     detail: str = ""
+    is_whole_input: bool = False
 
 
 class Completer:
@@ -53,7 +54,7 @@ class Completer:
         word = before_cursor[1:].lower()
         found = [command for command in available(self._desk) if word in command.name.lower()]
         found.sort(key=lambda command: (command.name != word, not command.name.startswith(word)))
-        return [Completion(len(before_cursor), visible(f"/{each.name}"), each.description) for each in found]
+        return [Completion(len(before_cursor), visible(f"/{c.name}"), c.description, c.runs_bare) for c in found]
 
     async def _list_paths(self) -> list[str]:
         from deeppilot.workspace.finding import find_files

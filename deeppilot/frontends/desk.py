@@ -6,6 +6,7 @@ import asyncio
 import gc
 import re
 import time
+import unicodedata
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Protocol
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
 GO_ON = "Go on."
 _LARGEST_PASTE = 4_000_000
 _LONG_TURN_SECONDS = 10
+_TWICE_SECONDS = 3
 _NEXT_MODE: dict[Mode, Mode] = {"ask": "edits", "edits": "auto", "auto": "plan"}
 _COMMAND = re.compile(r"/([^\s/]+)(?:\s+(.*))?", re.DOTALL)
 
@@ -78,6 +80,7 @@ class Desk:
         self.step = 0
         self.can_go_on = False
         """The last turn stopped at a budget, so Enter alone goes on."""
+        self._ctrl_c_at: float | None = None
         self._one_input = asyncio.Lock()
         self._tasks: set[asyncio.Future[None]] = set()
 
@@ -96,6 +99,8 @@ class Desk:
         """Leaves the present session, if there is one, only once the next has opened."""
         handle, transcript = await asyncio.to_thread(_load, launch, self.is_open)
         if self.is_open:
+            if jobs := [job.command for job in self.handle.shell.jobs() if job.status == "running"]:
+                transcript.add(Block("notice", f"Ended with the session that you left: {'; '.join(jobs)}"))
             self.handle.journal.listeners.remove(self._on_event)
             await self.handle.close()
         self.handle, self.transcript, self.is_open = handle, transcript, True
@@ -116,6 +121,9 @@ class Desk:
             await self.handle.close()
 
     def submit(self, text: str) -> None:
+        # A Chinese input method gives these two signs at full width.
+        text = re.sub(r"^[／！](?=[a-z])", lambda sign: unicodedata.normalize("NFKC", sign[0]), text)
+
         async def in_turn() -> None:
             async with self._one_input:
                 self.history.add(self.handle.journal.scrub(text))
@@ -147,8 +155,21 @@ class Desk:
         return bool(messages)
 
     def cycle_mode(self) -> None:
+        async def once_open() -> None:
+            async with self._one_input:
+                self.cycle_mode()
+
         if self.is_open:
             self.handle.set_mode(_NEXT_MODE.get(self.handle.policy.mode, "ask"))
+        else:
+            self.spawn(once_open)
+
+    def means_quit(self, is_ctrl_c: bool) -> bool:
+        """Told of every key. A second Ctrl+C quits, unless the first only cleared a draft and a turn still runs."""
+        pressed_at, self._ctrl_c_at = self._ctrl_c_at, time.monotonic() if is_ctrl_c else None
+        if self.activity and not self.handle.agent.stopping:
+            return False
+        return is_ctrl_c and pressed_at is not None and time.monotonic() < pressed_at + _TWICE_SECONDS
 
     def takes_paste(self, text: str) -> bool:
         if len(text) > _LARGEST_PASTE:
@@ -175,8 +196,8 @@ class Desk:
         return picked.indexes[0] if picked and picked.indexes else None
 
     async def approve(self, approval: Approval) -> Answer:
-        dialog = ApprovalDialog(approval, str(self.launch.workspace.root))
-        self.transcript.mark_waiting(approval.key, True)
+        action = self.transcript.mark_waiting(approval.key, True)
+        dialog = ApprovalDialog(approval, str(self.launch.workspace.root), bool(action and action.depth))
         self.front.call_user(dialog.title)
         try:
             return await self.front.dialogs.run(dialog)
@@ -209,7 +230,8 @@ class Desk:
         try:
             await work()
         except (InputError, SettingsError, SessionError, ToolError, ModelError, LogError, OSError) as error:
-            self.tell(str(error), "error")
+            plainer = f"{error.filename}: {error.strerror}." if isinstance(error, OSError) and error.filename else ""
+            self.tell(plainer or str(error), "error")
             # A slash command is short, and would be in the way of the next input.
             if draft and not _COMMAND.fullmatch(draft):
                 self.front.restore_draft(draft)

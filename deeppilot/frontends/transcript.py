@@ -50,6 +50,10 @@ class Block:
     changes: tuple[FileChange, ...] = ()
     attachments: tuple[str, ...] = ()
     hidden: bool = False
+    seq: int = 0
+    """Of the first record that it shows."""
+    rewound: bool = False
+    """A rewind has taken it out of the conversation."""
     version: int = 0
     """Grows with each change, so that a view knows when to draw it again."""
 
@@ -67,7 +71,7 @@ class Block:
         word = _WORDS.get(self.state, "")
         if self.kind == "action":
             name = self.intent.tool if self.intent else self.call.name if self.call else ""
-            title = self.intent.title if self.intent else _gist(self.call)
+            title = (self.intent.title if self.intent else _gist(self.call))[:999].strip().replace("\n", " ⏎ ")
             slow = self.seconds >= 0.5 or (self.intent and self.intent.kind == "command" and self.seconds)
             summary = "" if word else one_line(self.summary, 40) or ("failed" if self.state == "failed" else "")
             details = [word, summary if (self.intent and self.intent.kind != "edit") or self.state != "ok" else ""]
@@ -123,8 +127,7 @@ class Transcript:
         self._turn = 0
         self._turn_unshown = False
         self._touched: list[Block] = []
-        self._course: list[e.Event] = []
-        """The replies and the rewinds."""
+        self._rewinds: list[e.Rewound] = []
         for event in events:
             self.apply(event)
 
@@ -136,15 +139,20 @@ class Transcript:
         if key not in self._speakers:
             self._speakers[key] = _Speaker(1, self._calls[key][1] if key in self._calls else None)
         self._apply(inner, self._speakers[key])
+        for block in self._touched:
+            block.seq = block.seq or event.seq
         return self._touched
 
     def add(self, block: Block) -> None:
         """For what is shown but not logged, such as a command's report."""
         self._add(block, self._speakers[""])
 
-    def mark_waiting(self, key: str, waiting: bool) -> None:
-        if key in self._calls and not (action := self._calls[key][0]).settled:
+    def mark_waiting(self, key: str, waiting: bool) -> Block | None:
+        """Returns the call's action."""
+        action = self._calls[key][0] if key in self._calls else None
+        if action and not action.settled:
             self._change(action, state="waiting" if waiting else "running" if action.approved_by else "queued")
+        return action
 
     def last_answer(self) -> str:
         answers = (block for block in reversed(self.blocks) if block.kind == "answer" and not block.depth)
@@ -165,7 +173,6 @@ class Transcript:
             case e.ThoughtDelta() | e.TextDelta():
                 self._delta(event, speaker)
             case e.Reply():
-                self._course += [] if speaker.depth else [event]
                 self._reply(event, speaker)
             case e.CallPrepared() | e.CallStarted() | e.OutputDelta() | e.CallFinished():
                 self._call(event, speaker)
@@ -178,7 +185,7 @@ class Transcript:
                 title = f"Context compacted from {compact_number(event.tokens_before)} tokens: {how}"
                 self._add(Block("note", event.summary or title, title), speaker)
             case e.Restored():
-                title = f"{event.action.capitalize()}: {count(len(event.changes), 'file')} put back"
+                title = f"{event.action.capitalize()}: {count(len(event.changes), 'file')} changed"
                 self._add(Block("note", "", title, changes=event.changes), speaker)
             case e.Rewound():
                 self._rewind(event)
@@ -223,7 +230,10 @@ class Transcript:
             case e.CallStarted():
                 failure = f"; no checkpoint: {event.before.error}" if event.before and event.before.error else ""
                 sandbox = ", in the sandbox" if event.sandboxed else ""
-                self._change(action, state="running", approved_by=event.approved_by + sandbox + failure)
+                asks = action.intent and action.intent.tool in ("ask_user_question", "exit_plan_mode")
+                self._change(
+                    action, state="waiting" if asks else "running", approved_by=event.approved_by + sandbox + failure
+                )
             case e.OutputDelta():
                 self._change(observation, text=event.tail, state="running", hidden=False)
             case e.CallFinished():
@@ -255,9 +265,15 @@ class Transcript:
 
     def _rewind(self, event: e.Rewound) -> None:
         # Nothing is erased, so the rewound steps stay in sight, above a line that says the model has lost them.
-        undone = is_redo(event, self._course)
-        self._course.append(event)
-        steps = [each.step for each in surviving(self._course) if isinstance(each, e.Reply)]
+        undone = is_redo(event, self._rewinds)
+        self._rewinds.append(event)
+        logged = [block for block in self.blocks if block.seq and block.kind != "notice"]
+        course = sorted([*self._rewinds, *(e.Event(seq=block.seq) for block in logged)], key=lambda each: each.seq)
+        kept = {each.seq for each in surviving(course)}
+        for block in logged:
+            if block.rewound != (block.seq not in kept):
+                block.rewound, block.version = not block.rewound, block.version + 1
+        steps = [block.step for block in logged if block.step and not (block.depth or block.rewound)]
         where = f"just after step {steps[-1]}" if steps else "its start"
         text = f"The conversation is rewound to {where}. The model does not see what came after."
         self.add(

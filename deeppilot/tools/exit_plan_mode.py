@@ -32,9 +32,7 @@ class ExitPlanModeTool(TypedTool[PlanArguments]):
             raise ToolError("The plan is empty.")
 
         async def run() -> Observation:
-            question = Question(
-                "Go ahead with this plan? Write notes to send it back.", _OPTIONS, document=arguments.plan
-            )
+            question = Question("Go ahead? Or write notes on the plan.", _OPTIONS, document=arguments.plan)
             answer = await context.ask(question)
             if answer is None:
                 return Observation(

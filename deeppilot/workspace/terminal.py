@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import termios
 import tty
+from contextlib import suppress
 
 
 def is_dumb_terminal() -> bool:
@@ -13,10 +14,12 @@ def is_dumb_terminal() -> bool:
 
 def read_key(prompt: str) -> str:
     """Whatever was typed before the prompt showed is dropped."""
-    saved = termios.tcgetattr(0)
-    try:
-        tty.setcbreak(0, termios.TCSAFLUSH)
-        print(prompt, end="", flush=True)
-        return os.read(0, 64).decode(errors="replace").strip()
-    finally:
-        termios.tcsetattr(0, termios.TCSAFLUSH, saved)
+    with suppress(termios.error, OSError):  # The terminal has gone.
+        saved = termios.tcgetattr(0)
+        try:
+            tty.setcbreak(0, termios.TCSAFLUSH)
+            print(prompt, end="", flush=True)
+            return os.read(0, 64).decode(errors="replace").strip()
+        finally:
+            termios.tcsetattr(0, termios.TCSAFLUSH, saved)
+    return ""

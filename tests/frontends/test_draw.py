@@ -88,7 +88,7 @@ def test_finished_markdown_is_not_drawn_again():
 
 
 def test_markup_is_shown_as_typed():
-    text = "[/x] [a=1,b] z [b + <b>c</b>\n\n[ref]: here"
+    text = "[/x] [a=1,b] z [b + __init__.py <b>c</b>\n\n[ref]: here"
     assert "\n".join(line.text for line in Markdown(80).draw(text)) == text
 
 

@@ -147,7 +147,7 @@ def test_suspending_to_the_shell_and_back(terminal, standin, pytestconfig):
     assert b"\x1b[?1049l" in shell.raw
     shell.raw = b""
     shell.send("fg\n")
-    shell.wait_for(lambda: b"kept" in shell.raw)
+    shell.wait_for(lambda: b"kept" in shell.raw and b"Things to try" in shell.raw)
     shell.send(" still")
     shell.wait_for("kept still")
 

@@ -23,6 +23,11 @@ class Command:
     run: Callable[[Desk, str], Awaitable[None]]
     needs_idle: bool = False
 
+    @property
+    def runs_bare(self) -> bool:
+        """It needs nothing after its name."""
+        return self.arguments[:1] in ("", "[")
+
 
 async def _help(desk: Desk, _: str) -> None:
     desk.report(help_page(desk))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import unicodedata
 from collections.abc import Iterable
 from dataclasses import replace
 
@@ -13,14 +14,15 @@ from deeppilot.frontends.text import one_line, visible
 from deeppilot.frontends.transcript import Block
 
 _LONGEST_IN_SIGHT = 140
-_WORD_SECONDS = 0.25
-"""A letter that another follows this soon is the start of a word, such as "also", and no answer."""
+_WORD_SECONDS = {"y": 0.1, "n": 0.1, "a": 0.35, "e": 0.25}
+"""A letter that another follows this soon starts a word, such as "also". The common answers must not feel slow."""
 
 
 class ApprovalDialog(Dialog[Answer]):
-    def __init__(self, approval: Approval, root: str) -> None:
+    def __init__(self, approval: Approval, root: str, by_subagent: bool) -> None:
         intent = approval.intent
-        super().__init__(f"Allow {intent.tool}{'' if intent.command else ' ' + one_line(intent.title)}?", unasked=True)
+        what = intent.tool if intent.command else f"{intent.tool} {one_line(intent.title)}"
+        super().__init__(f"{'A subagent asks. ' * by_subagent}Allow {what}?", unasked=True)
         self._approval = approval
         self._rules = ", ".join(approval.rules)
         # What has to be cut to stay in sight is also in the part that scrolls, whole.
@@ -50,13 +52,13 @@ class ApprovalDialog(Dialog[Answer]):
         return [*lines, *wrap(hints, width)]
 
     def press(self, key: str, character: str, draft: Draft) -> bool:
+        if character in "ｙａｐｎｒｅ":  # From a Chinese input method.
+            character = unicodedata.normalize("NFKC", character)
         if self._held:
             held = self._held[0]
             self._release()
             if character == held or key == "enter":
                 self._act(held)
-                if self.stage == "p" and key == "enter":
-                    self.finish(Answer("project"))
                 return True
             if key != "escape":  # It was typing after all, and this key is for the draft too.
                 draft.type(held)
@@ -68,10 +70,11 @@ class ApprovalDialog(Dialog[Answer]):
             self.finish(Answer("reject"))
         elif character not in self._keys:
             return False
-        elif character == "r" or draft.typed:  # With text in the draft, only Tab can have led here.
+        elif character not in _WORD_SECONDS or draft.typed:  # With text in the draft, only Tab can have led here.
             self._act(character)
         else:
-            self._held = character, asyncio.get_running_loop().call_later(_WORD_SECONDS, self._act, character)
+            timer = asyncio.get_running_loop().call_later(_WORD_SECONDS[character], self._act, character)
+            self._held = character, timer
         return True
 
     def _release(self) -> None:

@@ -102,6 +102,8 @@ class MenuDialog(Dialog[Picked | None]):
         return Picked((self._shown[self._place],)) if self._shown else None
 
     def _numbers(self, text: str) -> tuple[int, ...]:
+        if labelled := [index for index, choice in enumerate(self.menu.choices) if choice.label == text]:
+            return (labelled[0],)  # Where the labels are numbers themselves, "2" means the one that says 2.
         if not (self._numbered and re.fullmatch(r"[\d\s,，]{1,999}" if self.menu.multiple else r"\d{1,6}", text)):
             return ()
         indexes = tuple(dict.fromkeys(int(number) - 1 for number in re.findall(r"\d+", text)))

@@ -60,7 +60,12 @@ def draw_block(block: Block, width: int, rows: int, more: str = "", markdown: Ma
             lines = list(hang(wrap([(block.text, "dim")], inner - 2), (sign, role)))
         case _:
             lines = [_headline(block, inner, rows > 0), *_panel_body(block, inner - 2, rows, more)]
-    return placed(block, lines)
+    return placed(block, [*map(_faded, lines)] if block.rewound else lines)
+
+
+def _faded(line: Line) -> Line:
+    margin = tuple((text, "dim") for text, _ in line.margin)
+    return Line(tuple((text, f"{roles} dim strike") for text, roles in line.spans), margin, "", line.wrapped)
 
 
 def inner_width(block: Block, width: int) -> int:
@@ -98,7 +103,7 @@ def body(block: Block, width: int) -> Iterator[Line]:
 def _headline(block: Block, width: int, is_open: bool) -> Line:
     label = LABELS[block.kind].ljust(_LABEL_WIDTH)
     name, details = block.headline_parts()
-    beneath_diff = block.changes and block.intent and block.intent.command
+    beneath_diff = block.changes and block.intent and block.intent.command and "\n" in block.text.strip()
     if is_open and block.kind != "action" and block.settled and not (block.title or beneath_diff):
         name = ""  # It is the body's first words.
     trouble = block.kind == "action" and block.state not in ("ok", "queued", "running")

@@ -100,6 +100,8 @@ def _inline(node: Node, roles: str) -> Iterator[Span]:
             yield "\n", ""
         elif child.type in ("text", "code_inline"):
             yield child.content, f"{roles} literal" if child.type == "code_inline" else roles
+        elif child.markup == "__":  # Far more often `__init__.py` than bold.
+            yield from (("__", roles), *_inline(child, roles), ("__", roles))
         else:
             inner = list(_inline(child, f"{roles} {_INLINE_ROLES.get(child.type, '')}"))
             yield from inner

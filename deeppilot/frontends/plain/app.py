@@ -67,7 +67,6 @@ class PlainApp:
         self._printing: asyncio.TimerHandle | None = None
         self._told_dialog: object = None
         self._told_choices: object = None
-        self._last_key = ""
         self._editing = False
 
     async def serve(self, first_inputs: Sequence[str]) -> None:
@@ -97,7 +96,8 @@ class PlainApp:
         self.show(blocks[-_MOST_RESUMED_BLOCKS:])
 
     def show(self, blocks: Sequence[Block]) -> None:
-        self._changed |= dict.fromkeys(blocks)
+        for block in blocks:  # In the order of their last change, so that an action comes before its observation.
+            self._changed[block] = self._changed.pop(block, None)
         self._printing = self._printing or asyncio.get_running_loop().call_later(_PRINT_SECONDS, self._print)
 
     def restore_draft(self, text: str) -> None:
@@ -155,7 +155,8 @@ class PlainApp:
         return "".join(f"{row}\n" for row in rows)
 
     def _draft_changed(self) -> None:
-        self._last_key = ""
+        if self._prompt.buffer.text:
+            self.desk.means_quit(False)
         self.dialogs.draft_changed()
         self._prompt.redraw()
 
@@ -177,14 +178,14 @@ class PlainApp:
 
     def _press(self, key: str, event: KeyPressEvent) -> None:
         prompt, buffer, desk = self._prompt, self._prompt.buffer, self.desk
-        dialog, twice = self.dialogs.top, key == self._last_key
+        dialog, twice = self.dialogs.top, desk.means_quit(key == "c-c")
         if not self.dialogs.press(key, key if len(key) == 1 else ""):
             match key:
                 case "enter" if not prompt.entry:
                     desk.submit(prompt.take())
-                case "tab":
+                case "tab" if not prompt.open_chip():
                     buffer.complete_next() if buffer.complete_state else buffer.start_completion(select_first=True)
-                case "up" if not prompt.entry and (buffer.text or not desk.take_back()):
+                case "up" if not prompt.entry and (buffer.document.cursor_position_row or not desk.take_back()):
                     buffer.auto_up()
                 case "down" if not prompt.entry:
                     buffer.auto_down()
@@ -197,6 +198,8 @@ class PlainApp:
                     self.dialogs.press("escape", "")
                 case "c-c" if buffer.text and not prompt.entry:
                     prompt.take()
+                case "c-c" if not desk.activity:
+                    desk.tell("Ctrl+C again quits.")
                 case "c-c" | "escape":
                     desk.interrupt()
                 case "c-g" if not prompt.entry:
@@ -206,7 +209,6 @@ class PlainApp:
                     desk.tell(f"Panels are printed {'whole' if self._printer.whole else 'short'} from now on.")
                 case _ if len(key) == 1 or key == "c-j":
                     prompt.type("\n" if key == "c-j" else key)
-        self._last_key = key
         prompt.redraw()
 
     async def _edit(self) -> None:

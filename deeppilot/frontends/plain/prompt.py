@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+import shutil
 import sys
 from collections.abc import AsyncGenerator, Callable, Iterator
 from contextlib import contextmanager
@@ -15,8 +17,9 @@ from prompt_toolkit.output import DummyOutput, create_output
 
 from deeppilot.frontends.completion import Completer
 from deeppilot.frontends.dialogs.stack import Entry
+from deeppilot.frontends.draw.lines import cells, reach
 from deeppilot.frontends.pastes import Pastes
-from deeppilot.frontends.text import one_line
+from deeppilot.frontends.text import one_line, visible
 from deeppilot.workspace.terminal import is_dumb_terminal
 
 
@@ -62,6 +65,13 @@ class LinePrompt:
         else:
             self.replace_all("\n".join(filter(None, (text, self.typed))))
 
+    def open_chip(self) -> bool:
+        text = self.buffer.text
+        if chip := self.pastes.chip_at(text, self.buffer.cursor_position):
+            opened = text[: chip[0]] + visible(self.pastes.unfold(text[slice(*chip)]))
+            self.buffer.document = Document(opened + text[chip[1] :], len(opened))
+        return bool(chip)
+
     def take(self) -> str:
         text = self.typed
         self.buffer.reset(append_to_history=True)
@@ -83,9 +93,10 @@ class LinePrompt:
 
     def redraw(self) -> None:
         self.app.invalidate()
-        self._echo(
-            self._sign + ("*" * len(self.buffer.text) if self._is_secret() else one_line(self.buffer.text, 4000))
-        )
+        text = "*" * len(self.buffer.text) if self._is_secret() else visible(self.buffer.text[-400:])
+        # Only its end, as a line that has wrapped cannot be written again.
+        backwards, room = re.sub(r"[\n\t]", " ", text)[::-1], shutil.get_terminal_size().columns - len(self._sign) - 1
+        self._echo(self._sign + backwards[: reach(backwards, 0, room)][::-1])
 
     @property
     def _sign(self) -> str:
@@ -98,7 +109,7 @@ class LinePrompt:
         """A dumb terminal can only add to its line, or write it again."""
         if self.is_dumb:
             old, self._echoed = self._echoed, line
-            sys.stdout.write(line[len(old) :] if line.startswith(old) else f"\r{' ' * len(old)}\r{line}")
+            sys.stdout.write(line[len(old) :] if line.startswith(old) else f"\r{' ' * cells(old)}\r{line}")
             sys.stdout.flush()
 
 

@@ -47,6 +47,7 @@ class DeepPilotApp(TerminalApp):
     CSS = """
     Screen { overflow: hidden; }
     #transcript { height: 1fr; }
+    CommandList:nocolor > .option-list--option-highlighted { text-style: reverse !important; }
     SearchIcon { display: none; }
     #sign { width: 2; height: 100%; }
     #prompt, #prompt:focus { height: 1; padding: 0; background: $background; scrollbar-size: 0 0; }
@@ -120,7 +121,7 @@ class DeepPilotApp(TerminalApp):
         from deeppilot.frontends.tui.palette import palette
 
         def run(command: Command) -> None:
-            if command.arguments[:1] in ("", "["):
+            if command.runs_bare:
                 self.desk.submit(f"/{command.name}")
             else:
                 self.restore_draft(f"/{command.name} ")
@@ -198,7 +199,10 @@ class DeepPilotApp(TerminalApp):
         choices = [line.indented((" ", "")) for line in dialog.choices(width - 2, max(height // 3, 3))]
         beneath = "the agent is waiting for you" if self.dialogs.holds_up_agent and not dialog.unasked else ""
         below = [*choices, *completions, tray.rule([], self.hint or beneath, width)]
-        room = height - len(above) - len(below) - self.prompt.size.height - 2
+        # The transcript, the title and the status line each keep a row. In a tiny window the keys stay in sight.
+        room = height - len(above) - self.prompt.size.height - 3
+        below = below[-max(room - 1, 2) :]
+        room -= len(below)
         kept = 0 if isinstance(dialog, Reader) else max(_LEAST_TRANSCRIPT_ROWS, height // 4)
         place = self._show_document(dialog.document(), max(room - kept, min(room, 3), 1))
         role = "warning" if dialog.unasked else "accent"

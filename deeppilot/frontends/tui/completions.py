@@ -43,11 +43,11 @@ class Completions:
             return True
         chosen, self._offered, self._offered_for = self._offered[self._place], [], ""
         if key == "escape":
-            return not self._desk.activity
+            return True
         if key == "enter" and self._text.endswith(chosen.text):
             return False
         self._prompt.complete(chosen.replaces, f"{chosen.text} ")
-        return key == "tab" or chosen.text[0] != "/"
+        return key == "tab" or not chosen.is_whole_input
 
     def lines(self, width: int) -> list[Line]:
         first = max(min(self._place - _MOST_ROWS // 2, len(self._offered) - _MOST_ROWS), 0)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import time
 from typing import TYPE_CHECKING
 
 from deeppilot.frontends import desktop
@@ -17,20 +16,17 @@ from deeppilot.frontends.tui.sheet import Place
 if TYPE_CHECKING:
     from deeppilot.frontends.tui.app import DeepPilotApp
 
-_TWICE_SECONDS = 3
 _READING = {"up": -1, "down": 1, "home": -WHOLE, "end": WHOLE}
 
 
 class Controls:
     def __init__(self, app: DeepPilotApp) -> None:
         self._app, self._desk, self._prompt = app, app.desk, app.prompt
-        self._cleared_at = float("-inf")
 
     async def press(self, key: str, character: str) -> None:
         app = self._app
         action = "" if character else app.keymap.actions.get(key, "")
-        cleared_at, self._cleared_at = self._cleared_at, time.monotonic() if action == "clear" else float("-inf")
-        if action == "clear" and time.monotonic() < cleared_at + _TWICE_SECONDS:
+        if self._desk.means_quit(action == "clear"):
             app.leave()
         elif not (
             app.dialogs.press(key, character)
@@ -117,7 +113,7 @@ class Controls:
             self._app.document.sheet.scroll(_READING[key])
         elif key == "ctrl+d" and not prompt.text and not dialog:
             self._app.leave()
-        elif key == "up" and not prompt.text and not prompt.entry and self._desk.take_back():
+        elif key == "up" and not (prompt.entry or prompt.cursor_location[0]) and self._desk.take_back():
             pass
         elif key in ("up", "down"):
             return prompt.recall(1 if key == "down" else -1)

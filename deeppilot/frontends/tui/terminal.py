@@ -7,8 +7,9 @@ import os
 import signal
 from typing import Any
 
-from textual import events
+from textual import events, on
 from textual.app import App
+from textual.driver import Driver
 from textual.theme import Theme as TextualTheme
 
 from deeppilot.frontends import desktop
@@ -87,6 +88,10 @@ class TerminalApp(App[None], inherit_bindings=False):
             self.paste(event.text)
         else:
             await super().on_event(event)
+
+    @on(Driver.SignalResume)
+    def _repaint(self) -> None:
+        self.refresh(layout=True)  # After Ctrl+Z and `fg` the screen is blank.
 
     def _on_signal(self, number: int) -> None:
         if not (self.lent_out and number == signal.SIGINT):

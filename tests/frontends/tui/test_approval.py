@@ -149,3 +149,12 @@ async def test_a_letter_that_is_taken_back_answers_nothing(app, root, standin):
             await screen.answer("Allow bash", "a", key)
         await screen.answer("Allow bash")
         assert not screen.app.desk.handle.policy.rules() and not (root / "made").exists()
+
+
+async def test_the_keys_and_the_prompt_stay_in_sight_in_a_tiny_window(app, standin):
+    standin.script(TOUCH)
+    async with app((40, 10)) as screen:
+        await screen.send("go")
+        await screen.answer("Allow bash")
+        await screen.wait_for(lambda: "y yes" in screen.text and screen.rows[-2:][0] == "❯")
+        assert "$ touch made" in screen.text

@@ -229,6 +229,7 @@ async def test_after_a_rewind_the_model_still_knows_the_mode_and_what_was_undone
         await screen.send("/rewind 3")
         await screen.answer("Rewind what", "enter")
         await screen.wait_for("rewound to just after step 2.")
+        assert [block.step for block in screen.app.desk.transcript.blocks if block.step and block.rewound] == [3, 4]
         await screen.ask("four")
     notes = [message["content"] for message in standin.last if "[DeepPilot]" in message["content"]]
     assert "a.txt" in notes[-2] and "edits" in notes[-1]

@@ -128,3 +128,20 @@ async def test_keys_are_remapped(app):
 def test_a_bad_key_is_named(keys, cause):
     with pytest.raises(SettingsError, match=cause):
         Keymap(keys)
+
+
+async def test_closing_completions_and_clearing_a_draft_leave_a_turn_running(app, standin):
+    held = Say("Working", hold=threading.Event())
+    standin.script(held)
+    async with app() as screen:
+        await screen.send("go")
+        await screen.wait_for("Working")
+        await screen.type("/ren")
+        await screen.wait_for("Tab completes")
+        await screen.press("escape", "ctrl+c")
+        assert screen.draft == "" and not screen.app.desk.handle.agent.stopping
+        await screen.press("ctrl+c")
+        await screen.wait_for("■ interrupted")
+        await screen.send("／cost")
+        await screen.wait_for("Cost of")
+    held.hold.set()
