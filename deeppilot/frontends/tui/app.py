@@ -47,7 +47,7 @@ class DeepPilotApp(TerminalApp):
     CSS = """
     Screen { overflow: hidden; }
     #transcript { height: 1fr; }
-    CommandList:nocolor > .option-list--option-highlighted { text-style: reverse !important; }
+    CommandList:nocolor > .option-list--option-highlighted { text-style: underline !important; }
     SearchIcon { display: none; }
     #sign { width: 2; height: 100%; }
     #prompt, #prompt:focus { height: 1; padding: 0; background: $background; scrollbar-size: 0 0; }
