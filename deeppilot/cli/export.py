@@ -8,8 +8,9 @@ import sys
 from itertools import pairwise
 from pathlib import Path
 
+from deeppilot.core.words import count
 from deeppilot.frontends.export import export, format_for
-from deeppilot.frontends.text import count, visible
+from deeppilot.frontends.text import visible
 from deeppilot.sessions.catalog import find_session
 from deeppilot.sessions.log import SessionError, read_events
 from deeppilot.settings.load import load

@@ -9,7 +9,8 @@ import sys
 from pathlib import Path
 
 from deeppilot.core.journal import Journal
-from deeppilot.frontends.text import count, visible
+from deeppilot.core.words import count
+from deeppilot.frontends.text import UNDO_VERBS, visible
 from deeppilot.model.dialects import DIALECTS
 from deeppilot.sessions.catalog import find_session, list_sessions
 from deeppilot.sessions.log import SessionError, open_journal
@@ -19,8 +20,6 @@ from deeppilot.settings.load import load
 from deeppilot.settings.schema import SettingsError
 from deeppilot.workspace.checkpoints import Store
 from deeppilot.workspace.paths import Workspace
-
-_VERBS = {"added": "bring back", "modified": "restore", "deleted": "remove"}
 
 
 def run(args: argparse.Namespace, workspace: Workspace) -> int:
@@ -95,7 +94,7 @@ def _show(plan: Plan, skipped: set[str], diffs: bool) -> None:
     lines = [plan.title]
     for file in plan.files:
         left = is_left_out(file.path, skipped)
-        lines.append(f"  {'skip' if left else _VERBS[file.change.status]:<10}  {_label(file)}")
+        lines.append(f"  {'skip' if left else UNDO_VERBS[file.change.status]:<10}  {_label(file)}")
         if not left:
             details = (file.conflict and f"Conflict: {file.conflict}", file.change.diff if diffs else "")
             lines += [f"      {line}" for text in details if text for line in text.split("\n")]

@@ -11,9 +11,9 @@ from pathlib import Path
 
 from deeppilot.core.ports import ToolError
 from deeppilot.core.values import Attachment, Intent, Json, Observation
+from deeppilot.core.words import count
 from deeppilot.settings.places import private_folder
 from deeppilot.workspace.capture import HEAD_BYTES, TAIL_BYTES, Capture
-from deeppilot.workspace.files import amount
 from deeppilot.workspace.paths import Workspace
 from deeppilot.workspace.reading import attach
 
@@ -46,7 +46,7 @@ class Outside:
 
     def observation(self, text: str, *, failed: bool = False, images: tuple[Attachment, ...] = ()) -> Observation:
         """A long result keeps its head and tail, and the whole goes to a file, as a command's output does."""
-        summary = amount(text.rstrip("\n").count("\n") + 1, "line") if text else "no output"
+        summary = count(text.rstrip("\n").count("\n") + 1, "line") if text else "no output"
         if len(data := text.encode(errors="replace")) > HEAD_BYTES + TAIL_BYTES:
             capture = Capture(self._new_file("txt"), self._real_keys())
             capture.add(data)

@@ -12,8 +12,8 @@ from deeppilot.core.journal import Journal, Log
 from deeppilot.core.ports import Action, CallContext, ModelError, ToolError
 from deeppilot.core.supervisor import Supervisor
 from deeppilot.core.values import Intent, Observation, Stop
+from deeppilot.core.words import count
 from deeppilot.tools.base import Arguments, TypedTool
-from deeppilot.workspace.files import amount
 
 _PARENTS_OWN = ("subagent", "todo_write", "ask_user_question", "exit_plan_mode")
 _MOST_AT_ONCE = 8
@@ -47,7 +47,7 @@ class _SharedSteps(Supervisor):
     async def before_step(self, agent: Agent) -> Stop | None:
         unanswered = sum(child.journal.step < step for child, step in self.asking.items())
         if (limit := agent.budget.steps) is not None and agent.meter.tally.steps + unanswered >= limit:
-            return Stop("max_steps", f"The turn's budget of {amount(limit, 'step')} is spent.")
+            return Stop("max_steps", f"The turn's budget of {count(limit, 'step')} is spent.")
         self.asking[agent] = agent.journal.step + 1
         return None
 
@@ -81,7 +81,7 @@ class SubagentTool(TypedTool[SubagentArguments]):
                 raise ToolError(f"The subagent failed: {error}") from error
             finally:
                 self._steps.asking.pop(child, None)
-            steps = amount(child.journal.step, "step")
+            steps = count(child.journal.step, "step")
             if stop.reason == "completed":
                 return Observation(child.answer, summary=steps)
             text = f"The subagent stopped before it was done ({stop.reason}). {stop.detail}\n{child.answer}"

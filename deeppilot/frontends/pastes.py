@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 
-from deeppilot.frontends.text import count, visible
+from deeppilot.core.words import count
+from deeppilot.frontends.text import visible
 
 _MOST_LINES = 12
 _MOST_CHARACTERS = 1500

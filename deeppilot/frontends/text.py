@@ -9,6 +9,7 @@ from itertools import zip_longest
 
 from deeppilot.core.events import TurnEnded
 from deeppilot.core.values import Money
+from deeppilot.core.words import count
 
 # Control codes, lone surrogates, and the marks that reorder a line or hide in it, so that a command reads as it runs.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u200b\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufeff]")
@@ -55,10 +56,6 @@ def duration(seconds: float) -> str:
 
 def moment(timestamp: float) -> str:
     return time.strftime("%Y-%m-%d %H:%M", time.localtime(timestamp))
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def compact_number(number: int) -> str:

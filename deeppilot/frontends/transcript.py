@@ -12,7 +12,8 @@ from deeppilot.core import events as e
 from deeppilot.core.budget import Tally
 from deeppilot.core.trajectory import is_redo, surviving
 from deeppilot.core.values import Call, FileChange, Intent, Status
-from deeppilot.frontends.text import compact_number, count, duration, one_line, turn_summary
+from deeppilot.core.words import count
+from deeppilot.frontends.text import compact_number, duration, one_line, turn_summary
 
 Kind = Literal["user", "thought", "answer", "action", "observation", "note", "notice", "report", "end"]
 State = Literal["queued", "waiting", "running"] | Status

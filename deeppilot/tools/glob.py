@@ -12,8 +12,9 @@ from pydantic import Field
 
 from deeppilot.core.ports import Action, CallContext, ToolError
 from deeppilot.core.values import Intent, Observation
+from deeppilot.core.words import count
 from deeppilot.tools.base import Arguments, TypedTool
-from deeppilot.workspace.files import amount, confirm_target, locate
+from deeppilot.workspace.files import confirm_target, locate
 from deeppilot.workspace.finding import find_files
 from deeppilot.workspace.paths import Workspace
 from deeppilot.workspace.patterns import Glob, expand_braces
@@ -72,4 +73,4 @@ class GlobTool(TypedTool[GlobArguments]):
         total = len(first) + len(list(waiting))
         if total > len(rows):
             rows.append(f"[The first {len(rows)} of {total:,} files. Narrow pattern or path for the rest.]")
-        return Observation("\n".join(rows) or "No files match.", summary=amount(total, "file"))
+        return Observation("\n".join(rows) or "No files match.", summary=count(total, "file"))

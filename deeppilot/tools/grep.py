@@ -11,8 +11,9 @@ from pydantic import Field
 
 from deeppilot.core.ports import Action, CallContext, ToolError
 from deeppilot.core.values import Intent, Observation
+from deeppilot.core.words import count
 from deeppilot.tools.base import Arguments, TypedTool
-from deeppilot.workspace.files import amount, confirm_target, locate, title
+from deeppilot.workspace.files import confirm_target, locate, title
 from deeppilot.workspace.finding import find_files
 from deeppilot.workspace.paths import Workspace, is_secret
 from deeppilot.workspace.patterns import Glob, expand_braces, line_pattern, sieve
@@ -81,16 +82,16 @@ class GrepTool(TypedTool[GrepArguments]):
         shown = found.matches[:MOST_MATCHES]
         names = {path: one_line(self._workspace.display(path)) for path in {match[0] for match in shown}}
         rows = fitting(f"{names[path]}:{number}:{text}" for path, number, text in shown)
-        count, notes = len(rows), []
+        matches, notes = len(rows), []
         cut = count < len(found.matches)
         if cut:
-            later = f", here and in up to {amount(found.unsearched, 'later file')}" if found.unsearched else ""
+            later = f", here and in up to {count(found.unsearched, 'later file')}" if found.unsearched else ""
             notes.append(f"Only the first {count} matches are shown. There are more{later}: narrow pattern or path.")
         if found.timed_out:
             notes.append("The search took too long and was stopped, so it is incomplete: simplify pattern or path.")
         if found.withheld:
-            notes.append(f"Matches in {amount(found.withheld, 'secret or forbidden file')} were left out.")
+            notes.append(f"Matches in {count(found.withheld, 'secret or forbidden file')} were left out.")
         text = "\n".join((*(rows or ["No matches."]), *(f"[{note}]" for note in notes)))
         return Observation(
-            text, "failed" if found.timed_out else "ok", "over " * cut + amount(count, "match", "matches")
+            text, "failed" if found.timed_out else "ok", "over " * cut + count(matches, "match", "matches")
         )

@@ -72,7 +72,3 @@ def fingerprint(path: str | Path) -> str:
             return stamp(file) if data is None else digest(data)
     except (OSError, ToolError):
         return ""
-
-
-def amount(number: int, noun: str, plural: str = "") -> str:
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"

@@ -15,7 +15,8 @@ from typing import BinaryIO
 from deeppilot.charsets import Charset, detect
 from deeppilot.core.ports import ToolError
 from deeppilot.core.values import Attachment, Observation
-from deeppilot.workspace.files import amount, digest, open_regular, read_whole, stamp
+from deeppilot.core.words import count
+from deeppilot.workspace.files import digest, open_regular, read_whole, stamp
 from deeppilot.workspace.paths import Workspace
 from deeppilot.workspace.textfile import BLOCK_BYTES, is_binary, text_blocks
 
@@ -103,13 +104,13 @@ def _page(blocks: Iterable[str], window: Window, whole: str) -> Observation:
         if reached < length:
             row += f"… [{length - reached:,} more characters: read with offset={number}, column={reached + 1}]"
         elif skip and not text and not rows:
-            raise ToolError(f"Line {number} has only {amount(length, 'character')}.")
+            raise ToolError(f"Line {number} has only {count(length, 'character')}.")
         room -= len(row.encode()) + 1
         if rows and (room < 0 or len(rows) == limit):
             note = f"[Lines {window.offset}-{number - 1} of {whole}. Continue with offset={number}.]"
             return Observation("\n".join((*rows, note)), summary=f"lines {window.offset}–{number - 1}")
         rows.append(row)
-    return Observation("\n".join(rows) or "[The file is empty.]", summary=amount(len(rows), "line"))
+    return Observation("\n".join(rows) or "[The file is empty.]", summary=count(len(rows), "line"))
 
 
 def _lines(blocks: Iterable[str], first: int, skip: int, width: int) -> Iterator[tuple[int, str, int]]:
@@ -130,7 +131,7 @@ def _lines(blocks: Iterable[str], first: int, skip: int, width: int) -> Iterator
                 length += len(piece)
     total = number - 1 + unended
     if first > max(total, 1):
-        raise ToolError(f"Line {first} is past the end: the file has {amount(total, 'line')}.")
+        raise ToolError(f"Line {first} is past the end: the file has {count(total, 'line')}.")
     if unended:
         yield number, kept, length
 
@@ -144,7 +145,7 @@ def _listing(folder: Path, name: str, window: Window) -> Observation:
     rows = fitting(map(_entry, entries[start : start + min(window.limit, PAGE_LINES)]))
     if (end := start + len(rows)) < len(entries):
         rows.append(f"[Entries {window.offset}-{end} of {len(entries):,}. Continue with offset={end + 1}.]")
-    return Observation("\n".join(rows) or "[The folder is empty.]", summary=amount(len(entries), "entry", "entries"))
+    return Observation("\n".join(rows) or "[The folder is empty.]", summary=count(len(entries), "entry", "entries"))
 
 
 def fitting(rows: Iterable[str]) -> list[str]:

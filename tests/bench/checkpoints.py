@@ -1,4 +1,4 @@
-"""What a checkpoint costs in a large repository, beside `git status`: python tests/bench/checkpoints.py [FILES]
+"""What a checkpoint costs in a large repository, beside `git status`: python -m tests.bench.checkpoints [FILES]
 
 It exits 1 when a warm checkpoint takes more than twice as long.
 """

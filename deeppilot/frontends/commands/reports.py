@@ -7,9 +7,10 @@ from collections import Counter
 from pathlib import Path
 
 from deeppilot.core.conversation import estimate_tokens, tools_tokens
+from deeppilot.core.words import count
 from deeppilot.frontends import desktop
 from deeppilot.frontends.desk import Desk, InputError
-from deeppilot.frontends.text import columns, compact_number, count, money
+from deeppilot.frontends.text import columns, compact_number, money
 from deeppilot.frontends.transcript import Block
 from deeppilot.settings.places import private_folder
 

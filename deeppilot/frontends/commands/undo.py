@@ -5,9 +5,10 @@ from __future__ import annotations
 from functools import partial
 
 from deeppilot.core.events import Note, Reply, Rewound, UserMessage
+from deeppilot.core.words import count
 from deeppilot.frontends.desk import Desk, InputError
 from deeppilot.frontends.dialogs.menu import Choice, Menu
-from deeppilot.frontends.text import UNDO_VERBS, count
+from deeppilot.frontends.text import UNDO_VERBS
 from deeppilot.frontends.transcript import Block, Transcript
 from deeppilot.sessions.points import Point, changed_since, points, redoable_rewind
 from deeppilot.sessions.undo import (

@@ -9,10 +9,11 @@ from importlib.resources import files
 
 from deeppilot.core.events import Event
 from deeppilot.core.values import FileChange
+from deeppilot.core.words import count
 from deeppilot.frontends.export.markup import Html, prose, tag
 from deeppilot.frontends.export.outline import Action, Overview, Part, Step, outline, overview, shown
 from deeppilot.frontends.export.timeline import timeline
-from deeppilot.frontends.text import count, moment
+from deeppilot.frontends.text import moment
 from deeppilot.frontends.transcript import Block
 
 _MOST_OPEN_STEPS = 30

@@ -5,10 +5,11 @@ from __future__ import annotations
 import asyncio
 from typing import TYPE_CHECKING
 
+from deeppilot.core.words import count
 from deeppilot.frontends import desktop
 from deeppilot.frontends.dialogs.menu import Choice, Menu
 from deeppilot.frontends.draw.blocks import LABELS, WHOLE
-from deeppilot.frontends.text import count, one_line
+from deeppilot.frontends.text import one_line
 from deeppilot.frontends.transcript import Block
 from deeppilot.frontends.tui.overlays import Reader, Search
 from deeppilot.frontends.tui.sheet import Place
