@@ -83,7 +83,7 @@ class GrepTool(TypedTool[GrepArguments]):
         names = {path: one_line(self._workspace.display(path)) for path in {match[0] for match in shown}}
         rows = fitting(f"{names[path]}:{number}:{text}" for path, number, text in shown)
         matches, notes = len(rows), []
-        cut = count < len(found.matches)
+        cut = matches < len(found.matches)
         if cut:
             later = f", here and in up to {count(found.unsearched, 'later file')}" if found.unsearched else ""
             notes.append(f"Only the first {count} matches are shown. There are more{later}: narrow pattern or path.")
