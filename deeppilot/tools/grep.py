@@ -86,7 +86,7 @@ class GrepTool(TypedTool[GrepArguments]):
         cut = matches < len(found.matches)
         if cut:
             later = f", here and in up to {count(found.unsearched, 'later file')}" if found.unsearched else ""
-            notes.append(f"Only the first {count} matches are shown. There are more{later}: narrow pattern or path.")
+            notes.append(f"Only the first {matches} matches are shown. There are more{later}: narrow pattern or path.")
         if found.timed_out:
             notes.append("The search took too long and was stopped, so it is incomplete: simplify pattern or path.")
         if found.withheld:
