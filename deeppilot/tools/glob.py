@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import heapq
 import os
 import re
 from itertools import islice
@@ -65,12 +66,14 @@ class GlobTool(TypedTool[GlobArguments]):
         return Action(Intent(self.name, "read", title, (str(folder),)), run)
 
     def _report(self, folder: Path, names: Glob, paths: list[str]) -> Observation:
-        waiting = iter(sorted(names.select(paths)))
+        waiting = names.select(paths)
+        heapq.heapify(waiting)  # Far quicker than sorting all, for the few that are shown.
+        in_order = (heapq.heappop(waiting) for _ in range(len(waiting)))
         # git lists links and rg does not. Only those that would be shown are worth a system call.
-        first = list(islice((name for name in waiting if not os.path.islink(f"{folder}/{name}")), MOST_FILES))
+        first = list(islice((name for name in in_order if not os.path.islink(f"{folder}/{name}")), MOST_FILES))
         lead = "" if folder == self._workspace.root else os.path.join(self._workspace.display(folder), "")
         rows = fitting(one_line(lead + name) for name in first)
-        total = len(first) + len(list(waiting))
+        total = len(first) + len(waiting)
         if total > len(rows):
             rows.append(f"[The first {len(rows)} of {total:,} files. Narrow pattern or path for the rest.]")
         return Observation("\n".join(rows) or "No files match.", summary=count(total, "file"))
