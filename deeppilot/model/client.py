@@ -22,7 +22,7 @@ from deeppilot.model.errors import RefusalError, refusal
 from deeppilot.model.remedies import amended
 from deeppilot.model.replies import whole_reply
 from deeppilot.model.server import Server
-from deeppilot.model.stream import Assembler, chunks
+from deeppilot.model.stream import Assembler, chunks, in_batches
 from deeppilot.model.text_protocol import Listener
 from deeppilot.model.wire import Wire
 from deeppilot.settings.network import explain, http_client
@@ -164,7 +164,9 @@ class Client:
                 options={"headers": self._headers},
             )
             self._has_answered = True
-            async with aclosing(response), aclosing(chunks(response.aiter_bytes())) as received:
+            # Under the text protocol, any text may be a call.
+            pieces = response.aiter_bytes() if listener else in_batches(response.aiter_bytes(), assembler.is_talking)
+            async with aclosing(response), aclosing(chunks(pieces)) as received:
                 async for chunk in received:
                     if not isinstance(chunk, dict) or chunk.get("error") or chunk.get("object") == "error":
                         raise refusal(server, 200, chunk, {}, models)

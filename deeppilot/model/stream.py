@@ -5,7 +5,8 @@ from __future__ import annotations
 import asyncio
 import json
 import os
-from collections.abc import AsyncGenerator, AsyncIterator
+import time
+from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
@@ -15,6 +16,21 @@ from deeppilot.core.values import Call, Json, Usage
 
 _OPEN, _CLOSE = "<think>", "</think>"
 _LINGER = 0.25
+_BATCH_SECONDS = 0.025
+_UNBATCHED_SECONDS = 0.25
+_NO_WAIT = 0.001
+
+
+async def in_batches(body: AsyncIterator[bytes], may_wait: Callable[[], bool]) -> AsyncIterator[bytes]:
+    """Lets the pieces of a long, quick stream gather, since waking for each costs more than reading it."""
+    began = asked = time.monotonic()
+    async for piece in body:
+        waited = time.monotonic() - asked
+        yield piece
+        # With no wait we are behind the server, and after a long one there is nothing to gather.
+        if _NO_WAIT < waited < _BATCH_SECONDS / 2 and asked - began > _UNBATCHED_SECONDS and may_wait():
+            await asyncio.sleep(_BATCH_SECONDS)
+        asked = time.monotonic()
 
 
 async def chunks(body: AsyncIterator[bytes]) -> AsyncGenerator[Any, None]:
@@ -102,6 +118,10 @@ class Assembler:
             if details := delta.get("reasoning_details"):
                 self.extra.setdefault("reasoning_details", []).extend(details)
             self.finish_reason = choice.get("finish_reason") or self.finish_reason
+
+    def is_talking(self) -> bool:
+        """Whether all that is arriving is for the user to read, so that a moment's delay holds up no work."""
+        return not self._calls and not self.finish_reason
 
     def result(self) -> tuple[str, str, tuple[Call, ...]]:
         """The thought, the text and the calls."""

@@ -59,6 +59,15 @@ async def test_a_stream_means_the_same_wherever_the_network_splits_it(cuts, line
     assert await decoded(whole.replace(b"\n", line_end), sorted(cuts)) == await decoded(whole, [])
 
 
+async def test_a_long_quick_stream_arrives_whole_and_in_order(turn, standin):
+    thought, text = (" ".join(f"{word}{number}" for number in range(80)) for word in ("想", "say"))
+    standin.script(Say(text, thought, [("glob", {"pattern": "*"})], piece=4, pause=0.003), "ok")
+    seen = await turn()
+    assert "".join(delta.text for delta in of(seen, events.ThoughtDelta)) == thought
+    assert "".join(delta.text for delta in of(seen, events.TextDelta)) == text + "ok"
+    assert results(seen) == ["ok"]
+
+
 CALL_SHAPES = {
     "interleaved": [part(A[:5], "read", index=0, id="x"), part(B, "read", index=1, id="y"), part(A[5:], index=0)],
     "llama.cpp, objects": [part(json.loads(text), "read", index=n, id=f"c{n}") for n, text in enumerate((A, B))],

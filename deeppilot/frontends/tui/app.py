@@ -72,6 +72,7 @@ class DeepPilotApp(TerminalApp):
         self._starting: asyncio.Task[None] | None = None
         self._frame: asyncio.TimerHandle | None = None
         self._next_frame = self._last_key = time.monotonic()
+        self._frame_cost = 0.0
 
     async def serve(self) -> None:
         try:
@@ -189,8 +190,9 @@ class DeepPilotApp(TerminalApp):
         self._status.show([spread(status(self.desk, width), help_key, width)])
         self.view.draw()
 
-        # A frame that was dear buys a longer pause, so that keys always have their turn.
-        self._next_frame = started + max(_FRAME_SECONDS, 3 * (time.monotonic() - started))
+        # Dear frames buy a longer pause, so that keys always have their turn. One alone has only loaded something.
+        earlier, self._frame_cost = self._frame_cost, time.monotonic() - started
+        self._next_frame = started + max(_FRAME_SECONDS, 3 * min(earlier, self._frame_cost))
         if self.desk.activity and not dialog:
             self._frame = asyncio.get_running_loop().call_later(1 - (started - self.desk.busy_since) % 1, self.draw)
 
