@@ -13,7 +13,7 @@ from typing import Literal
 
 from deeppilot.core.conversation import Message
 from deeppilot.core.events import Prefix
-from deeppilot.core.journal import MASK
+from deeppilot.core.masking import masked
 from deeppilot.core.ports import ModelError, Request
 from deeppilot.core.values import ToolSpec
 from deeppilot.frontends.text import one_line, visible
@@ -54,9 +54,7 @@ async def _report(launch: Launch) -> int:
         for findings in (_model(link), _machine(launch)):
             async for finding in findings:
                 line = f"{finding.state:<5} {finding.part:<13} {finding.text}"
-                for key in configuration.keys.known():
-                    line = line.replace(key, MASK) if len(key) >= 8 else line
-                print(visible(line), flush=True)
+                print(visible(masked(line, configuration.keys.known())), flush=True)
                 failed |= finding.state == "FAIL"
     finally:
         await link.close()

@@ -11,10 +11,9 @@ from typing import Protocol
 from deeppilot.core import codec
 from deeppilot.core.conversation import Conversation
 from deeppilot.core.events import CallPrepared, Event, Prefix, Reply, Rewound, TurnEnded, TurnStarted, is_live
+from deeppilot.core.masking import masked, real_keys
 from deeppilot.core.trajectory import surviving
 
-MASK = "[key hidden by DeepPilot]"
-_SHORTEST_SECRET = 8  # Local servers take placeholders such as "x" or "ollama", which would mask ordinary text.
 _SURROGATE = re.compile(r"\\ud[89a-f]")
 
 
@@ -61,20 +60,15 @@ class Journal:
 
     def scrub(self, text: str) -> str:
         """Without our keys, and without lone surrogates, which neither the disk nor a server takes."""
-        for secret in self._masked():
-            text = text.replace(secret, MASK)
+        text = masked(text, self.secrets)
         return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-
-    def _masked(self) -> list[str]:
-        """Longest first, as one key may hold another."""
-        return sorted((secret for secret in self.secrets if len(secret) >= _SHORTEST_SECRET), key=len, reverse=True)
 
     def _write(self, event: Event) -> Event:
         self.seq += 1
         event = replace(event, seq=self.seq, at=round(time.time(), 3))
         line = codec.encode(event)
         # Scrubbing the line itself would break it, where a placeholder key is also a word or a number of the format.
-        if _SURROGATE.search(line) or any(codec.encode(secret)[1:-1] in line for secret in self._masked()):
+        if _SURROGATE.search(line) or any(codec.encode(secret)[1:-1] in line for secret in real_keys(self.secrets)):
             event = codec.map_text(event, self.scrub)
             line = codec.encode(event)
         self.log.append(line)

@@ -9,6 +9,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from deeppilot.core.masking import real_keys, without_keys
 from deeppilot.core.ports import ToolError
 from deeppilot.core.values import Attachment, Intent, Json, Observation
 from deeppilot.core.words import count
@@ -36,19 +37,13 @@ class Outside:
     """This and `key_variables` may grow during the session."""
 
     def environment(self) -> dict[str, str]:
-        """Ours, without our keys under any name. A short key, such as "lm-studio", may be in PATH by chance."""
-        return {
-            name: value
-            for name, value in os.environ.items()
-            if name not in self.key_variables
-            and not any(key in value if len(key) >= 16 else key == value for key in self._real_keys())
-        }
+        return without_keys(os.environ, self.key_variables, self.keys)
 
     def observation(self, text: str, *, failed: bool = False, images: tuple[Attachment, ...] = ()) -> Observation:
         """A long result keeps its head and tail, and the whole goes to a file, as a command's output does."""
         summary = count(text.rstrip("\n").count("\n") + 1, "line") if text else "no output"
         if len(data := text.encode(errors="replace")) > HEAD_BYTES + TAIL_BYTES:
-            capture = Capture(self._new_file("txt"), self._real_keys())
+            capture = Capture(self._new_file("txt"), real_keys(self.keys))
             capture.add(data)
             text = capture.take()
         if failed:
@@ -69,9 +64,6 @@ class Outside:
             return replace(attach(self.workspace, path), name=name)
         except ToolError as error:
             return Attachment(name, f"[{name} is saved, but cannot be shown: {error}]")
-
-    def _real_keys(self) -> list[str]:
-        return [key for key in self.keys if len(key) >= 8]  # Shorter ones are placeholders, such as "ollama".
 
     def _new_file(self, suffix: str) -> Path:
         return self.outputs / f"result-{os.urandom(4).hex()}.{suffix}"

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from deeppilot.core.journal import MASK
+from deeppilot.core.masking import MASK
 from deeppilot.core.ports import Action, CallContext, ToolError
 from deeppilot.tools.base import Arguments, TypedTool
 from deeppilot.workspace.editing import plan_change

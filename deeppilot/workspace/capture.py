@@ -9,7 +9,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from deeppilot import charsets
-from deeppilot.core.journal import MASK
+from deeppilot.core.masking import MASK
 from deeppilot.settings.places import private_folder
 
 HEAD_BYTES, TAIL_BYTES = 12_000, 16_000

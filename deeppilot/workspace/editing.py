@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from deeppilot.charsets import Charset, detect
-from deeppilot.core.journal import MASK
+from deeppilot.core.masking import MASK
 from deeppilot.core.ports import Action, CallContext, ToolError
 from deeppilot.core.values import Intent, Observation
 from deeppilot.workspace import files

@@ -11,6 +11,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from deeppilot.core.masking import real_keys, without_keys
 from deeppilot.core.ports import ToolError
 from deeppilot.workspace import processes
 from deeppilot.workspace.capture import Capture
@@ -99,8 +100,7 @@ class Shell:
             raise ToolError(f"{MAX_JOBS} jobs are running, which is the limit. End one first. {self._known()}")
         self._count += 1
         job_id = f"job-{self._count}-{self._run}"
-        known = {*self._secrets, *(os.environ.get(name, "").strip() for name in self._hidden_variables)}
-        keys = [key for key in known if len(key) >= 8]  # Shorter ones are placeholders, such as "ollama".
+        keys = real_keys({*self._secrets, *(os.environ.get(name, "").strip() for name in self._hidden_variables)})
         output = Capture(self._outputs / f"{job_id}.log", keys)
         environment = self._environment(keys) | {"PWD": str(workdir)}
         launch = self._sandbox.start if sandboxed else _start_unconfined
@@ -154,13 +154,7 @@ class Shell:
         return shutil.which("bash") or "/bin/bash"
 
     def _environment(self, keys: Sequence[str]) -> dict[str, str]:
-        # A key is often exported under a second name too. A short one, such as "lm-studio", may be in PATH by chance.
-        dropped = {*self._hidden_variables, *_DROPPED}
-        return {
-            name: value
-            for name, value in os.environ.items()
-            if name not in dropped and not any(key in value if len(key) >= 16 else key == value for key in keys)
-        } | _UNATTENDED
+        return without_keys(os.environ, {*self._hidden_variables, *_DROPPED}, keys) | _UNATTENDED
 
     def _known(self) -> str:
         listed = ", ".join(f"{job.id} ({job.status})" for job in self.jobs()[-MAX_JOBS:])

@@ -11,7 +11,7 @@ import pytest
 
 from deeppilot.cli import undo, why
 from deeppilot.cli.arguments import parse
-from deeppilot.core.journal import MASK
+from deeppilot.core.masking import MASK
 from tests.conftest import COMMAND
 from tests.support.acting import sh, tree
 from tests.support.standin import call

@@ -9,7 +9,7 @@ import pytest
 
 from deeppilot import Session, SessionError, events
 from deeppilot.core import codec
-from deeppilot.core.journal import MASK
+from deeppilot.core.masking import MASK
 from deeppilot.sessions.catalog import list_sessions
 from deeppilot.sessions.log import read_events
 from deeppilot.settings.keys import Keys

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from deeppilot.core.journal import MASK
+from deeppilot.core.masking import MASK
 from deeppilot.core.ports import ToolError
 from deeppilot.tools.job_kill import JobKillTool
 from deeppilot.tools.job_output import JobOutputTool

@@ -7,7 +7,7 @@ import re
 
 import pytest
 
-from deeppilot.core.journal import MASK
+from deeppilot.core.masking import MASK
 from deeppilot.core.ports import ToolError
 from deeppilot.tools.edit import EditTool
 from deeppilot.tools.glob import GlobTool

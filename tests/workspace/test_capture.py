@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from deeppilot.core.journal import MASK
+from deeppilot.core.masking import MASK
 from deeppilot.workspace import capture
 from deeppilot.workspace.capture import Capture, readable
 

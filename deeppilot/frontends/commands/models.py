@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from deeppilot.core.masking import SHORTEST_KEY
 from deeppilot.core.ports import ModelError
 from deeppilot.core.values import Effort
 from deeppilot.frontends.commands.controls import one_of
@@ -17,7 +18,6 @@ _EFFORTS: dict[Effort, str] = {
     "high": "the usual",
     "max": "slow, for hard problems",
 }
-_SHORTEST_KEY = 8
 _NO_SERVER = {"base_url": "", "model": "", "local": "", "profile": ""}
 
 
@@ -67,7 +67,7 @@ async def _offer(desk: Desk) -> None:
     if picked is None:
         return
     if picked.words:
-        if len(picked.words) < _SHORTEST_KEY:
+        if len(picked.words) < SHORTEST_KEY:
             raise InputError("That is too short for a key. Esc leaves this for later.")
         desk.handle.store_key(picked.words)
         desk.tell(f"The key for {host} is stored.")
