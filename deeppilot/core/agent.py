@@ -13,7 +13,7 @@ from typing import Any
 from deeppilot.core.asking import Retries, ask_model
 from deeppilot.core.budget import Budget, Meter
 from deeppilot.core.calls import run_calls
-from deeppilot.core.events import Activity, InboxChanged, Notice, TurnEnded, TurnStarted, UserMessage
+from deeppilot.core.events import Activity, InboxChanged, Notice, TurnStarted, UserMessage
 from deeppilot.core.faults import report_unexpected
 from deeppilot.core.gate import Gate
 from deeppilot.core.journal import Journal, LogError
@@ -151,20 +151,7 @@ class Agent:
         journal.listeners.remove(tally.add)
         if stop.reason != "completed":
             self._stop = stop
-        seconds, files = round(meter.seconds, 3), tuple(tally.files)
-        journal.record(
-            TurnEnded(
-                journal.turn,
-                stop.reason,
-                stop.detail,
-                self.answer,
-                tally.steps,
-                seconds,
-                tally.usage,
-                tally.cost,
-                files,
-            )
-        )
+        journal.record(tally.ending(journal.turn, stop, meter.seconds, self.answer))
         if stop.reason != "error":
             journal.log.flush(durable=True)
 

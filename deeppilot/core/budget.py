@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from deeppilot.core.events import CallFinished, Compacted, Event, Nested, Reply
+from deeppilot.core.events import CallFinished, Compacted, Event, Nested, Reply, TurnEnded
 from deeppilot.core.values import Money, Reason, Stop, Usage
 
 _NEARLY = 0.8
@@ -32,6 +32,13 @@ class Tally:
     cost: Money = field(default_factory=dict)
     files: dict[str, None] = field(default_factory=dict)
 
+    @classmethod
+    def of(cls, events: Iterable[Event]) -> Tally:
+        tally = cls()
+        for event in events:
+            tally.add(event)
+        return tally
+
     def add(self, event: Event) -> None:
         match event:
             case Nested():
@@ -43,6 +50,10 @@ class Tally:
                     self.cost[currency] = self.cost.get(currency, 0) + amount
             case CallFinished():
                 self.files |= dict.fromkeys(change.path for change in event.changes)
+
+    def ending(self, turn: int, stop: Stop, seconds: float, answer: str = "") -> TurnEnded:
+        totals = (self.steps, round(seconds, 3), self.usage, self.cost, tuple(self.files))
+        return TurnEnded(turn, stop.reason, stop.detail, answer, *totals)
 
 
 class Meter:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from deeppilot.core.budget import Tally
 from deeppilot.core.events import (
@@ -18,6 +18,7 @@ from deeppilot.core.events import (
     UserMessage,
 )
 from deeppilot.core.trajectory import is_redo, surviving
+from deeppilot.core.values import Stop
 
 
 @dataclass
@@ -57,12 +58,9 @@ def closed(events: Sequence[Event]) -> list[Event]:
     starts = [event for event in events if isinstance(event, TurnStarted | TurnEnded)]
     if not starts or not isinstance(start := starts[-1], TurnStarted):
         return list(events)
-    tally, last = Tally(), events[-1]
-    for event in events:
-        if event.seq > start.seq:
-            tally.add(event)
-    totals = (tally.steps, round(last.at - start.at, 3), tally.usage, tally.cost, tuple(tally.files))
-    return [*events, TurnEnded(start.turn, "interrupted", "", "", *totals, seq=last.seq + 1, at=last.at)]
+    tally, last = Tally.of(event for event in events if event.seq > start.seq), events[-1]
+    end = tally.ending(start.turn, Stop("interrupted"), last.at - start.at)
+    return [*events, replace(end, seq=last.seq + 1, at=last.at)]
 
 
 def changed_since(events: Sequence[Event], seq: int) -> list[str]:

@@ -13,7 +13,7 @@ from deeppilot.core.events import CallFinished, CallStarted, Event, Nested, Repl
 from deeppilot.core.journal import Journal
 from deeppilot.core.ports import Checkpoints
 from deeppilot.core.trajectory import ActionRecord, actions
-from deeppilot.core.values import Observation
+from deeppilot.core.values import Observation, Stop
 from deeppilot.workspace.writing import remove_drafts
 
 _MAY_HAVE_RUN = Observation(
@@ -40,15 +40,9 @@ async def recover(journal: Journal, checkpoints: Checkpoints) -> None:
 
 
 def _ending(number: int, turn: list[Event]) -> TurnEnded:
-    tally = Tally()
-    for event in turn:
-        tally.add(event)
     # Until its last step, and not until whatever was added once the session was opened again.
     worked = [event.at for event in turn if isinstance(event, TurnStarted | Reply | CallStarted | CallFinished)]
-    seconds = round(max(worked) - turn[0].at, 3)
-    return TurnEnded(
-        number, "interrupted", _STOPPED, "", tally.steps, seconds, tally.usage, tally.cost, (*tally.files,)
-    )
+    return Tally.of(turn).ending(number, Stop("interrupted", _STOPPED), max(worked) - turn[0].at)
 
 
 def _before_damage(events: list[Event]) -> set[str]:
