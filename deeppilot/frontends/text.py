@@ -41,6 +41,11 @@ def one_line(text: str, limit: int = 200) -> str:
     return visible(line if len(line) <= limit and len(text) <= limit * 4 else line[: limit - 1] + "…")
 
 
+def backticks(text: str, least: int = 1) -> str:
+    """A run of them that nothing in `text` can close."""
+    return (max(re.findall("`+", text), key=len, default="") + "`").ljust(least, "`")
+
+
 def columns(rows: Sequence[Sequence[str]]) -> str:
     """A plain table. An empty row is a blank line."""
     widths = [max(map(len, column)) for column in zip_longest(*rows, fillvalue="")]

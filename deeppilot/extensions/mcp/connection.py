@@ -39,7 +39,7 @@ logging.getLogger("mcp.client.stdio").setLevel(logging.CRITICAL)
 
 
 class ForgottenError(ToolError):
-    """An HTTP server no longer knows our session, so the call did not run."""
+    """An HTTP server does not know our session, so the call did not run."""
 
 
 class Connection:

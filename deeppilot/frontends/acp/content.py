@@ -8,7 +8,7 @@ from pathlib import Path
 from acp import schema
 
 from deeppilot.core.values import FileChange, Intent
-from deeppilot.frontends.text import one_line, visible
+from deeppilot.frontends.text import backticks, one_line, visible
 
 Content = (
     schema.ContentToolCallContent
@@ -72,7 +72,7 @@ def _side(hunk: str, sign: str) -> str:
 
 
 def fenced(text: str) -> str:
-    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
+    fence = backticks(text, 3)
     return f"{fence}\n{text.rstrip()}\n{fence}"
 
 

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from deeppilot.core.events import Event
 from deeppilot.frontends.export.outline import Action, Part, Step, outline, overview, shown
-from deeppilot.frontends.text import moment, one_line
+from deeppilot.frontends.text import backticks, moment, one_line
 from deeppilot.frontends.transcript import Block
 
 
@@ -65,16 +64,11 @@ def _block(label: str, block: Block) -> Iterator[str]:
 
 
 def _fence(language: str, text: str) -> str:
-    fence = _ticks(text).ljust(3, "`")
+    fence = backticks(text, 3)
     return f"{fence}{language}\n{shown(text)}\n{fence}" if text.strip() else ""
 
 
 def _span(text: str) -> str:
     line = one_line(text, 400)
     padding = " " if "`" in line else ""
-    return f"{_ticks(line)}{padding}{line}{padding}{_ticks(line)}" if line else ""
-
-
-def _ticks(text: str) -> str:
-    """One backtick more than the longest run in `text`."""
-    return max(re.findall("`+", text), key=len, default="") + "`"
+    return f"{backticks(line)}{padding}{line}{padding}{backticks(line)}" if line else ""
