@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from deeppilot.api import Session
     from deeppilot.core import events
     from deeppilot.core.ports import Answer, Approval, Question
-    from deeppilot.sessions.log import SessionError
+    from deeppilot.session.log import SessionError
     from deeppilot.settings.schema import SettingsError
 
 __all__ = ["Answer", "Approval", "Question", "Session", "SessionError", "SettingsError", "events"]
@@ -21,7 +21,7 @@ _HOMES = {
     "Answer": "core.ports",
     "Approval": "core.ports",
     "Question": "core.ports",
-    "SessionError": "sessions.log",
+    "SessionError": "session.log",
     "SettingsError": "settings.schema",
 }
 

@@ -11,13 +11,13 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
-from deeppilot.assemble import assemble
 from deeppilot.core.agent import Agent
 from deeppilot.core.events import Event, TurnEnded
 from deeppilot.core.ports import Answer, Approval, Question, ToolError
 from deeppilot.core.values import Stop
-from deeppilot.sessions.launch import Launch
-from deeppilot.sessions.log import SessionError
+from deeppilot.session.launch import Launch
+from deeppilot.session.log import SessionError
+from deeppilot.session.wiring import assemble
 from deeppilot.settings.schema import Settings, SettingsError
 
 Approver = Callable[[Approval], bool | Answer | Awaitable[bool | Answer]]

@@ -16,15 +16,15 @@ from deeppilot.core.events import Prefix
 from deeppilot.core.masking import masked
 from deeppilot.core.ports import ModelError, Request
 from deeppilot.core.values import ToolSpec
-from deeppilot.frontends.text import one_line, visible
+from deeppilot.frontends.render.text import one_line, visible
+from deeppilot.model.connection import ModelConnection
 from deeppilot.model.errors import RefusalError
-from deeppilot.model.link import Link
 from deeppilot.model.server import Server
-from deeppilot.sessions.launch import Launch
+from deeppilot.session.launch import Launch
 from deeppilot.settings.schema import SettingsError
-from deeppilot.workspace import processes
 from deeppilot.workspace.paths import Workspace
-from deeppilot.workspace.shell import Shell
+from deeppilot.workspace.process import processes
+from deeppilot.workspace.process.shell import Shell
 
 _PING = ToolSpec(
     "ping", "Send a word.", {"type": "object", "properties": {"word": {"type": "string"}}, "required": ["word"]}
@@ -49,7 +49,7 @@ def run(args: argparse.Namespace, workspace: Workspace) -> int:
 
 async def _report(launch: Launch) -> int:
     configuration, failed = launch.configuration, False
-    link = Link(configuration.settings, configuration.keys, _progress)
+    link = ModelConnection(configuration.settings, configuration.keys, _progress)
     try:
         for findings in (_model(link), _machine(launch)):
             async for finding in findings:
@@ -66,7 +66,7 @@ def _progress(text: str) -> None:
         print(visible(text), file=sys.stderr, flush=True)
 
 
-async def _model(link: Link) -> AsyncIterator[Finding]:
+async def _model(link: ModelConnection) -> AsyncIterator[Finding]:
     """One small request proves all four parts. If it fails, the part at fault is named, and no other vouched for."""
     try:
         client = await link.connect()

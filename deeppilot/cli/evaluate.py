@@ -56,7 +56,7 @@ def run(args: argparse.Namespace, workspace: Workspace) -> int:
 
     from deeppilot.evaluation.command import evaluate
     from deeppilot.evaluation.scratch import EvaluationError
-    from deeppilot.frontends.text import visible
+    from deeppilot.frontends.render.text import visible
 
     args.choices = {name: values for name in _VARIED if (values := getattr(args, name))}
     try:

@@ -8,15 +8,15 @@ import sys
 from itertools import pairwise
 from pathlib import Path
 
-from deeppilot.core.words import count
+from deeppilot.core.plurals import count
 from deeppilot.frontends.export import export, format_for
-from deeppilot.frontends.text import visible
-from deeppilot.sessions.catalog import find_session
-from deeppilot.sessions.log import SessionError, read_events
+from deeppilot.frontends.render.text import visible
+from deeppilot.session.log import SessionError, read_events
+from deeppilot.session.saved import find_session
 from deeppilot.settings.load import load
 from deeppilot.settings.schema import SettingsError
+from deeppilot.workspace.files.writing import replace_bytes
 from deeppilot.workspace.paths import Workspace
-from deeppilot.workspace.writing import replace_bytes
 
 
 def run(args: argparse.Namespace, workspace: Workspace) -> int:

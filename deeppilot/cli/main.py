@@ -40,8 +40,8 @@ def main() -> NoReturn:
 def _run(args: argparse.Namespace) -> int:
     from deeppilot.cli.errorlog import log_errors
     from deeppilot.core.faults import report_unexpected
-    from deeppilot.frontends.text import visible
-    from deeppilot.sessions.log import SessionError
+    from deeppilot.frontends.render.text import visible
+    from deeppilot.session.log import SessionError
     from deeppilot.settings.places import Home, find_root
     from deeppilot.settings.schema import SettingsError
     from deeppilot.workspace.paths import Workspace

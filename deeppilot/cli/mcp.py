@@ -11,7 +11,7 @@ import tomlkit
 from tomlkit.items import InlineTable
 
 from deeppilot.core.journal import Journal
-from deeppilot.frontends.text import visible
+from deeppilot.frontends.render.text import visible
 from deeppilot.settings.files import read_config, read_small
 from deeppilot.settings.load import Configuration, load
 from deeppilot.settings.places import write_private
@@ -92,14 +92,14 @@ def _pairs(texts: list[str], sign: str, form: str) -> dict[str, str]:
 
 async def _list(workspace: Workspace, configuration: Configuration) -> int:
     """Exits 1 when a server is out of order."""
+    from deeppilot.extensions.external import ExternalContext
     from deeppilot.extensions.mcp import McpServers
     from deeppilot.extensions.mcp.servers import address
-    from deeppilot.extensions.outside import Outside
 
     keys = configuration.keys
     journal = Journal(_NoLog(), secrets=keys.known())
-    outside = Outside(workspace, workspace.outputs, keys.variables, journal.secrets)
-    servers = McpServers(configuration.settings.mcp_servers, outside, journal, {})
+    external = ExternalContext(workspace, workspace.outputs, keys.variables, journal.secrets)
+    servers = McpServers(configuration.settings.mcp_servers, external, journal, {})
     servers.start()
     try:
         await servers.started()
@@ -107,10 +107,10 @@ async def _list(workspace: Workspace, configuration: Configuration) -> int:
     finally:
         await servers.close()
     withheld = [
-        f"{name} ({address(server)}): not started, as {wish.file} is not trusted. --trust starts it."
-        for wish in configuration.withheld
-        if wish.name == "mcp_servers"
-        for name, server in wish.value.items()
+        f"{name} ({address(server)}): not started, as {setting.file} is not trusted. --trust starts it."
+        for setting in configuration.withheld
+        if setting.name == "mcp_servers"
+        for name, server in setting.value.items()
     ]
     lines = [report, *withheld] if configuration.settings.mcp_servers or not withheld else withheld
     print(visible(journal.scrub("\n".join(lines))))

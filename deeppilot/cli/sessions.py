@@ -5,11 +5,11 @@ from __future__ import annotations
 import argparse
 from datetime import UTC, datetime
 
-from deeppilot.core.words import count
+from deeppilot.core.plurals import count
 from deeppilot.frontends.jsonout import print_json
-from deeppilot.frontends.text import moment, visible
-from deeppilot.sessions.catalog import delete_session, find_session, list_sessions, prune_outputs, rename_session
-from deeppilot.sessions.log import SessionError
+from deeppilot.frontends.render.text import moment, visible
+from deeppilot.session.log import SessionError
+from deeppilot.session.saved import delete_session, find_session, list_sessions, prune_outputs, rename_session
 from deeppilot.settings.schema import SettingsError
 from deeppilot.workspace.paths import Workspace
 

@@ -11,13 +11,13 @@ import sys
 from pathlib import Path
 
 from deeppilot import charsets
-from deeppilot.frontends.text import visible
-from deeppilot.sessions.launch import Launch
-from deeppilot.sessions.log import SessionBusyError
+from deeppilot.frontends.render.text import visible
+from deeppilot.frontends.tty import is_dumb_terminal, read_key
+from deeppilot.session.launch import Launch
+from deeppilot.session.log import SessionBusyError
 from deeppilot.settings import trust
 from deeppilot.settings.schema import SettingsError
 from deeppilot.workspace.paths import Workspace
-from deeppilot.workspace.terminal import is_dumb_terminal, read_key
 
 _LARGEST_INPUT = 16 << 20
 _INPUT_WAIT = 3.0
@@ -84,12 +84,12 @@ def _piped_input(required: bool) -> str:
 
 def _trusted(args: argparse.Namespace) -> Launch:
     launch = Launch.at(Path.cwd(), args.settings, args.trust)
-    wishes, project = launch.configuration.withheld, launch.workspace.state
-    if wishes and sys.stdin.isatty() and (launch.configuration.blocked or trust.recall(project, wishes) is None):
-        listing = "\n".join(f"  {wish}" for wish in wishes)
+    untrusted, project = launch.configuration.withheld, launch.workspace.state
+    if untrusted and sys.stdin.isatty() and (launch.configuration.blocked or trust.recall(project, untrusted) is None):
+        listing = "\n".join(f"  {setting}" for setting in untrusted)
         answer = _confirm(f"This repository's files want more than a stranger gets:\n{listing}\nTrust them?")
         if answer is not None:
-            trust.remember(project, wishes, answer)
+            trust.remember(project, untrusted, answer)
             launch = Launch.at(Path.cwd(), args.settings)
     if launch.configuration.blocked:
         raise SettingsError(launch.configuration.warning)

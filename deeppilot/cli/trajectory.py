@@ -7,10 +7,10 @@ import sys
 from collections.abc import Sequence
 
 from deeppilot.core.events import Event
-from deeppilot.frontends.text import moment
-from deeppilot.frontends.transcript import Block, Transcript
-from deeppilot.sessions.catalog import SessionInfo, find_session
-from deeppilot.sessions.log import read_events
+from deeppilot.frontends.render.text import moment
+from deeppilot.frontends.render.transcript import Block, Transcript
+from deeppilot.session.log import read_events
+from deeppilot.session.saved import SessionInfo, find_session
 from deeppilot.settings.load import load
 from deeppilot.settings.schema import SettingsError
 from deeppilot.workspace.paths import Workspace
@@ -36,8 +36,8 @@ def run(args: argparse.Namespace, workspace: Workspace) -> int:
 def _show(session: SessionInfo, events: Sequence[Event], currency: str, full: bool) -> None:
     from rich.console import Console
 
-    from deeppilot.frontends.draw.blocks import WHOLE, draw_block
-    from deeppilot.frontends.draw.scrollback import print_lines
+    from deeppilot.frontends.render.blocks import WHOLE, draw_block
+    from deeppilot.frontends.render.scrollback import print_lines
 
     console = Console(width=None if sys.stdout.isatty() else _PIPE_WIDTH)
     heading = Block("report", f"session {session.id} · {moment(session.updated)}", session.title)

@@ -9,15 +9,24 @@ import sys
 from pathlib import Path
 
 from deeppilot.core.journal import Journal
-from deeppilot.core.words import count
-from deeppilot.frontends.text import UNDO_VERBS, visible
+from deeppilot.core.plurals import count
+from deeppilot.frontends.render.text import UNDO_VERBS, visible
 from deeppilot.model.dialects import DIALECTS
-from deeppilot.sessions.catalog import find_session, list_sessions
-from deeppilot.sessions.log import SessionError, open_journal
-from deeppilot.sessions.undo import Plan, PlannedFile, UndoError, apply, is_left_out, plan_redo, plan_rewind, plan_undo
+from deeppilot.session.log import SessionError, open_journal
+from deeppilot.session.saved import find_session, list_sessions
 from deeppilot.settings.keys import Keys
 from deeppilot.settings.load import load
 from deeppilot.settings.schema import SettingsError
+from deeppilot.undo.operations import (
+    Plan,
+    PlannedFile,
+    UndoError,
+    apply,
+    is_left_out,
+    plan_redo,
+    plan_rewind,
+    plan_undo,
+)
 from deeppilot.workspace.checkpoints import Store
 from deeppilot.workspace.paths import Workspace
 

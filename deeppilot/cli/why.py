@@ -10,8 +10,8 @@ import sys
 import time
 from pathlib import Path
 
-from deeppilot.frontends.text import one_line, visible
-from deeppilot.sessions.why import Origin, WhyError, explain
+from deeppilot.frontends.render.text import one_line, visible
+from deeppilot.undo.why import Origin, WhyError, explain
 from deeppilot.workspace.paths import Workspace
 
 _LONGEST_PART = 4000

@@ -11,7 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from deeppilot.context.instructions import TOPIC, Instructions
-from deeppilot.context.prompt import brief, system_prompt
+from deeppilot.context.system_prompt import brief, system_prompt
 from deeppilot.core.agent import Agent
 from deeppilot.core.conversation import digest
 from deeppilot.core.events import Note, Notice, Prefix, UserMessage

@@ -10,10 +10,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from deeppilot.core.agent import Agent
-from deeppilot.core.asking import ask_aside
 from deeppilot.core.conversation import Message, estimate_tokens, tools_tokens
 from deeppilot.core.events import Activity, Compacted, Notice, Reply, UserMessage
 from deeppilot.core.ports import ModelError, Request
+from deeppilot.core.request import ask_aside
 from deeppilot.core.supervisor import Supervisor
 from deeppilot.core.values import Call, Intent, Observation, Stop
 from deeppilot.settings.places import write_private

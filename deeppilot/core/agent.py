@@ -10,7 +10,6 @@ from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping, S
 from dataclasses import dataclass, field
 from typing import Any
 
-from deeppilot.core.asking import Retries, ask_model
 from deeppilot.core.budget import Budget, Meter
 from deeppilot.core.calls import run_calls
 from deeppilot.core.events import Activity, InboxChanged, Notice, TurnStarted, UserMessage
@@ -18,6 +17,7 @@ from deeppilot.core.faults import report_unexpected
 from deeppilot.core.gate import Gate
 from deeppilot.core.journal import Journal, LogError
 from deeppilot.core.ports import Checkpoints, Model, ModelError, Tool
+from deeppilot.core.request import Retries, ask_model
 from deeppilot.core.supervisor import Supervisor
 from deeppilot.core.values import Stop
 

@@ -8,7 +8,6 @@ import shutil
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from deeppilot.assemble import assemble
 from deeppilot.core.events import TurnEnded
 from deeppilot.core.values import Attachment, Money, Reason, Usage
 from deeppilot.evaluation import single_answer
@@ -16,8 +15,9 @@ from deeppilot.evaluation.scratch import Scratch
 from deeppilot.evaluation.tasks import Task
 from deeppilot.evaluation.variants import Variant
 from deeppilot.frontends.export import export
-from deeppilot.handle import Handle
-from deeppilot.sessions.launch import Launch
+from deeppilot.session.launch import Launch
+from deeppilot.session.live import Handle
+from deeppilot.session.wiring import assemble
 from deeppilot.settings.places import write_private
 
 

@@ -15,7 +15,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 from rich.console import Console
 
-from deeppilot.core.words import count
+from deeppilot.core.plurals import count
 from deeppilot.evaluation.progress import show_progress
 from deeppilot.evaluation.report import summarise, table
 from deeppilot.evaluation.runner import Evaluation
@@ -23,7 +23,7 @@ from deeppilot.evaluation.scratch import EvaluationError, Scratch, open_scratch
 from deeppilot.evaluation.tasks import CHECK_PROGRAMS, EXAMPLES, Task, find_tasks, secret_places
 from deeppilot.evaluation.variants import Variant, make_variants
 from deeppilot.frontends.jsonout import print_json
-from deeppilot.frontends.text import visible
+from deeppilot.frontends.render.text import visible
 from deeppilot.settings.load import load
 from deeppilot.settings.places import private_folder, write_private
 from deeppilot.settings.schema import SettingsError

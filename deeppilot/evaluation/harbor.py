@@ -19,7 +19,7 @@ from deeppilot.frontends.export import export
 from deeppilot.frontends.export.outline import overview
 from deeppilot.frontends.headless import STOPPED
 from deeppilot.model.dialects import DEEPSEEK, DIALECTS
-from deeppilot.sessions.log import read_events
+from deeppilot.session.log import read_events
 
 _FOLDER = "/installed-agent"
 _EVENTS = "deeppilot.jsonl"

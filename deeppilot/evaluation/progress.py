@@ -9,10 +9,10 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
 from rich.text import Text
 
-from deeppilot.core.words import count
+from deeppilot.core.plurals import count
 from deeppilot.evaluation.attempts import Attempt, Result
 from deeppilot.evaluation.runner import Evaluation
-from deeppilot.frontends.text import duration, one_line
+from deeppilot.frontends.render.text import duration, one_line
 
 
 @contextmanager

@@ -14,7 +14,7 @@ from rich.text import Text
 
 from deeppilot.core.values import Json, Usage
 from deeppilot.evaluation.attempts import Attempt, Result
-from deeppilot.frontends.text import compact_number, duration, money, one_line
+from deeppilot.frontends.render.text import compact_number, duration, money, one_line
 
 _Z = 1.96  # For 95%.
 

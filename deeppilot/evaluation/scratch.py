@@ -16,8 +16,8 @@ from deeppilot.settings.files import read_small
 from deeppilot.settings.keys import Keys
 from deeppilot.settings.places import Home
 from deeppilot.workspace.paths import Workspace
-from deeppilot.workspace.processes_family import watchdog
-from deeppilot.workspace.shell import Shell
+from deeppilot.workspace.process.descendants import watchdog
+from deeppilot.workspace.process.shell import Shell
 
 
 class EvaluationError(Exception):

@@ -14,19 +14,19 @@ from pydantic_core import to_json
 
 from deeppilot.core.ports import Action, CallContext
 from deeppilot.core.values import Observation
-from deeppilot.extensions.outside import Outside, external_intent
+from deeppilot.extensions.external import ExternalContext, external_intent
 from deeppilot.tools.base import Arguments, TypedTool
 
 
 class FunctionTool(TypedTool[Arguments]):
     """We cannot see what the function does, so it asks and is checkpointed like any outside tool."""
 
-    def __init__(self, function: Callable[..., object], outside: Outside) -> None:
+    def __init__(self, function: Callable[..., object], external: ExternalContext) -> None:
         self.name = getattr(function, "__name__", "").lower()  # As rules spell it.
         if not re.fullmatch(r"[a-z0-9_-]{1,64}", self.name):
             raise ValueError(f"A tool's name takes up to 64 ASCII letters, digits, _ and -, unlike {self.name!r}.")
         self.description = inspect.getdoc(function) or self.name
-        self._function, self._outside = function, outside
+        self._function, self._external = function, external
         self._parameters = _parameters(function)
         try:
             fields: dict[str, Any] = {key: _field(function, parameter) for key, parameter in self._parameters.items()}
@@ -47,8 +47,8 @@ class FunctionTool(TypedTool[Arguments]):
                 result = await self._call(given)
                 text = result if isinstance(result, str) else to_json(result, fallback=str).decode()
             except Exception as error:
-                return self._outside.observation(f"{type(error).__name__}: {error}", failed=True)
-            return self._outside.observation(text)
+                return self._external.observation(f"{type(error).__name__}: {error}", failed=True)
+            return self._external.observation(text)
 
         shown = arguments.model_dump(mode="json", by_alias=True, exclude_unset=True)
         return Action(external_intent(self.name, shown), run)

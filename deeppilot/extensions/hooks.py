@@ -18,11 +18,11 @@ from deeppilot.core.journal import Journal
 from deeppilot.core.ports import Action, CallContext
 from deeppilot.core.supervisor import Supervisor
 from deeppilot.core.values import Call, Intent, Json, Observation, Stop, ToolSpec
-from deeppilot.extensions.outside import Outside
+from deeppilot.extensions.external import ExternalContext
 from deeppilot.settings.schema import Hook, HookEvent
-from deeppilot.workspace import processes
-from deeppilot.workspace.capture import readable
-from deeppilot.workspace.files import fingerprint
+from deeppilot.workspace.files.opening import fingerprint
+from deeppilot.workspace.process import processes
+from deeppilot.workspace.process.capture import readable
 
 _LONGEST_OUTPUT = 16_000
 _NOT_DONE = "exit 2"
@@ -30,10 +30,10 @@ _MOST_OBJECTIONS = 3
 
 
 class Hooks(Supervisor):
-    def __init__(self, hooks: Sequence[Hook], outside: Outside, log: Path) -> None:
+    def __init__(self, hooks: Sequence[Hook], external: ExternalContext, log: Path) -> None:
         self._hooks = hooks
-        self._outside = outside
-        self._about = {"session_id": log.stem, "cwd": str(outside.workspace.root), "log": str(log)}
+        self._external = external
+        self._about = {"session_id": log.stem, "cwd": str(external.workspace.root), "log": str(log)}
         self._start_notes: list[Note] | None = None
         self._objections = 0
 
@@ -93,7 +93,7 @@ class Hooks(Supervisor):
         ]
 
     def _run(self, agent: Agent, hook: Hook, payload: Json) -> _Run:
-        return _Run(hook, {"event": hook.event} | self._about | payload, self._outside, agent.journal)
+        return _Run(hook, {"event": hook.event} | self._about | payload, self._external, agent.journal)
 
     async def _as_action(self, agent: Agent, hook: Hook, payload: Json) -> Observation:
         grant = Grant(f"the settings, as a {hook.event} hook")
@@ -106,14 +106,14 @@ class _Run:
 
     hook: Hook
     payload: Json
-    outside: Outside
+    external: ExternalContext
     journal: Journal
     name = "hook"
     spec = ToolSpec(name, "", {})
     parallel = False
 
     async def prepare(self, arguments: Json, context: CallContext) -> Action:
-        command, root = self.hook.command, str(self.outside.workspace.root)
+        command, root = self.hook.command, str(self.external.workspace.root)
         intent = Intent(self.name, "command", command, command=command, workdir=root)
         return Action(intent, lambda: self._tracked(dict(context.seen)))
 
@@ -124,7 +124,7 @@ class _Run:
         after = await _fingerprints(path for path in seen if before[path] == seen[path])
         if not (rewritten := {path: now for path, now in after.items() if now and now != seen[path]}):
             return result
-        names = ", ".join(self.outside.workspace.display(Path(path)) for path in rewritten)
+        names = ", ".join(self.external.workspace.display(Path(path)) for path in rewritten)
         remark = f"It rewrote {names}, so the text may differ from what you last saw."
         return replace(result, text=f"{result.text}\n{remark}".lstrip(), seen=rewritten)
 
@@ -133,8 +133,8 @@ class _Run:
         finished = await processes.run(
             ["sh", "-c", hook.command],
             timeout=hook.timeout,
-            cwd=self.outside.workspace.root,
-            env=self.outside.environment() | {"DEEPPILOT_FILE": next(iter(self.payload.get("paths", ())), "")},
+            cwd=self.external.workspace.root,
+            env=self.external.environment() | {"DEEPPILOT_FILE": next(iter(self.payload.get("paths", ())), "")},
             stdin=self.journal.scrub(json.dumps(self.payload, ensure_ascii=False)).encode() + b"\n",
             keep=_LONGEST_OUTPUT,
         )

@@ -13,9 +13,9 @@ from deeppilot.core.ports import Action, CallContext, ToolError
 from deeppilot.core.values import Intent, Observation
 from deeppilot.extensions.library import Document
 from deeppilot.tools.base import Arguments, TypedTool
-from deeppilot.workspace.files import confirm_target, locate
+from deeppilot.workspace.files.opening import confirm_target, locate
+from deeppilot.workspace.files.reading import Window, read
 from deeppilot.workspace.paths import Workspace, is_secret
-from deeppilot.workspace.reading import Window, read
 
 
 def listing(skills: Mapping[str, Document]) -> str:

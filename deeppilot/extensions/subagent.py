@@ -9,10 +9,10 @@ from dataclasses import replace
 from deeppilot.core.agent import Agent
 from deeppilot.core.events import InboxChanged, Nested, UserMessage
 from deeppilot.core.journal import Journal, Log
+from deeppilot.core.plurals import count
 from deeppilot.core.ports import Action, CallContext, ModelError, ToolError
 from deeppilot.core.supervisor import Supervisor
 from deeppilot.core.values import Intent, Observation, Stop
-from deeppilot.core.words import count
 from deeppilot.tools.base import Arguments, TypedTool
 
 _PARENTS_OWN = ("subagent", "todo_write", "ask_user_question", "exit_plan_mode")

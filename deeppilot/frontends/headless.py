@@ -13,8 +13,8 @@ from deeppilot.core.events import Activity, Event, Notice, SessionStarted, TurnE
 from deeppilot.core.trajectory import actions
 from deeppilot.core.values import Json
 from deeppilot.frontends.jsonout import print_json
-from deeppilot.frontends.text import turn_summary, visible
-from deeppilot.frontends.transcript import Transcript
+from deeppilot.frontends.render.text import turn_summary, visible
+from deeppilot.frontends.render.transcript import Transcript
 
 EXIT_STATUS = {"completed": 0, "error": 1, "interrupted": 130}
 STOPPED = 3

@@ -16,15 +16,15 @@ from deeppilot.core.conversation import estimate_tokens
 from deeppilot.core.events import Reply
 from deeppilot.core.ports import ModelError, Request, Stream
 from deeppilot.core.values import Json, Usage
+from deeppilot.model.apis.chat.remedies import amended
+from deeppilot.model.apis.chat.replies import whole_reply
+from deeppilot.model.apis.chat.request_body import Wire
+from deeppilot.model.apis.chat.stream import Assembler, chunks, in_batches
 from deeppilot.model.catalog import cost_of, known
 from deeppilot.model.discovery import Discovery, discover
 from deeppilot.model.errors import RefusalError, refusal
-from deeppilot.model.remedies import amended
-from deeppilot.model.replies import whole_reply
 from deeppilot.model.server import Server
-from deeppilot.model.stream import Assembler, chunks, in_batches
-from deeppilot.model.text_protocol import Listener
-from deeppilot.model.wire import Wire
+from deeppilot.model.text.protocol import Listener
 from deeppilot.settings.network import explain, http_client
 from deeppilot.settings.schema import Settings
 

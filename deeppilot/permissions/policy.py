@@ -13,14 +13,14 @@ from deeppilot.core.events import Notice, RuleChanged
 from deeppilot.core.journal import Journal
 from deeppilot.core.ports import Verdict
 from deeppilot.core.values import Intent, Mode
-from deeppilot.permissions.reach import always_asks
+from deeppilot.permissions.guarded_paths import always_asks
+from deeppilot.permissions.project_rules import ProjectRules
 from deeppilot.permissions.rules import Rule, parse_rule
-from deeppilot.permissions.store import ProjectRules
 from deeppilot.settings.schema import Settings, SettingsError
 from deeppilot.workspace.paths import Workspace
 
 if TYPE_CHECKING:
-    from deeppilot.permissions.commands import Examined
+    from deeppilot.permissions.shell.examination import Examined
 
 _LONGEST_RULE = 10_000
 _QUESTIONS = ("ask_user_question", "exit_plan_mode")
@@ -122,7 +122,7 @@ class Permissions:
         return replace(verdict, read_only=examined.read_only, sandboxed=sandboxed)
 
     def _examine(self, intent: Intent, guards: bool) -> Examined:
-        from deeppilot.permissions.commands import examine
+        from deeppilot.permissions.shell.examination import examine
 
         folder = str(self._workspace.root / intent.workdir)
         return examine(intent.command, folder, self._workspace, self._in_force(), guards)

@@ -13,7 +13,7 @@ from deeppilot.settings.files import SETTING_VARIABLES, read_config, read_dotenv
 from deeppilot.settings.keys import Keys
 from deeppilot.settings.places import Home, write_private
 from deeppilot.settings.schema import Settings, SettingsError
-from deeppilot.settings.trust import SERVER_SETTINGS, Wish
+from deeppilot.settings.trust import SERVER_SETTINGS, UntrustedSetting
 from deeppilot.settings.validate import InvalidSettingError, validate
 
 Table = dict[str, Any]
@@ -25,7 +25,7 @@ class Configuration:
     keys: Keys
     options: frozenset[str]
     """The settings given as options, which win even over what a resumed session remembers."""
-    withheld: tuple[Wish, ...] = ()
+    withheld: tuple[UntrustedSetting, ...] = ()
     """What the repository's files want, and do not get until it is trusted."""
     blocked: bool = False
     """One of them names the server, and going on would send the user's code to another one."""
@@ -34,7 +34,7 @@ class Configuration:
     def warning(self) -> str:
         if not self.withheld:
             return ""
-        wanted = ", ".join(f"{wish.name} in {wish.file}" for wish in self.withheld)
+        wanted = ", ".join(f"{setting.name} in {setting.file}" for setting in self.withheld)
         if self.blocked:
             return f"This repository names its own server, and is not trusted ({wanted}). Pass --trust to accept that."
         return f"This repository is not trusted, so these settings are skipped: {wanted}. Pass --trust to use them."
@@ -51,10 +51,10 @@ def load(root: Path, home: Home, options: Table, trusted: bool = False) -> Confi
         ".deeppilot/config.toml": {} if same else read_config(repositorys_file),
         ".env": _named(dotenv),
     }
-    wishes = trust.wishes_in(repository, Settings(**user))
-    withheld = () if trusted or not wishes or trust.recall(home.project(root), wishes) else wishes
-    for wish in withheld:
-        del repository[wish.file][wish.name]
+    untrusted = trust.needing_trust(repository, Settings(**user))
+    withheld = () if trusted or not untrusted or trust.recall(home.project(root), untrusted) else untrusted
+    for setting in withheld:
+        del repository[setting.file][setting.name]
     settings = _merge([user, *repository.values()], [environment, options])
     keys = Keys(home, dotenv, root / ".env")
     keys.variables.update(profile.api_key_env for profile in settings.profiles.values() if profile.api_key_env)
@@ -88,9 +88,9 @@ def _options(options: Table) -> Table:
     return checked
 
 
-def _blocks(withheld: tuple[Wish, ...], given: Table) -> bool:
+def _blocks(withheld: tuple[UntrustedSetting, ...], given: Table) -> bool:
     """Whether a withheld setting names a server, and the user has not chosen another for this run."""
-    names = {wish.name for wish in withheld}
+    names = {setting.name for setting in withheld}
     chosen = "base_url" in given or "local" in given or ("profile" in given and "profiles" not in names)
     return not chosen and not names.isdisjoint(SERVER_SETTINGS)
 

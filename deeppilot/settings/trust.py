@@ -25,7 +25,7 @@ _BUDGETS = ("max_steps", "max_tokens", "max_cost", "max_time")
 
 
 @dataclass(frozen=True)
-class Wish:
+class UntrustedSetting:
     """A setting in a repository's file that goes beyond what a stranger gets."""
 
     file: str
@@ -36,10 +36,10 @@ class Wish:
         return f"{self.file}: {self.name} = {json.dumps(self.value, default=_set, ensure_ascii=False, sort_keys=True)}"
 
 
-def wishes_in(files: Mapping[str, Mapping[str, Any]], own: Settings) -> tuple[Wish, ...]:
+def needing_trust(files: Mapping[str, Mapping[str, Any]], own: Settings) -> tuple[UntrustedSetting, ...]:
     """`own` holds the user's own settings. A stranger may tighten them."""
-    found = (Wish(file, name, value) for file, table in files.items() for name, value in table.items())
-    return tuple(wish for wish in found if _needs_trust(wish.name, wish.value, own))
+    found = (UntrustedSetting(file, name, value) for file, table in files.items() for name, value in table.items())
+    return tuple(setting for setting in found if _needs_trust(setting.name, setting.value, own))
 
 
 def _needs_trust(name: str, value: Any, own: Settings) -> bool:
@@ -51,17 +51,17 @@ def _needs_trust(name: str, value: Any, own: Settings) -> bool:
     return name not in _HARMLESS and bool(value or (value == "" and getattr(own, name)))
 
 
-def recall(project: Path, wishes: tuple[Wish, ...]) -> bool | None:
-    """What the user said to exactly these wishes; None if they were never asked."""
+def recall(project: Path, untrusted: tuple[UntrustedSetting, ...]) -> bool | None:
+    """What the user said to exactly these untrusted; None if they were never asked."""
     with suppress(OSError, ValueError, KeyError, TypeError):
         stored = json.loads((project / "trust.json").read_bytes())
-        if stored["version"] == _VERSION and stored["wishes"] == _digest(wishes):
+        if stored["version"] == _VERSION and stored["wishes"] == _digest(untrusted):
             return stored["trusted"] is True
     return None
 
 
-def remember(project: Path, wishes: tuple[Wish, ...], trusted: bool) -> None:
-    stored = {"version": _VERSION, "wishes": _digest(wishes), "trusted": trusted}
+def remember(project: Path, untrusted: tuple[UntrustedSetting, ...], trusted: bool) -> None:
+    stored = {"version": _VERSION, "wishes": _digest(untrusted), "trusted": trusted}
     write_private(project / "trust.json", json.dumps(stored))
 
 
@@ -71,5 +71,5 @@ def _set(table: Any) -> dict[str, Any]:
     return {field.name: value for field, value in values if value not in (field.default, {})}
 
 
-def _digest(wishes: tuple[Wish, ...]) -> str:
-    return hashlib.sha256("\n".join(sorted(map(str, wishes))).encode(errors="replace")).hexdigest()
+def _digest(untrusted: tuple[UntrustedSetting, ...]) -> str:
+    return hashlib.sha256("\n".join(sorted(map(str, untrusted))).encode(errors="replace")).hexdigest()

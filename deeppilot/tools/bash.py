@@ -13,7 +13,7 @@ from deeppilot.core.events import OutputDelta
 from deeppilot.core.ports import Action, CallContext, ToolError
 from deeppilot.core.values import Intent, Observation
 from deeppilot.tools.base import Arguments, TypedTool
-from deeppilot.workspace.shell import Job, Shell
+from deeppilot.workspace.process.shell import Job, Shell
 
 DEFAULT_TIMEOUT_MS = 120_000
 MAX_TIMEOUT_MS = 86_400_000

@@ -5,11 +5,11 @@ from __future__ import annotations
 from deeppilot.core.masking import MASK
 from deeppilot.core.ports import Action, CallContext, ToolError
 from deeppilot.tools.base import Arguments, TypedTool
-from deeppilot.workspace.editing import plan_change
-from deeppilot.workspace.files import WHOLE_BYTES
-from deeppilot.workspace.matching import find_changes
+from deeppilot.workspace.files.editing import plan_change
+from deeppilot.workspace.files.matching import find_changes
+from deeppilot.workspace.files.opening import WHOLE_BYTES
+from deeppilot.workspace.files.textfile import Change, TextFile
 from deeppilot.workspace.paths import Workspace
-from deeppilot.workspace.textfile import Change, TextFile
 
 
 class EditArguments(Arguments):

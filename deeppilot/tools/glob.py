@@ -11,15 +11,15 @@ from pathlib import Path
 
 from pydantic import Field
 
+from deeppilot.core.plurals import count
 from deeppilot.core.ports import Action, CallContext, ToolError
 from deeppilot.core.values import Intent, Observation
-from deeppilot.core.words import count
 from deeppilot.tools.base import Arguments, TypedTool
-from deeppilot.workspace.files import confirm_target, locate
-from deeppilot.workspace.finding import find_files
+from deeppilot.workspace.files.opening import confirm_target, locate
+from deeppilot.workspace.files.reading import fitting, one_line
 from deeppilot.workspace.paths import Workspace
-from deeppilot.workspace.patterns import Glob, expand_braces
-from deeppilot.workspace.reading import fitting, one_line
+from deeppilot.workspace.search.file_names import find_files
+from deeppilot.workspace.search.patterns import Glob, expand_braces
 
 MOST_FILES = 500
 

@@ -8,7 +8,7 @@ from deeppilot.core.ports import Action, CallContext
 from deeppilot.core.values import Intent, Observation
 from deeppilot.tools.base import Arguments, TypedTool
 from deeppilot.tools.job_output import report
-from deeppilot.workspace.shell import Shell
+from deeppilot.workspace.process.shell import Shell
 
 
 class JobKillArguments(Arguments):

@@ -11,7 +11,7 @@ from deeppilot.core.ports import Action, CallContext
 from deeppilot.core.values import Intent, Observation
 from deeppilot.tools.base import Arguments, TypedTool
 from deeppilot.tools.bash import MAX_TIMEOUT_MS, sandbox_notes, with_notes
-from deeppilot.workspace.shell import Job, Shell
+from deeppilot.workspace.process.shell import Job, Shell
 
 DEFAULT_WAIT_MS = 30_000
 

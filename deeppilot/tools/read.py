@@ -12,9 +12,9 @@ from pydantic.json_schema import SkipJsonSchema
 from deeppilot.core.ports import Action, CallContext, ToolError
 from deeppilot.core.values import Intent, Observation
 from deeppilot.tools.base import Arguments, TypedTool
-from deeppilot.workspace.files import confirm_target, locate, title
+from deeppilot.workspace.files.opening import confirm_target, locate, title
+from deeppilot.workspace.files.reading import PAGE_BYTES, PAGE_LINES, Window, read
 from deeppilot.workspace.paths import Workspace
-from deeppilot.workspace.reading import PAGE_BYTES, PAGE_LINES, Window, read
 
 
 class ReadArguments(Arguments):

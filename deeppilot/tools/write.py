@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from deeppilot.core.ports import Action, CallContext
 from deeppilot.tools.base import Arguments, TypedTool
-from deeppilot.workspace.editing import plan_change
+from deeppilot.workspace.files.editing import plan_change
+from deeppilot.workspace.files.textfile import Change, TextFile
 from deeppilot.workspace.paths import Workspace
-from deeppilot.workspace.textfile import Change, TextFile
 
 
 class WriteArguments(Arguments):

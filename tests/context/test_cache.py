@@ -6,7 +6,8 @@ from datetime import date
 
 import pytest
 
-from deeppilot import Session, assemble, events
+from deeppilot import Session, events
+from deeppilot.session import wiring
 from tests.support.events import notices
 from tests.support.standin import Say, call
 
@@ -26,7 +27,7 @@ async def test_a_new_file_day_mode_approach_and_instructions_only_append(turn, s
 
     (root / "new.py").touch()
     (root / "AGENTS.md").write_text("Use spaces.")
-    monkeypatch.setattr(assemble, "date", Later)
+    monkeypatch.setattr(wiring, "date", Later)
     assert not notices(await turn("two", resume=True, mode="edits", approach="think", effort="high"))
     news = str(standin.last[5:-1])
     assert all(fact in news for fact in ("Use spaces.", "2099-01-02", "Mode edits", "one change a step"))

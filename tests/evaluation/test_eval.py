@@ -17,9 +17,9 @@ from deeppilot.cli.arguments import parse
 from deeppilot.core import events as e
 from deeppilot.evaluation.report import pass_rate
 from deeppilot.evaluation.tasks import CHECK_PROGRAMS, EXAMPLES, find_tasks
-from deeppilot.sessions.log import read_events
+from deeppilot.session.log import read_events
 from deeppilot.settings.schema import SettingsError
-from deeppilot.workspace.shell import Shell
+from deeppilot.workspace.process.shell import Shell
 from tests.conftest import COMMAND
 from tests.support.standin import Say, call, error
 

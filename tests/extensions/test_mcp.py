@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from deeppilot import Session, events
-from deeppilot.assemble import assemble
-from deeppilot.sessions.launch import Launch
+from deeppilot.session.launch import Launch
+from deeppilot.session.wiring import assemble
 from tests.support.docs import pasted
 from tests.support.events import end, notices, of, results
 from tests.support.mcp_server import PNG, settings

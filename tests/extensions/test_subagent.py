@@ -4,7 +4,7 @@ import threading
 import pytest
 
 from deeppilot import Answer, Session, events
-from deeppilot.frontends.transcript import Transcript
+from deeppilot.frontends.render.transcript import Transcript
 from tests.support.docs import pasted
 from tests.support.events import end, of, results
 from tests.support.standin import Say, call, error

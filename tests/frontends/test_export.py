@@ -17,8 +17,8 @@ from deeppilot.core import codec
 from deeppilot.core import events as e
 from deeppilot.core.values import Attachment, Call, FileChange, Intent, Observation, Snapshot, Usage
 from deeppilot.frontends.export import FORMATS, export, format_for
-from deeppilot.frontends.text import visible
-from deeppilot.sessions.catalog import find_session
+from deeppilot.frontends.render.text import visible
+from deeppilot.session.saved import find_session
 from tests.support.story import tell
 
 HOSTILE = """</title></pre></style><script>document.title = "ran"</script><img src="pixel.png" onerror="alert(1)">

@@ -8,7 +8,7 @@ import pytest
 
 from deeppilot import Session
 from deeppilot.frontends.headless import run_headless
-from deeppilot.sessions.catalog import list_sessions
+from deeppilot.session.saved import list_sessions
 from tests.conftest import COMMAND
 from tests.support.rich import records
 from tests.support.shell import Pulse, until

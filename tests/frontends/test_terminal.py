@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from deeppilot.sessions.launch import Launch
+from deeppilot.session.launch import Launch
 from tests.support import calculator
 from tests.support.standin import Say, call
 from tests.support.terminal import CTRL_UP, ENTER, ESC, SHIFT_TAB, UP, ctrl

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from deeppilot import Session, events
 from deeppilot.core.values import Usage
-from deeppilot.model.stream import Assembler, chunks
+from deeppilot.model.apis.chat.stream import Assembler, chunks
 from tests.support.events import end, notices, of, results
 from tests.support.standin import Raw, Say, call, chunk, error
 

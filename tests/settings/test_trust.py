@@ -71,11 +71,11 @@ def test_a_server_chosen_for_this_run_lifts_the_block_unless_the_repository_coul
 
 
 def test_trust_holds_until_what_is_wanted_changes(loaded, workspace):
-    wishes = loaded(CONFIG, 'check = "make"').withheld
-    assert ([*map(str, wishes)], trust.recall(workspace.state, wishes)) == ([f'{CONFIG}: check = "make"'], None)
-    trust.remember(workspace.state, wishes, False)
-    assert trust.recall(workspace.state, wishes) is False and loaded(CONFIG, 'check = "make"').withheld
-    trust.remember(workspace.state, wishes, True)
+    untrusted = loaded(CONFIG, 'check = "make"').withheld
+    assert ([*map(str, untrusted)], trust.recall(workspace.state, untrusted)) == ([f'{CONFIG}: check = "make"'], None)
+    trust.remember(workspace.state, untrusted, False)
+    assert trust.recall(workspace.state, untrusted) is False and loaded(CONFIG, 'check = "make"').withheld
+    trust.remember(workspace.state, untrusted, True)
     assert loaded(CONFIG, "# a comment\nmodel = 'm'\ncheck='make'").settings.check == "make"
     changed = loaded(CONFIG, 'check = "make all"')
     assert (changed.settings.check, trust.recall(workspace.state, changed.withheld)) == ("", None)

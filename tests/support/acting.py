@@ -7,8 +7,8 @@ import subprocess
 
 from deeppilot.core.events import CallFinished, CallPrepared, CallStarted, Reply, TurnEnded, TurnStarted, UserMessage
 from deeppilot.core.values import Call, Intent, Observation
-from deeppilot.sessions.catalog import new_journal
-from deeppilot.sessions.undo import apply, plan_redo, plan_undo
+from deeppilot.session.saved import new_journal
+from deeppilot.undo.operations import apply, plan_redo, plan_undo
 from deeppilot.workspace.checkpoints import Store
 
 

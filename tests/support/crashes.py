@@ -8,8 +8,8 @@ import time
 
 from deeppilot import Session, events
 from deeppilot.core.trajectory import actions
-from deeppilot.sessions.catalog import list_sessions
-from deeppilot.sessions.undo import apply, plan_undo
+from deeppilot.session.saved import list_sessions
+from deeppilot.undo.operations import apply, plan_undo
 from tests.conftest import COMMAND
 from tests.support.acting import tree
 from tests.support.events import of

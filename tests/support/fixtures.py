@@ -10,7 +10,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from deeppilot.permissions.store import ProjectRules
+from deeppilot.permissions.project_rules import ProjectRules
 from deeppilot.settings import trust
 from deeppilot.settings.keys import Keys
 from deeppilot.settings.load import load

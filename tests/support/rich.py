@@ -4,7 +4,7 @@ import json
 
 from deeppilot import Answer, Session
 from deeppilot.core.events import Rewound
-from deeppilot.sessions.undo import apply, plan_redo, plan_undo
+from deeppilot.undo.operations import apply, plan_redo, plan_undo
 from tests.support.standin import Say, call
 
 FIRST_FILES = {"greeting.txt": b"hello\r\nworld\r\n", "notes.txt": b"keep me\n"}

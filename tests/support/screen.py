@@ -9,7 +9,7 @@ from contextlib import asynccontextmanager
 from textual import events
 
 from deeppilot.frontends.tui.app import DeepPilotApp
-from deeppilot.sessions.launch import Launch
+from deeppilot.session.launch import Launch
 
 
 class Screen:

@@ -9,7 +9,7 @@ import pytest
 from deeppilot.tools.bash import BashTool
 from deeppilot.tools.job_kill import JobKillTool
 from deeppilot.tools.job_output import JobOutputTool
-from deeppilot.workspace.shell import Shell
+from deeppilot.workspace.process.shell import Shell
 from tests.support.tools import Caller
 
 

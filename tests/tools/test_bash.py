@@ -10,7 +10,7 @@ from deeppilot.core.masking import MASK
 from deeppilot.core.ports import ToolError
 from deeppilot.tools.job_kill import JobKillTool
 from deeppilot.tools.job_output import JobOutputTool
-from deeppilot.workspace import shell
+from deeppilot.workspace.process import shell
 from tests.support.shell import Pulse, Terminal, job_id, until
 from tests.support.tools import git
 

@@ -14,7 +14,7 @@ from deeppilot.tools.glob import GlobTool
 from deeppilot.tools.grep import GrepTool
 from deeppilot.tools.read import ReadTool
 from deeppilot.tools.write import WriteTool
-from deeppilot.workspace.files import WHOLE_BYTES, fingerprint
+from deeppilot.workspace.files.opening import WHOLE_BYTES, fingerprint
 from tests.support.tools import Caller
 
 

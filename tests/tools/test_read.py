@@ -7,8 +7,8 @@ import pytest
 
 from deeppilot.core.ports import ToolError
 from deeppilot.tools.read import ReadTool
-from deeppilot.workspace.files import WHOLE_BYTES, fingerprint
-from deeppilot.workspace.reading import IMAGE_BYTES, PAGE_BYTES, attach
+from deeppilot.workspace.files.opening import WHOLE_BYTES, fingerprint
+from deeppilot.workspace.files.reading import IMAGE_BYTES, PAGE_BYTES, attach
 from tests.support.tools import Caller
 
 PNG = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR"

@@ -8,7 +8,7 @@ import pytest
 from deeppilot.core.ports import ToolError
 from deeppilot.tools.glob import GlobTool
 from deeppilot.tools.grep import GrepTool
-from deeppilot.workspace import searching
+from deeppilot.workspace.search import file_contents
 from tests.support.tools import Caller, git
 
 
@@ -153,7 +153,7 @@ async def test_what_is_cut_says_so(grep, glob, root):
 
 
 async def test_endless_backtracking_is_stopped(grep, root, monkeypatch):
-    monkeypatch.setattr(searching, "SEARCH_SECONDS", 0.05)
+    monkeypatch.setattr(file_contents, "SEARCH_SECONDS", 0.05)
     make(root, {"f": "a" * 200 + "!"})
     assert "took too long" in (await grep(r"^(a|aa)+\1$"))[-1]
 

@@ -21,12 +21,12 @@ from mcp.shared.message import SessionMessage
 
 from deeppilot.core.ports import ToolError
 from deeppilot.core.values import Attachment, Json, Observation, ToolSpec
-from deeppilot.extensions.outside import Outside
+from deeppilot.extensions.external import ExternalContext
 from deeppilot.settings import network
 from deeppilot.settings.schema import McpServer
 from deeppilot.version import __version__
-from deeppilot.workspace.capture import readable
-from deeppilot.workspace.processes import tie
+from deeppilot.workspace.process.capture import readable
+from deeppilot.workspace.process.processes import tie
 
 _MOST_PAGES = 1000
 _MOST_IMAGES = 10
@@ -45,13 +45,13 @@ class ForgottenError(ToolError):
 class Connection:
     """The SDK's contexts must be entered and left by one task, so a task of its own holds them open."""
 
-    def __init__(self, server: McpServer, outside: Outside, warn: Callable[[str], None]) -> None:
+    def __init__(self, server: McpServer, external: ExternalContext, warn: Callable[[str], None]) -> None:
         """`warn` hears of each fault, in words that follow the server's name."""
         self.tools: list[ToolSpec] = []
         """As the server gives them."""
         self.fault = ""
         """Why it is out of use."""
-        self._server, self._outside, self._warn = server, outside, warn
+        self._server, self._external, self._warn = server, external, warn
         self._client: Client | None = None
         self._settled = asyncio.Event()
         self._scope = anyio.CancelScope()
@@ -83,8 +83,8 @@ class Connection:
             self._fail(self._lost(error))
             raise ToolError(f"The server {self.fault}\nThe call may have run.") from None
         except Exception as error:
-            return self._outside.observation(f"{error}{self._refusal}", failed=True)
-        return await asyncio.to_thread(_observation, result, self._outside)
+            return self._external.observation(f"{error}{self._refusal}", failed=True)
+        return await asyncio.to_thread(_observation, result, self._external)
 
     async def close(self) -> None:
         self._end("is closed.")
@@ -130,8 +130,8 @@ class Connection:
 
     @asynccontextmanager
     async def _stdio(self) -> AsyncIterator[Any]:
-        server, root = self._server, self._outside.workspace.root
-        environment = self._outside.environment() | server.env
+        server, root = self._server, self._external.workspace.root
+        environment = self._external.environment() | server.env
         command = os.path.expanduser(server.command)
         if not shutil.which(root / command if os.sep in command else command, path=environment.get("PATH")):
             hint = " Put its arguments in `args`." if " " in command else ""
@@ -229,24 +229,24 @@ async def _list_tools(client: Client) -> list[ToolSpec]:
     raise ValueError(f"Its list of tools has more than {_MOST_PAGES:,} pages.")
 
 
-def _observation(result: types.CallToolResult, outside: Outside) -> Observation:
-    parts = [_part(block, outside) for block in result.content]
+def _observation(result: types.CallToolResult, external: ExternalContext) -> Observation:
+    parts = [_part(block, external) for block in result.content]
     texts, images = [part.text for part in parts if part.text], [part for part in parts if part.image]
     if not texts and result.structured_content is not None:
         texts.append(json.dumps(result.structured_content, ensure_ascii=False))
     if images:
         texts.append(f"[Images attached: {min(len(images), _MOST_IMAGES)} of {len(images)}.]")
-    return outside.observation("\n".join(texts), failed=result.is_error, images=tuple(images[:_MOST_IMAGES]))
+    return external.observation("\n".join(texts), failed=result.is_error, images=tuple(images[:_MOST_IMAGES]))
 
 
-def _part(block: types.ContentBlock, outside: Outside) -> Attachment:
+def _part(block: types.ContentBlock, external: ExternalContext) -> Attachment:
     match block:
         case types.TextContent():
             return Attachment("", block.text)
         case types.ImageContent() | types.AudioContent():
-            return outside.binary(block.mime_type, block.data)
+            return external.binary(block.mime_type, block.data)
         case types.ResourceLink():
             return Attachment("", f"[{block.name}: {block.uri}] {block.description or ''}".strip())
     if isinstance(resource := block.resource, types.BlobResourceContents):
-        return outside.binary(resource.uri, resource.blob)
+        return external.binary(resource.uri, resource.blob)
     return Attachment("", f"[{resource.uri}]\n{resource.text}")

@@ -17,8 +17,8 @@ from deeppilot.core.journal import Journal
 from deeppilot.core.ports import Action, CallContext, Tool, ToolError
 from deeppilot.core.supervisor import Supervisor
 from deeppilot.core.values import Json, Observation, ToolSpec
+from deeppilot.extensions.external import ExternalContext, external_intent
 from deeppilot.extensions.mcp.specs import plain_schema, server_prefixes, tool_names
-from deeppilot.extensions.outside import Outside, external_intent
 from deeppilot.settings.schema import McpServer
 
 if TYPE_CHECKING:
@@ -32,10 +32,10 @@ class McpServers(Supervisor):
     """It comes first among the supervisors, so that the tools are in place before the prefix is logged."""
 
     def __init__(
-        self, servers: Mapping[str, McpServer], outside: Outside, journal: Journal, tools: dict[str, Tool]
+        self, servers: Mapping[str, McpServer], external: ExternalContext, journal: Journal, tools: dict[str, Tool]
     ) -> None:
         prefixes = server_prefixes(sorted(servers))
-        self._servers = [_Server(name, prefix, servers[name], outside, journal) for name, prefix in prefixes.items()]
+        self._servers = [_Server(name, prefix, servers[name], external, journal) for name, prefix in prefixes.items()]
         self._journal = journal
         self._tools = tools
         self._switched: dict[str, bool] = {}
@@ -102,10 +102,12 @@ class McpServers(Supervisor):
 class _Server:
     """Its tools are those of its first start, whatever becomes of it. A call starts it again if it has stopped."""
 
-    def __init__(self, name: str, prefix: str, settings: McpServer, outside: Outside, journal: Journal) -> None:
+    def __init__(
+        self, name: str, prefix: str, settings: McpServer, external: ExternalContext, journal: Journal
+    ) -> None:
         self.name, self.settings = name, settings
         self.tools: list[_McpTool] = []
-        self._prefix, self._outside, self._journal = prefix, outside, journal
+        self._prefix, self._external, self._journal = prefix, external, journal
         self._starting: asyncio.Task[None] | None = None
         self._connection: Connection | None = None
         self._fault = ""
@@ -159,7 +161,7 @@ class _Server:
     async def _connect(self) -> None:
         first = not (self._connection or self._fault)
         try:
-            settings = expanded(self.settings, self._outside.key_variables)
+            settings = expanded(self.settings, self._external.key_variables)
         except ValueError as error:
             self._fault = f"cannot start: {error}"
             self._warn(self._fault)
@@ -170,7 +172,7 @@ class _Server:
 
             if self._connection:
                 await self._connection.close()
-            self._connection = Connection(settings, self._outside, self._warn)
+            self._connection = Connection(settings, self._external, self._warn)
             await self._connection.started()
         if first:
             self.tools = sorted(self._listed() or self._remembered(), key=lambda tool: tool.name)

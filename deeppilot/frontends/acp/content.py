@@ -8,7 +8,7 @@ from pathlib import Path
 from acp import schema
 
 from deeppilot.core.values import FileChange, Intent
-from deeppilot.frontends.text import backticks, one_line, visible
+from deeppilot.frontends.render.text import backticks, one_line, visible
 
 Content = (
     schema.ContentToolCallContent

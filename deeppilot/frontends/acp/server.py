@@ -13,14 +13,14 @@ import acp
 from acp import RequestError, schema
 from acp.connection import StreamDirection, StreamEvent
 
-from deeppilot.assemble import assemble
 from deeppilot.core.ports import ToolError
 from deeppilot.core.values import Json, Mode, Reason
-from deeppilot.frontends.acp.prompts import Block
+from deeppilot.frontends.acp.incoming import PromptPart
 from deeppilot.frontends.acp.session import EditorSession
-from deeppilot.sessions.catalog import list_sessions
-from deeppilot.sessions.launch import Launch
-from deeppilot.sessions.log import SessionError
+from deeppilot.session.launch import Launch
+from deeppilot.session.log import SessionError
+from deeppilot.session.saved import list_sessions
+from deeppilot.session.wiring import assemble
 from deeppilot.settings.places import Home, find_root
 from deeppilot.settings.schema import SettingsError
 from deeppilot.version import __version__
@@ -114,7 +114,7 @@ class Server:
         session.handle.set_mode(cast(Mode, mode_id))
         await session.flush()
 
-    async def prompt(self, session_id: str, prompt: Sequence[Block], **_: Any) -> schema.PromptResponse:
+    async def prompt(self, session_id: str, prompt: Sequence[PromptPart], **_: Any) -> schema.PromptResponse:
         with _explained():
             stop = await self._session(session_id).prompt(prompt)
         if stop.reason == "error":

@@ -14,10 +14,10 @@ from deeppilot.core.ports import Answer, Approval, Question
 from deeppilot.core.trajectory import surviving
 from deeppilot.core.values import Stop
 from deeppilot.frontends.acp import content
-from deeppilot.frontends.acp.prompts import Block, read_prompt
+from deeppilot.frontends.acp.incoming import PromptPart, read_prompt
 from deeppilot.frontends.acp.updates import Update, Updates
-from deeppilot.frontends.text import one_line, visible
-from deeppilot.handle import Handle
+from deeppilot.frontends.render.text import one_line, visible
+from deeppilot.session.live import Handle
 
 _IN_A_MESSAGE = "(The user will reply in their next message. End your turn now, and say what you need to know.)"
 
@@ -41,7 +41,7 @@ class EditorSession:
         handle.journal.listeners.append(self._on_event)
         handle.agent.gate.person = self
 
-    async def prompt(self, blocks: Sequence[Block]) -> Stop:
+    async def prompt(self, blocks: Sequence[PromptPart]) -> Stop:
         """Starts a turn or steers the one that runs, and tells how it ended."""
         handle = self.handle
         if self._cancelled:  # A turn that is on its way out would not read the message.

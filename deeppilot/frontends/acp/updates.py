@@ -10,7 +10,7 @@ from acp import schema
 from deeppilot.core import events as e
 from deeppilot.core.values import Call, Intent
 from deeppilot.frontends.acp import content
-from deeppilot.frontends.text import one_line
+from deeppilot.frontends.render.text import one_line
 
 Update = (
     schema.UserMessageChunk

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 
 from deeppilot.core.events import Event
-from deeppilot.frontends.export.outline import Action, Part, Step, outline, overview, shown
-from deeppilot.frontends.text import backticks, moment, one_line
-from deeppilot.frontends.transcript import Block
+from deeppilot.frontends.export.outline import OutlinedCall, Part, Step, outline, overview, shown
+from deeppilot.frontends.render.text import backticks, moment, one_line
+from deeppilot.frontends.render.transcript import Block
 
 
 def render(events: Sequence[Event], currency: str) -> str:
@@ -31,7 +31,7 @@ def _parts(parts: Sequence[Part], spent: Mapping[int, str]) -> Iterator[str]:
                 yield f"### Step {part.number}"
                 yield spent.get(part.number, "")
                 yield from _parts(part.parts, {})
-            case Action():
+            case OutlinedCall():
                 yield from _action(part)
             case Block(kind="user"):
                 yield f"## {part.title.capitalize()}"
@@ -42,7 +42,7 @@ def _parts(parts: Sequence[Part], spent: Mapping[int, str]) -> Iterator[str]:
                 yield from _block(part.level.capitalize() if part.kind == "notice" else part.kind.capitalize(), part)
 
 
-def _action(action: Action) -> Iterator[str]:
+def _action(action: OutlinedCall) -> Iterator[str]:
     block = action.block
     approval = f", approved by {_span(block.approved_by)}" if block.approved_by else ""
     yield f"**Action** {_span(block.headline())}{approval}"

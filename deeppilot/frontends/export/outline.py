@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 
 from deeppilot.core import events as e
 from deeppilot.core.budget import Tally
-from deeppilot.frontends.text import compact_number, duration, money, visible
-from deeppilot.frontends.transcript import Block, Transcript
+from deeppilot.frontends.render.text import compact_number, duration, money, visible
+from deeppilot.frontends.render.transcript import Block, Transcript
 
 
 @dataclass
@@ -52,7 +52,7 @@ class Overview:
 
 
 @dataclass
-class Action:
+class OutlinedCall:
     block: Block
     subagent: list[Part] = field(default_factory=list)
     observation: Block | None = None
@@ -74,7 +74,7 @@ class Step:
     parts: list[Part] = field(default_factory=list)
 
 
-Part = Block | Action | Step
+Part = Block | OutlinedCall | Step
 
 
 def overview(events: Sequence[e.Event]) -> Overview:
@@ -101,7 +101,7 @@ def overview(events: Sequence[e.Event]) -> Overview:
 def outline(events: Sequence[e.Event], currency: str) -> list[Part]:
     top: list[Part] = []
     # By depth. A subagent's blocks lie between the action that started it and that action's observation.
-    latest: dict[int, Action] = {}
+    latest: dict[int, OutlinedCall] = {}
     for block in Transcript(currency, events).blocks:
         if block.hidden:
             continue
@@ -115,7 +115,7 @@ def outline(events: Sequence[e.Event], currency: str) -> list[Part]:
         if of_the_model and siblings and isinstance(siblings[-1], Step):
             siblings = siblings[-1].parts
         if block.kind == "action":
-            latest[block.depth] = Action(block)
+            latest[block.depth] = OutlinedCall(block)
         siblings.append(latest[block.depth] if block.kind == "action" else block)
     return top
 

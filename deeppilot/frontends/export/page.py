@@ -8,13 +8,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from importlib.resources import files
 
 from deeppilot.core.events import Event
+from deeppilot.core.plurals import count
 from deeppilot.core.values import FileChange
-from deeppilot.core.words import count
 from deeppilot.frontends.export.markup import Html, prose, tag
-from deeppilot.frontends.export.outline import Action, Overview, Part, Step, outline, overview, shown
+from deeppilot.frontends.export.outline import OutlinedCall, Overview, Part, Step, outline, overview, shown
 from deeppilot.frontends.export.timeline import timeline
-from deeppilot.frontends.text import moment
-from deeppilot.frontends.transcript import Block
+from deeppilot.frontends.render.text import moment
+from deeppilot.frontends.render.transcript import Block
 
 _MOST_OPEN_STEPS = 30
 _LONGEST_OPEN_DIFF = 60
@@ -54,7 +54,7 @@ def _parts(parts: Sequence[Part], spent: Mapping[int, str]) -> Iterator[Html]:
         match part:
             case Step():
                 yield _step(part, spent)
-            case Action():
+            case OutlinedCall():
                 yield _action(part)
             case Block(kind="user"):
                 attached = (tag("p.quiet", f"Attached: {name}") for name in part.attachments)
@@ -71,14 +71,14 @@ def _parts(parts: Sequence[Part], spent: Mapping[int, str]) -> Iterator[Html]:
 
 
 def _step(step: Step, spent: Mapping[int, str]) -> Html:
-    actions = [part.block.headline_parts()[0] for part in step.parts if isinstance(part, Action)]
+    actions = [part.block.headline_parts()[0] for part in step.parts if isinstance(part, OutlinedCall)]
     summary = _summary(f"Step {step.number}", "   ".join(actions), [spent.get(step.number, "")])
     # Browsers open a fold to reach an anchor that lies within it.
     body = tag("div.body", *_parts(step.parts, {}), id=f"step-{step.number}" if spent else None)
     return tag("details.step", summary, body, open=len(spent) <= _MOST_OPEN_STEPS or not actions)
 
 
-def _action(action: Action) -> Html:
+def _action(action: OutlinedCall) -> Html:
     block, observation = action.block, action.observation
     language, asked = action.input()
     inside = [_diff(asked) if language == "diff" else tag("pre", asked)] if asked else []

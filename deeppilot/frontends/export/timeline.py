@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 from deeppilot.frontends.export.markup import Html, tag
 from deeppilot.frontends.export.outline import Spending
-from deeppilot.frontends.text import compact_number, duration, money
+from deeppilot.frontends.render.text import compact_number, duration, money
 
 Series = Mapping[str, Callable[[Spending], float]]
 _HEIGHT = 100

@@ -13,19 +13,19 @@ from prompt_toolkit.filters import Condition, is_searching
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from rich.console import Console
 
-from deeppilot.frontends import desktop
-from deeppilot.frontends.completion import Completer
-from deeppilot.frontends.desk import Desk
-from deeppilot.frontends.dialogs.stack import Dialogs
-from deeppilot.frontends.draw.blocks import body
-from deeppilot.frontends.draw.lines import Line, text_of, wrap
-from deeppilot.frontends.draw.scrollback import print_lines
+from deeppilot.frontends.interactive import desktop
+from deeppilot.frontends.interactive.completion import Completer
+from deeppilot.frontends.interactive.controller import Desk
+from deeppilot.frontends.interactive.dialogs.stack import Dialogs
+from deeppilot.frontends.interactive.status_line import status
+from deeppilot.frontends.plain.line_editor import LinePrompt
 from deeppilot.frontends.plain.printer import Printer
-from deeppilot.frontends.plain.prompt import LinePrompt
-from deeppilot.frontends.status import status
-from deeppilot.frontends.text import one_line
-from deeppilot.frontends.transcript import Block
-from deeppilot.sessions.launch import Launch
+from deeppilot.frontends.render.blocks import body
+from deeppilot.frontends.render.lines import Line, text_of, wrap
+from deeppilot.frontends.render.scrollback import print_lines
+from deeppilot.frontends.render.text import one_line
+from deeppilot.frontends.render.transcript import Block
+from deeppilot.session.launch import Launch
 
 _KEYS = [
     ("Enter", "send, or steer a turn"),

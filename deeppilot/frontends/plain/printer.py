@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 
-from deeppilot.frontends.draw.blocks import LABELS, WHOLE, draw_block, inner_width, placed, usual_rows
-from deeppilot.frontends.draw.lines import Line
-from deeppilot.frontends.draw.markdown import Markdown
-from deeppilot.frontends.transcript import Block
+from deeppilot.frontends.render.blocks import LABELS, WHOLE, draw_block, inner_width, placed, usual_rows
+from deeppilot.frontends.render.lines import Line
+from deeppilot.frontends.render.markdown import Markdown
+from deeppilot.frontends.render.transcript import Block
 
 _LAST_LINES = 8
 _MORE = "`deeppilot show --full` prints it whole."

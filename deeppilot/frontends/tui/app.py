@@ -11,25 +11,25 @@ from typing import TYPE_CHECKING, Any
 from textual.app import ComposeResult
 from textual.containers import HorizontalGroup
 
-from deeppilot.frontends import desktop
-from deeppilot.frontends.desk import Desk
-from deeppilot.frontends.dialogs.stack import Dialog, Dialogs
-from deeppilot.frontends.draw.lines import Line, spread
-from deeppilot.frontends.status import status
-from deeppilot.frontends.transcript import Block
-from deeppilot.frontends.tui import tray
+from deeppilot.frontends.interactive import desktop
+from deeppilot.frontends.interactive.controller import Desk
+from deeppilot.frontends.interactive.dialogs.stack import Dialog, Dialogs
+from deeppilot.frontends.interactive.status_line import status
+from deeppilot.frontends.render.lines import Line, spread
+from deeppilot.frontends.render.transcript import Block
+from deeppilot.frontends.tui import prompt_area
 from deeppilot.frontends.tui.completions import Completions
 from deeppilot.frontends.tui.controls import Controls
 from deeppilot.frontends.tui.keys import Keymap
 from deeppilot.frontends.tui.overlays import Reader
 from deeppilot.frontends.tui.prompt import Prompt
-from deeppilot.frontends.tui.sheet import Sheet
 from deeppilot.frontends.tui.terminal import TerminalApp
-from deeppilot.frontends.tui.views import Canvas, SheetView
-from deeppilot.sessions.launch import Launch
+from deeppilot.frontends.tui.viewport import Viewport
+from deeppilot.frontends.tui.views import Canvas, ViewportWidget
+from deeppilot.session.launch import Launch
 
 if TYPE_CHECKING:
-    from deeppilot.frontends.commands import Command
+    from deeppilot.frontends.interactive.commands import Command
 
 _FRAME_SECONDS = 1 / 20
 _ABSENT_SECONDS = 30
@@ -62,7 +62,7 @@ class DeepPilotApp(TerminalApp):
         self.desk: Desk = Desk(launch, self)
         self.prompt: Prompt = Prompt(self.desk.history, lambda: self.dialogs.draft_changed())
         self.dialogs: Dialogs = Dialogs(self.prompt, self._draw_soon)
-        self.view, self.document = SheetView(Sheet([]), "transcript"), SheetView(Sheet([]), "document")
+        self.view, self.document = ViewportWidget(Viewport([]), "transcript"), ViewportWidget(Viewport([]), "document")
         self.completions = Completions(self.desk, self.prompt)
         self.controls = Controls(self)
         self.hint = ""
@@ -89,7 +89,7 @@ class DeepPilotApp(TerminalApp):
 
     def on_mount(self) -> None:
         if not self.desk.launch.log:
-            self.view.when_empty = lambda width: tray.welcome(self.desk, self.keymap, width)
+            self.view.when_empty = lambda width: prompt_area.welcome(self.desk, self.keymap, width)
         for view in (self.view, self.document):
             view.copy, view.open_whole, view.changed = self.controls.copy, self.controls.read, self.draw
         self.colour_canvases()
@@ -118,7 +118,7 @@ class DeepPilotApp(TerminalApp):
             self.draw()
 
     def open_palette(self) -> None:
-        from deeppilot.frontends.commands import available
+        from deeppilot.frontends.interactive.commands import available
         from deeppilot.frontends.tui.palette import palette
 
         def run(command: Command) -> None:
@@ -129,16 +129,22 @@ class DeepPilotApp(TerminalApp):
 
         self.push_screen(palette(available(self.desk), run))
 
-    def scrolled_sheet(self) -> Sheet:
+    def scrolled_viewport(self) -> Viewport:
         """What the paging keys move: a dialog's document that does not fit, or else the transcript."""
-        sheet = self.document.sheet
-        return sheet if sheet.blocks and len(sheet.lines(sheet.blocks[0])) > sheet.height else self.view.sheet
+        viewport = self.document.viewport
+        return (
+            viewport
+            if viewport.blocks and len(viewport.lines(viewport.blocks[0])) > viewport.height
+            else self.view.viewport
+        )
 
     # What the desk needs of a front end.
 
     def show_session(self) -> None:
-        self.view.sheet = Sheet(self.desk.transcript.blocks, f"{self.keymap.name('whole')} or a click shows it whole.")
-        self.view.when_empty = lambda width: tray.welcome(self.desk, self.keymap, width)
+        self.view.viewport = Viewport(
+            self.desk.transcript.blocks, f"{self.keymap.name('whole')} or a click shows it whole."
+        )
+        self.view.when_empty = lambda width: prompt_area.welcome(self.desk, self.keymap, width)
         self.completions.update(again=True)
         self._draw_soon()
 
@@ -171,16 +177,19 @@ class DeepPilotApp(TerminalApp):
             return
         width, dialog, prompt = self.size.width, self.dialogs.top, self.prompt
         completions = self.completions.lines(width)
-        above = tray.todos(self.desk, width, self.size.height // 8 or 1) if not dialog else []
-        above += tray.waiting(self.desk, width)
+        above = prompt_area.todos(self.desk, width, self.size.height // 8 or 1) if not dialog else []
+        above += prompt_area.waiting(self.desk, width)
         if dialog:
             self._draw_dialog(dialog, above, completions)
         else:
             self._show_document(None, 0)
-            further = "" if self.view.sheet.following else f"↓ more below · {self.keymap.name('bottom')}"
+            further = "" if self.view.viewport.following else f"↓ more below · {self.keymap.name('bottom')}"
             self._above.show(above)
             self._below.show(
-                [*completions, tray.rule(tray.activity(self.desk, self.keymap), self.hint or further, width)]
+                [
+                    *completions,
+                    prompt_area.rule(prompt_area.activity(self.desk, self.keymap), self.hint or further, width),
+                ]
             )
         sign = f"{prompt.entry.label} ❯ " if prompt.entry else "❯ "
         if self._sign.lines != (lines := [Line(((sign, "accent bold"),))]):
@@ -200,7 +209,7 @@ class DeepPilotApp(TerminalApp):
         width, height = self.size
         choices = [line.indented((" ", "")) for line in dialog.choices(width - 2, max(height // 3, 3))]
         beneath = "the agent is waiting for you" if self.dialogs.holds_up_agent and not dialog.unasked else ""
-        below = [*choices, *completions, tray.rule([], self.hint or beneath, width)]
+        below = [*choices, *completions, prompt_area.rule([], self.hint or beneath, width)]
         # The transcript, the title and the status line each keep a row. In a tiny window the keys stay in sight.
         room = height - len(above) - self.prompt.size.height - 3
         below = below[-max(room - 1, 2) :]
@@ -208,23 +217,23 @@ class DeepPilotApp(TerminalApp):
         kept = 0 if isinstance(dialog, Reader) else max(_LEAST_TRANSCRIPT_ROWS, height // 4)
         place = self._show_document(dialog.document(), max(room - kept, min(room, 3), 1))
         role = "warning" if dialog.unasked else "accent"
-        self._above.show([*above, tray.rule([(dialog.title, f"{role} bold")], place, width, role)])
+        self._above.show([*above, prompt_area.rule([(dialog.title, f"{role} bold")], place, width, role)])
         self._below.show(below)
 
     def _show_document(self, block: Block | None, most_rows: int) -> str:
         """Returns which of its lines are in sight, if not all are."""
-        if self.document.sheet.blocks != (blocks := [block] if block else []):
-            self.document.sheet = Sheet(blocks, document=True)
+        if self.document.viewport.blocks != (blocks := [block] if block else []):
+            self.document.viewport = Viewport(blocks, document=True)
             self.document.clear_selection()
-        sheet = self.document.sheet
-        sheet.width = self.size.width
-        total = len(sheet.lines(block)) if block else 0
-        sheet.height = min(total, most_rows)
-        self.document.set_height(sheet.height)
-        self.document.draw(self.size.width, sheet.height)
+        viewport = self.document.viewport
+        viewport.width = self.size.width
+        total = len(viewport.lines(block)) if block else 0
+        viewport.height = min(total, most_rows)
+        self.document.set_height(viewport.height)
+        self.document.draw(self.size.width, viewport.height)
         if total <= most_rows:
             return ""
-        rows = sheet.rows()
+        rows = viewport.rows()
         return (
             f"lines {rows[0].place.line + 1}–{rows[-1].place.line + 1} of {total:,} · {self.keymap.name('page_down')}"
         )

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from deeppilot.frontends.completion import Completer, Completion
-from deeppilot.frontends.desk import Desk
-from deeppilot.frontends.draw.lines import Line, cells, fit
-from deeppilot.frontends.text import one_line
+from deeppilot.frontends.interactive.completion import Completer, Completion
+from deeppilot.frontends.interactive.controller import Desk
+from deeppilot.frontends.render.lines import Line, cells, fit
+from deeppilot.frontends.render.text import one_line
 from deeppilot.frontends.tui.prompt import Prompt
-from deeppilot.frontends.tui.tray import rule
+from deeppilot.frontends.tui.prompt_area import rule
 
 _MOST_ROWS = 6
 

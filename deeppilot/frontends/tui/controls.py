@@ -5,14 +5,14 @@ from __future__ import annotations
 import asyncio
 from typing import TYPE_CHECKING
 
-from deeppilot.core.words import count
-from deeppilot.frontends import desktop
-from deeppilot.frontends.dialogs.menu import Choice, Menu
-from deeppilot.frontends.draw.blocks import LABELS, WHOLE
-from deeppilot.frontends.text import one_line
-from deeppilot.frontends.transcript import Block
+from deeppilot.core.plurals import count
+from deeppilot.frontends.interactive import desktop
+from deeppilot.frontends.interactive.dialogs.menu import Choice, Menu
+from deeppilot.frontends.render.blocks import LABELS, WHOLE
+from deeppilot.frontends.render.text import one_line
+from deeppilot.frontends.render.transcript import Block
 from deeppilot.frontends.tui.overlays import Reader, Search
-from deeppilot.frontends.tui.sheet import Place
+from deeppilot.frontends.tui.viewport import Place
 
 if TYPE_CHECKING:
     from deeppilot.frontends.tui.app import DeepPilotApp
@@ -51,22 +51,22 @@ class Controls:
         self._app.hint = f"copied {count(len(text), 'character')}" if text else "nothing to copy"
 
     def _act(self, action: str) -> bool:
-        app, desk, prompt, sheet = self._app, self._desk, self._prompt, self._app.view.sheet
+        app, desk, prompt, viewport = self._app, self._desk, self._prompt, self._app.view.viewport
         dialog = app.dialogs.top
         document = dialog.document() if dialog else None
-        scrolled = app.scrolled_sheet()
+        scrolled = app.scrolled_viewport()
         is_free = not prompt.entry and (not dialog or dialog.unasked)
         match action:
-            case "send" if is_free and sheet.picked and not prompt.text:
-                sheet.toggle(sheet.picked)
+            case "send" if is_free and viewport.picked and not prompt.text:
+                viewport.toggle(viewport.picked)
             case "send" if is_free:
-                sheet.picked = None
-                sheet.go_to(None)
+                viewport.picked = None
+                viewport.go_to(None)
                 desk.submit(prompt.take())
             case "new_line":
                 prompt.type("\n")
             case "interrupt":
-                sheet.picked = None
+                viewport.picked = None
                 desk.interrupt()
             case "clear":
                 self._clear()
@@ -79,15 +79,17 @@ class Controls:
             case "editor" if not (prompt.entry and prompt.entry.secret):
                 desk.spawn(self._edit)
             case "all_panels":
-                sheet.toggle_all()
+                viewport.toggle_all()
             case "previous_panel" | "next_panel":
-                sheet.pick(1 if action == "next_panel" else -1)
+                viewport.pick(1 if action == "next_panel" else -1)
             case "whole" if not isinstance(dialog, Reader):
-                last = (block for block in reversed(sheet.blocks) if block.kind == "observation" and not block.hidden)
-                if block := sheet.picked or document or next(last, None):
+                last = (
+                    block for block in reversed(viewport.blocks) if block.kind == "observation" and not block.hidden
+                )
+                if block := viewport.picked or document or next(last, None):
                     self.read(block)
             case "copy":
-                block = document if isinstance(dialog, Reader) else sheet.picked
+                block = document if isinstance(dialog, Reader) else viewport.picked
                 self.copy(block.source() if block else desk.transcript.last_answer())
             case "search" if is_free:
                 desk.spawn(self._search)
@@ -100,7 +102,7 @@ class Controls:
             case "suspend":
                 app.action_suspend_process()
             case "help" if not isinstance(dialog, Reader):
-                from deeppilot.frontends.commands import help_page
+                from deeppilot.frontends.interactive.commands import help_page
 
                 self.read(help_page(desk))
             case _:
@@ -111,7 +113,7 @@ class Controls:
         """The keys whose meaning depends on where the user is."""
         prompt, dialog = self._prompt, self._app.dialogs.top
         if key in _READING and dialog and dialog.has_keys and not prompt.entry:
-            self._app.document.sheet.scroll(_READING[key])
+            self._app.document.viewport.scroll(_READING[key])
         elif key == "ctrl+d" and not prompt.text and not dialog:
             self._app.leave()
         elif key == "up" and not (prompt.entry or prompt.cursor_location[0]) and self._desk.take_back():

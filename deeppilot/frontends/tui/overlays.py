@@ -5,13 +5,13 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from deeppilot.frontends.dialogs.approval import key_hints
-from deeppilot.frontends.dialogs.stack import Dialog, Draft, Entry
-from deeppilot.frontends.draw.blocks import LABELS, WHOLE
-from deeppilot.frontends.draw.lines import Line, wrap
-from deeppilot.frontends.transcript import Block
-from deeppilot.frontends.tui.sheet import Place
-from deeppilot.frontends.tui.views import SheetView
+from deeppilot.frontends.interactive.dialogs.approval import key_hints
+from deeppilot.frontends.interactive.dialogs.stack import Dialog, Draft, Entry
+from deeppilot.frontends.render.blocks import LABELS, WHOLE
+from deeppilot.frontends.render.lines import Line, wrap
+from deeppilot.frontends.render.transcript import Block
+from deeppilot.frontends.tui.viewport import Place
+from deeppilot.frontends.tui.views import ViewportWidget
 
 
 class Reader(Dialog[None]):
@@ -27,10 +27,10 @@ class Reader(Dialog[None]):
 class Search(Dialog[None]):
     """It looks inside folded panels too, and opens the one that it stops at."""
 
-    def __init__(self, view: SheetView) -> None:
+    def __init__(self, view: ViewportWidget) -> None:
         super().__init__("Search the transcript")
         self.entry = Entry("Find")
-        self._view, self._sheet = view, view.sheet
+        self._view, self._viewport = view, view.viewport
         self._at: Place | None = None
         self._opened: Block | None = None
         self._missed = False
@@ -52,30 +52,30 @@ class Search(Dialog[None]):
         self._go(-1)
 
     def _go(self, direction: int) -> None:
-        pattern, sheet = self._view.found, self._sheet
+        pattern, viewport = self._view.found, self._viewport
         place = next(self._matches(pattern, direction), None) if pattern else None
         self._missed = bool(pattern and not place)
         if place:
-            self._at, block = place, sheet.blocks[place.block]
-            sheet.picked = block if block.kind in LABELS else None
-            sheet.go_to(place)
-            sheet.scroll(-sheet.height // 3)
-            sheet.reveal(place)
+            self._at, block = place, viewport.blocks[place.block]
+            viewport.picked = block if block.kind in LABELS else None
+            viewport.go_to(place)
+            viewport.scroll(-viewport.height // 3)
+            viewport.reveal(place)
 
     def _matches(self, pattern: re.Pattern[str], direction: int) -> Iterator[Place]:
-        blocks, at = self._sheet.blocks, self._at or Place(len(self._sheet.blocks) - 1, WHOLE)
+        blocks, at = self._viewport.blocks, self._at or Place(len(self._viewport.blocks) - 1, WHOLE)
         for index in range(at.block, len(blocks) if direction > 0 else -1, direction):
             block = blocks[index]
             if block.hidden or not pattern.search(f"{block.source()}\n{block.headline()}"):
                 continue
             self._open(block)
             # Where the match runs over two rows, none holds it.
-            numbers = [n for n, line in enumerate(self._sheet.lines(block)) if pattern.search(line.text)] or [0]
+            numbers = [n for n, line in enumerate(self._viewport.lines(block)) if pattern.search(line.text)] or [0]
             places = [Place(index, number) for number in numbers[::direction]]
             yield from (place for place in places if (place > at if direction > 0 else place < at))
 
     def _open(self, block: Block) -> None:
-        wanted = self._sheet.rows_wanted
+        wanted = self._viewport.rows_wanted
         if self._opened:
             wanted.pop(self._opened, None)
         self._opened, wanted[block] = block, WHOLE

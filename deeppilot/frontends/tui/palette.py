@@ -8,8 +8,8 @@ from functools import partial
 from textual.command import CommandPalette, DiscoveryHit, Hit, Hits, Provider
 from textual.content import Content
 
-from deeppilot.frontends.commands import Command
-from deeppilot.frontends.text import one_line
+from deeppilot.frontends.interactive.commands import Command
+from deeppilot.frontends.render.text import one_line
 
 
 def palette(commands: Iterable[Command], run: Callable[[Command], None]) -> CommandPalette:

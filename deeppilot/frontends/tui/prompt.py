@@ -8,10 +8,10 @@ from textual.binding import Binding
 from textual.widgets import TextArea
 from textual.widgets.text_area import Selection
 
-from deeppilot.frontends.dialogs.stack import Entry
-from deeppilot.frontends.history import SentMessages
-from deeppilot.frontends.pastes import Pastes
-from deeppilot.frontends.text import visible
+from deeppilot.frontends.interactive.dialogs.stack import Entry
+from deeppilot.frontends.interactive.pastes import Pastes
+from deeppilot.frontends.interactive.sent_messages import SentMessages
+from deeppilot.frontends.render.text import visible
 
 _MOST_ROWS = 10
 _EDITING = {binding.key: binding.action for binding in Binding.make_bindings(TextArea.BINDINGS)}

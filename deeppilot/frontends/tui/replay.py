@@ -8,14 +8,14 @@ from collections.abc import Sequence
 from textual.app import ComposeResult
 
 from deeppilot.core.events import Event, Reply, TurnStarted
-from deeppilot.frontends.dialogs.approval import key_hints
-from deeppilot.frontends.draw.blocks import WHOLE
-from deeppilot.frontends.draw.lines import Line
-from deeppilot.frontends.transcript import Block, Transcript
-from deeppilot.frontends.tui import tray
-from deeppilot.frontends.tui.sheet import OPEN_ROWS, Place, Sheet
+from deeppilot.frontends.interactive.dialogs.approval import key_hints
+from deeppilot.frontends.render.blocks import WHOLE
+from deeppilot.frontends.render.lines import Line
+from deeppilot.frontends.render.transcript import Block, Transcript
+from deeppilot.frontends.tui import prompt_area
 from deeppilot.frontends.tui.terminal import TerminalApp
-from deeppilot.frontends.tui.views import Canvas, SheetView
+from deeppilot.frontends.tui.viewport import OPEN_ROWS, Place, Viewport
+from deeppilot.frontends.tui.views import Canvas, ViewportWidget
 from deeppilot.settings.schema import Settings
 
 _MOVES = {"right": 1, "space": 1, "n": 1, "left": -1, "p": -1, "home": -WHOLE, "end": WHOLE}
@@ -35,7 +35,7 @@ class ReplayApp(TerminalApp):
         self._ends = _step_ends(events)
         self._step = -1
         self._transcript = Transcript(self._currency)
-        self._view, self._foot = SheetView(Sheet([]), "transcript"), Canvas()
+        self._view, self._foot = ViewportWidget(Viewport([]), "transcript"), Canvas()
 
     def compose(self) -> ComposeResult:
         yield from (self._view, self._foot)
@@ -47,18 +47,18 @@ class ReplayApp(TerminalApp):
         self._draw()
 
     async def press_key(self, key: str, character: str) -> None:
-        sheet = self._view.sheet
-        distances = {"up": -1, "down": 1, "pageup": 1 - sheet.height, "pagedown": sheet.height - 1}
+        viewport = self._view.viewport
+        distances = {"up": -1, "down": 1, "pageup": 1 - viewport.height, "pagedown": viewport.height - 1}
         if key in _MOVES:
             self._go_to(max(min(self._step + _MOVES[key], len(self._ends) - 1), 0))
         elif key in distances:
-            sheet.scroll(distances[key])
+            viewport.scroll(distances[key])
         elif key in ("ctrl+up", "ctrl+down"):
-            sheet.pick(1 if key == "ctrl+down" else -1)
-        elif key == "enter" and sheet.picked:
-            sheet.toggle(sheet.picked)
+            viewport.pick(1 if key == "ctrl+down" else -1)
+        elif key == "enter" and viewport.picked:
+            viewport.toggle(viewport.picked)
         elif key == "ctrl+o":
-            sheet.toggle_all()
+            viewport.toggle_all()
         elif key in ("q", "escape", "ctrl+c", "ctrl+q"):
             self.exit()
         self._draw()
@@ -71,18 +71,20 @@ class ReplayApp(TerminalApp):
         blocks, first = self._transcript.blocks, len(self._transcript.blocks)
         for event in self._events[start : self._ends[step]]:
             self._transcript.apply(event)
-        self._step, self._view.sheet = step, Sheet(blocks, "A click shows it whole.")
-        self._view.sheet.rows_wanted = dict.fromkeys(blocks[first:], OPEN_ROWS)
-        self._view.sheet.go_to(Place(first, 0) if first < len(blocks) else None)
+        self._step, self._view.viewport = step, Viewport(blocks, "A click shows it whole.")
+        self._view.viewport.rows_wanted = dict.fromkeys(blocks[first:], OPEN_ROWS)
+        self._view.viewport.go_to(Place(first, 0) if first < len(blocks) else None)
 
     def _open(self, block: Block) -> None:
-        self._view.sheet.rows_wanted[block] = WHOLE
+        self._view.viewport.rows_wanted[block] = WHOLE
 
     def _draw(self) -> None:
         self._view.draw()
         title = [(f"Replay: step {self._step + 1} of {len(self._ends)}", "accent bold")]
-        further = "" if self._view.sheet.following else "↓ more below"
-        self._foot.show([tray.rule(title, further, self.size.width), Line(tuple(key_hints(_HINTS)), ((" ", ""),))])
+        further = "" if self._view.viewport.following else "↓ more below"
+        self._foot.show(
+            [prompt_area.rule(title, further, self.size.width), Line(tuple(key_hints(_HINTS)), ((" ", ""),))]
+        )
 
 
 def _step_ends(events: Sequence[Event]) -> list[int]:

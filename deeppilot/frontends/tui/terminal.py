@@ -12,8 +12,8 @@ from textual.app import App
 from textual.driver import Driver
 from textual.theme import Theme as TextualTheme
 
-from deeppilot.frontends import desktop
-from deeppilot.frontends.draw.theme import Theme, style
+from deeppilot.frontends.interactive import desktop
+from deeppilot.frontends.render.theme import Theme, style
 from deeppilot.frontends.tui.views import Canvas
 
 

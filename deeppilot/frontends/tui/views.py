@@ -12,11 +12,11 @@ from textual.geometry import Region
 from textual.strip import Strip
 from textual.widget import Widget
 
-from deeppilot.frontends.draw.blocks import LABELS
-from deeppilot.frontends.draw.lines import Line, cells, cut, mark, reach, source_of, text_of
-from deeppilot.frontends.draw.theme import Theme, style
-from deeppilot.frontends.transcript import Block
-from deeppilot.frontends.tui.sheet import Place, Row, Sheet
+from deeppilot.frontends.render.blocks import LABELS
+from deeppilot.frontends.render.lines import Line, cells, cut, mark, reach, source_of, text_of
+from deeppilot.frontends.render.theme import Theme, style
+from deeppilot.frontends.render.transcript import Block
+from deeppilot.frontends.tui.viewport import Place, Row, Viewport
 
 Caret = tuple[Place, int]
 _WHEEL_ROWS = 3
@@ -60,12 +60,12 @@ def _strip(line: Line, width: int, theme: Theme) -> Strip:
     return Strip(segments).adjust_cell_length(width, style(line.fill, theme)).simplify()
 
 
-class SheetView(Canvas):
+class ViewportWidget(Canvas):
     """Adds the mouse: the wheel scrolls, a click opens or closes a panel, and a drag copies."""
 
-    def __init__(self, sheet: Sheet, id: str) -> None:
+    def __init__(self, viewport: Viewport, id: str) -> None:
         super().__init__(id)
-        self.sheet = sheet
+        self.viewport = viewport
         self.found: re.Pattern[str] | None = None
         self.when_empty: Callable[[int], list[Line]] = lambda width: []
         self.copy: Callable[[str], None] = lambda text: None
@@ -77,10 +77,10 @@ class SheetView(Canvas):
 
     def draw(self, *size: int) -> None:
         """`size` is for a caller that has just set another, which Textual has yet to lay out."""
-        sheet, (width, height) = self.sheet, size or self.size
+        viewport, (width, height) = self.viewport, size or self.size
         if width and height:
-            sheet.width, sheet.height = width, height
-            self._rows = sheet.rows()
+            viewport.width, viewport.height = width, height
+            self._rows = viewport.rows()
             self.paint([self._decorated(row) for row in self._rows] or self.when_empty(width))
 
     def on_resize(self) -> None:
@@ -88,11 +88,11 @@ class SheetView(Canvas):
         self.changed()
 
     def on_mouse_scroll_up(self) -> None:
-        self.sheet.scroll(-_WHEEL_ROWS)
+        self.viewport.scroll(-_WHEEL_ROWS)
         self.changed()
 
     def on_mouse_scroll_down(self) -> None:
-        self.sheet.scroll(_WHEEL_ROWS)
+        self.viewport.scroll(_WHEEL_ROWS)
         self.changed()
 
     def on_mouse_down(self, event: events.MouseDown) -> None:
@@ -103,7 +103,7 @@ class SheetView(Canvas):
     def on_mouse_move(self, event: events.MouseMove) -> None:
         if self._pressed and self._rows:
             if event.y <= 0 or event.y >= self.size.height:
-                self.sheet.scroll(1 if event.y > 0 else -1)
+                self.viewport.scroll(1 if event.y > 0 else -1)
             caret = self._caret(event)
             if self._selection or caret != self._pressed:
                 first, (place, offset) = sorted((self._pressed, caret))
@@ -116,12 +116,12 @@ class SheetView(Canvas):
         self.release_mouse()
         if self._selection:
             self.copy(self._selected_text(*self._selection))
-        elif pressed and (row := next(self.sheet.forward(pressed[0]), None)):
-            block = self.sheet.blocks[row.place.block]
+        elif pressed and (row := next(self.viewport.forward(pressed[0]), None)):
+            block = self.viewport.blocks[row.place.block]
             if any("more" in roles.split() for _, roles in row.line.spans):
                 self.open_whole(block)
             elif block.kind in LABELS and _is_headline(row.line):
-                self.sheet.toggle(block)
+                self.viewport.toggle(block)
         self.changed()
 
     def clear_selection(self) -> None:
@@ -134,7 +134,7 @@ class SheetView(Canvas):
     def _selected_text(self, start: Caret, end: Caret) -> str:
         """As it was written: without margins and padding, and with wrapped lines joined."""
         pieces = []
-        for place, line in self.sheet.forward(start[0]):
+        for place, line in self.viewport.forward(start[0]):
             if place > end[0]:
                 break
             _, inside = cut(line.spans, _range(place, line, start, end))
@@ -143,7 +143,7 @@ class SheetView(Canvas):
 
     def _decorated(self, row: Row) -> Line:
         place, line = row
-        if self.sheet.blocks[place.block] is self.sheet.picked and _is_headline(line):
+        if self.viewport.blocks[place.block] is self.viewport.picked and _is_headline(line):
             margin = [(text, f"{roles} picked") for text, roles in line.margin]
             margin[0] = (">" + margin[0][0][1:], margin[0][1])
             line = line._replace(margin=tuple(margin), fill="picked")

@@ -11,7 +11,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 from deeppilot.workspace.checkpoints.entries import parents
-from deeppilot.workspace.gitcall import ask_git
+from deeppilot.workspace.git.call import ask_git
 
 if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec

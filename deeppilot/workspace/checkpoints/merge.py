@@ -6,7 +6,7 @@ import io
 from dataclasses import dataclass
 
 from deeppilot.charsets import detect
-from deeppilot.workspace.diffs import changed_blocks
+from deeppilot.workspace.files.diffs import changed_ranges
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ def _merge_lines(base: list[str], users: list[str], restored: list[str]) -> tupl
     edits = [
         _Edit(block.start, block.end, lines[block.new_start : block.new_end], lines is users)
         for lines in (users, restored)
-        for block in changed_blocks(base, lines)
+        for block in changed_ranges(base, lines)
     ]
     groups: list[list[_Edit]] = []
     end = 0

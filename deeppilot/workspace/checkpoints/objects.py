@@ -16,7 +16,7 @@ from typing import Any
 from deeppilot.settings.places import private_folder, write_private
 from deeppilot.workspace.checkpoints.entries import Entry, decode_tree, encode_tree
 from deeppilot.workspace.checkpoints.locks import locked
-from deeppilot.workspace.gitcall import call_git
+from deeppilot.workspace.git.call import call_git
 
 FORMAT = 1
 _LOOSE_BLOBS = 200  # A few objects are quickest written as files of their own; more go into one pack.

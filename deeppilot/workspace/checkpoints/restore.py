@@ -11,8 +11,8 @@ from pathlib import Path
 from deeppilot.workspace.checkpoints.entries import ABSENT, Entry, child, parents
 from deeppilot.workspace.checkpoints.objects import CheckpointError, Objects
 from deeppilot.workspace.checkpoints.snapshots import Delta
+from deeppilot.workspace.files.writing import draft_beside, replace_bytes
 from deeppilot.workspace.paths import Workspace
-from deeppilot.workspace.writing import draft_beside, replace_bytes
 
 
 def settle(root: Path, wanted: Iterable[Delta], present: Mapping[str, Entry]) -> tuple[list[Delta], dict[str, str]]:

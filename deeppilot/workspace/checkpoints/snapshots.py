@@ -14,7 +14,7 @@ from deeppilot.core.values import FileChange
 from deeppilot.workspace.checkpoints.entries import ABSENT, Entry, child
 from deeppilot.workspace.checkpoints.objects import Objects
 from deeppilot.workspace.checkpoints.reading import mark_of
-from deeppilot.workspace.diffs import file_change
+from deeppilot.workspace.files.diffs import file_change
 from deeppilot.workspace.paths import is_secret
 
 _ABOUT = ""  # No path has this name.

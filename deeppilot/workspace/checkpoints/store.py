@@ -16,7 +16,6 @@ from typing import TypeVar
 from deeppilot.core.events import CallFinished, CallStarted, Event, Nested, Restored
 from deeppilot.core.values import FileChange, Intent, Snapshot
 from deeppilot.settings.places import write_private
-from deeppilot.workspace.branch import current_head
 from deeppilot.workspace.checkpoints.entries import Entry
 from deeppilot.workspace.checkpoints.locks import taking_turns
 from deeppilot.workspace.checkpoints.objects import CheckpointError, Objects, open_objects
@@ -30,6 +29,7 @@ from deeppilot.workspace.checkpoints.snapshots import (
     read_snapshot,
     write_snapshot,
 )
+from deeppilot.workspace.git.branch import current_head
 from deeppilot.workspace.paths import Workspace, is_secret
 
 T = TypeVar("T")

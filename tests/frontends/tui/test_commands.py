@@ -2,8 +2,8 @@ import stat
 
 import pytest
 
-from deeppilot.sessions.catalog import list_sessions
-from deeppilot.sessions.launch import Launch
+from deeppilot.session.launch import Launch
+from deeppilot.session.saved import list_sessions
 from tests.support.standin import StandIn, call
 
 

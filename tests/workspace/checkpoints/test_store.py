@@ -9,9 +9,9 @@ import pytest
 
 from deeppilot.core.values import Intent
 from deeppilot.settings.places import Home
-from deeppilot.workspace.branch import current_branch
 from deeppilot.workspace.checkpoints import Store, prune
 from deeppilot.workspace.checkpoints.scan import Limits
+from deeppilot.workspace.git.branch import current_branch
 from tests.support.acting import Actor, sh
 from tests.support.tools import git
 
@@ -148,7 +148,8 @@ HOLDER = """
 import asyncio, sys
 from pathlib import Path
 from deeppilot.settings.places import Home
-from deeppilot.workspace import checkpoints, paths
+from deeppilot.workspace import checkpoints
+from deeppilot.workspace import paths
 async def main():
     async with checkpoints.Store(paths.Workspace(Path.cwd(), Home.find()), "other").exclusive():
         print(flush=True)

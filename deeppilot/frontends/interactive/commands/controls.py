@@ -1,0 +1,117 @@
+"""Commands that steer the open session: its mode, rules, check, jobs and tools."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TypeVar
+
+from deeppilot.core.values import Mode
+from deeppilot.frontends.interactive.controller import Desk, InputError
+from deeppilot.frontends.interactive.dialogs.menu import Choice, Menu
+from deeppilot.frontends.render.text import columns, one_line
+from deeppilot.frontends.render.transcript import Block
+from deeppilot.settings.load import save_user_settings
+
+Name = TypeVar("Name", bound=str)
+
+_MODES: dict[Mode, str] = {
+    "strict": "every action asks, reads too",
+    "plan": "looks, and changes nothing until you accept a plan",
+    "ask": "reads and read-only commands run; the rest asks",
+    "edits": "file edits in the workspace run too",
+    "auto": "any command runs too, inside the sandbox",
+    "yolo": "everything runs, but for deny rules",
+}
+_INIT = """\
+Look through this repository, then write AGENTS.md at its root, or improve the one that is there. It is for a coding \
+agent that is new here: what the project is, the exact commands to build, test and lint it, its layout, and the \
+conventions that the code does not make obvious. State only what you have seen, in under 60 lines."""
+
+
+async def one_of(desk: Desk, what: str, options: Mapping[Name, str], given: str, current: str) -> Name | None:
+    """The option that was named or, if none was, the one that the user picks."""
+    names = list(options)
+    if given:
+        if given not in options:
+            raise InputError(f"The {what} must be one of {', '.join(names)}.")
+        return names[[*map(str, names)].index(given)]
+    start = next((number for number, name in enumerate(names) if name == current), 0)
+    index = await desk.pick(Menu(f"Choose the {what}", [Choice(*each) for each in options.items()], start=start))
+    return None if index is None else names[index]
+
+
+async def mode(desk: Desk, given: str) -> None:
+    if chosen := await one_of(desk, "mode", _MODES, given, desk.handle.policy.mode):
+        desk.handle.set_mode(chosen)
+        desk.tell(f"Mode {chosen}: {_MODES[chosen]}.")
+
+
+async def permissions(desk: Desk, arguments: str) -> None:
+    policy = desk.handle.policy
+    verb, _, text = arguments.partition(" ")
+    if arguments and (verb != "remove" or not text):
+        raise InputError("Use /permissions, or /permissions remove RULE.")
+    removed = [text] if text else []
+    if not arguments:
+        rules = policy.rules()
+        listing = columns([(rule.effect, rule.source, rule.text) for rule in rules])
+        desk.report(Block("report", listing or "There are no rules.", f"Rules, in mode {policy.mode}"))
+        if own := [rule for rule in rules if rule.source != "settings"]:
+            menu = Menu("Tick the rules to remove", [Choice(rule.text, rule.source) for rule in own], multiple=True)
+            removed = [own[index].text for index in picked.indexes] if (picked := await desk.choose(menu)) else []
+    for rule_text in dict.fromkeys(removed):
+        try:
+            policy.forget(rule_text)
+        except ValueError as error:
+            raise InputError(str(error)) from None
+        desk.tell(f"Removed the rule {rule_text}.")
+
+
+async def check(desk: Desk, command: str) -> None:
+    if command:
+        desk.handle.check.command = "" if command == "off" else command
+    now = desk.handle.check.command
+    desk.tell(f"A turn that changes files ends only when this passes: {now}" if now else "There is no check.")
+
+
+async def jobs(desk: Desk, arguments: str) -> None:
+    shell = desk.handle.shell
+    match arguments.split():
+        case ["kill", job]:
+            await shell.kill(job)
+        case [_, *_]:
+            raise InputError("Use /jobs, or /jobs kill ID.")
+    listing = columns([(job.id, job.status, one_line(job.command)) for job in shell.jobs()])
+    desk.report(Block("report", listing or "No command runs in the background.", "Jobs"))
+
+
+async def mcp(desk: Desk, arguments: str) -> None:
+    match arguments.split():
+        case [("on" | "off") as state, tool]:
+            try:
+                desk.handle.mcp.switch(tool, state == "on")
+            except ValueError as error:
+                raise InputError(str(error)) from None
+        case [_, *_]:
+            raise InputError("Use /mcp, /mcp on TOOL, or /mcp off TOOL.")
+    desk.report(Block("report", desk.handle.mcp.report(), "MCP servers"))
+
+
+async def compact(desk: Desk, focus: str) -> None:
+    desk.handle.compact(focus)
+
+
+async def init(desk: Desk, _: str) -> None:
+    await desk.send(_INIT)
+
+
+async def theme(desk: Desk, given: str) -> None:
+    options = {"dark": "light text on a dark page", "light": "dark text on a light page"}
+    if chosen := await one_of(desk, "theme", options, given, desk.handle.settings.theme):
+        desk.front.use_theme(chosen)
+        save_user_settings(desk.launch.workspace.home, {"theme": chosen})
+        desk.tell(f"The full screen's theme is now {chosen}, and is saved in your settings.")
+
+
+async def leave(desk: Desk, _: str) -> None:
+    desk.front.leave()

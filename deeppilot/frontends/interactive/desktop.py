@@ -1,0 +1,49 @@
+"""The user's clipboard, editor and attention."""
+
+from __future__ import annotations
+
+import base64
+import os
+import shlex
+import shutil
+import subprocess
+import tempfile
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from deeppilot import charsets
+from deeppilot.frontends.render.text import one_line
+
+_CLIPBOARD_PROGRAMS = (("", "pbcopy"), ("WAYLAND_DISPLAY", "wl-copy"), ("DISPLAY", "xclip -selection clipboard"))
+
+
+def copy(text: str, send_codes: Callable[[str], None]) -> None:
+    """Through the terminal, which also works over SSH, and through a local program, since not every terminal can."""
+    data = text.encode(errors="replace")
+    send_codes(f"\x1b]52;c;{base64.b64encode(data).decode()}\a")
+    for display, program in () if "SSH_CONNECTION" in os.environ else _CLIPBOARD_PROGRAMS:
+        if (not display or os.environ.get(display)) and shutil.which(program.split()[0]):
+            threading.Thread(target=_feed, args=(program.split(), data), daemon=True).start()
+            return
+
+
+def _feed(program: list[str], data: bytes) -> None:
+    with suppress(OSError, subprocess.TimeoutExpired):
+        subprocess.run(program, input=data, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, timeout=5)
+
+
+def notice_codes(message: str) -> str:
+    """A desktop notice, in the terminals that have them, and the bell."""
+    return f"\x1b]9;DeepPilot: {one_line(message, 100)}\x1b\\\a"
+
+
+def edit(text: str) -> str:
+    """In `$VISUAL` or `$EDITOR`, which needs the terminal to itself. OSError if that fails."""
+    editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
+    with tempfile.TemporaryDirectory(prefix="deeppilot-") as folder:
+        (path := Path(folder, "message.md")).write_text(text, "utf-8", "replace")
+        if status := subprocess.run(["/bin/sh", "-c", f"{editor} {shlex.quote(str(path))}"]).returncode:
+            raise OSError(f"The editor `{editor}` exited with {status}, so the draft is as it was. $EDITOR names it.")
+        return charsets.decode(path.read_bytes()).rstrip("\r\n")

@@ -1,0 +1,56 @@
+"""What is settled before a session opens: the workspace, its settings, and which log. It is quick to import."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from deeppilot.core.journal import Journal
+from deeppilot.session.log import LogFile, open_journal
+from deeppilot.session.saved import find_session, fork_session, new_journal
+from deeppilot.settings.load import Configuration, load
+from deeppilot.settings.places import Home, find_root
+from deeppilot.settings.schema import SettingsError
+from deeppilot.workspace.paths import Workspace
+
+
+@dataclass(frozen=True)
+class Launch:
+    cwd: Path
+    workspace: Workspace
+    configuration: Configuration
+    log: LogFile | None = None
+    """The locked log of a session to resume; None for a new one."""
+
+    @staticmethod
+    def at(cwd: Path, options: dict[str, Any], trusted: bool = False) -> Launch:
+        cwd, home = cwd.resolve(), Home.find()
+        if not cwd.is_dir():
+            raise SettingsError(f"{cwd} is not a folder.")
+        root = find_root(cwd)
+        if given := options.get("add_dir"):
+            # As an option a folder is relative to where the user stands; in a file, to the workspace.
+            folders = given if isinstance(given, list | tuple) else [given]
+            options = options | {"add_dir": [str(cwd / os.path.expanduser(str(folder))) for folder in folders]}
+        configuration = load(root, home, options, trusted)
+        added = tuple(map(Workspace(root, home).resolve, configuration.settings.add_dir))
+        for folder in added:
+            if not folder.is_dir():
+                raise SettingsError(f"add_dir: {folder} is not a folder.")
+        return Launch(cwd, Workspace(root, home, added), configuration)
+
+    def resuming(self, prefix: str | None, fork: bool = False) -> Launch:
+        """With the latest session, or the one whose id starts with `prefix`. SessionError when that cannot be."""
+        session = find_session(self.workspace, prefix)
+        return self.of(fork_session(self.workspace, session) if fork else session.path)
+
+    def of(self, path: Path | None) -> Launch:
+        log = LogFile(path) if path else None
+        if log:
+            log.lock("Add --fork to go on in a copy of it.")
+        return replace(self, log=log)
+
+    def open(self) -> Journal:
+        return open_journal(self.log.path, self.log) if self.log else new_journal(self.workspace)

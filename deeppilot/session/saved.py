@@ -1,0 +1,174 @@
+"""A workspace's sessions: making, listing, finding, forking, renaming and deleting them."""
+
+from __future__ import annotations
+
+import glob
+import os
+import shutil
+import time
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from deeppilot.core import codec
+from deeppilot.core.events import Event, SessionStarted, Titled
+from deeppilot.core.journal import Journal, LogError
+from deeppilot.session.log import LogFile, SessionError, open_journal, read_log
+from deeppilot.settings.places import write_private
+from deeppilot.workspace.paths import Workspace
+
+_HEAD_BYTES = 4096
+_TITLE_LENGTH = 72
+
+
+@dataclass(frozen=True)
+class SessionInfo:
+    id: str
+    title: str
+    updated: float
+    cwd: str
+    path: Path
+
+
+def list_sessions(workspace: Workspace) -> list[SessionInfo]:
+    """Newest first. It reads only the head of each log."""
+    return [_describe(workspace, path, updated) for updated, path in _logs(workspace)]
+
+
+def find_session(workspace: Workspace, prefix: str | None) -> SessionInfo:
+    """The latest session, or the one whose id starts with `prefix`."""
+    found = [(updated, path) for updated, path in _logs(workspace) if path.stem.startswith(prefix or "")]
+    found = [(updated, path) for updated, path in found if path.stem == prefix] or found
+    if not found:
+        which = f"whose id starts with {prefix!r} " if prefix else ""
+        raise SessionError(f"There is no session {which}in {workspace.root}. `deeppilot sessions` lists them.")
+    if prefix and len(found) > 1:
+        raise SessionError(f"Several sessions start with {prefix!r}: {', '.join(path.stem for _, path in found[:8])}.")
+    return _describe(workspace, found[0][1], found[0][0])
+
+
+def new_journal(workspace: Workspace) -> Journal:
+    log = LogFile(_new_path(workspace))
+    journal = Journal(log)
+    journal.record(SessionStarted(log.path.stem, str(workspace.root)))
+    return journal
+
+
+def fork_log(workspace: Workspace, original: str, events: list[Event]) -> Path:
+    """Writes a new session that holds `events`. The original is not touched."""
+    copied = "".join(codec.encode(event) + "\n" for event in events if not isinstance(event, SessionStarted))
+    titles = [event.title for event in events if isinstance(event, Titled)]
+    return _write_fork(workspace, original, copied.encode(), titles[-1] if titles else "")
+
+
+def fork_session(workspace: Workspace, session: SessionInfo) -> Path:
+    """Copies the log as it is, so that any damage is reported and mended in the copy when that is opened."""
+    data = read_log(session.path)
+    first, _, rest = data.partition(b"\n")
+    with suppress(ValueError):
+        data = rest if isinstance(codec.decode(first), SessionStarted) else data
+    return _write_fork(workspace, session.id, data, _title(session.path))
+
+
+def set_title(journal: Journal, path: Path, text: str) -> None:
+    """Text with no words leaves the title as it is."""
+    if title := " ".join(journal.scrub(text).split(None, _TITLE_LENGTH)[:_TITLE_LENGTH]):
+        title = title if len(title) <= _TITLE_LENGTH else title[: _TITLE_LENGTH - 1] + "…"
+        journal.record(Titled(title))
+        _copy_title(path, title)
+
+
+def rename_session(session: SessionInfo, title: str) -> None:
+    """For one that is not open. It keeps its time, so that `-c` and `undo` still mean the same session."""
+    journal = open_journal(session.path)
+    try:
+        set_title(journal, session.path, title)
+        journal.log.flush(durable=True)
+        os.utime(session.path, (session.updated, session.updated))
+    except LogError as error:
+        raise SessionError(str(error)) from error
+    finally:
+        journal.log.close()
+
+
+def delete_session(workspace: Workspace, session: SessionInfo) -> None:
+    """Removes its log, saved outputs and checkpoints. SessionBusyError while it is open."""
+    from deeppilot.workspace.checkpoints import CheckpointError, Store
+
+    log = LogFile(session.path)
+    log.lock()
+    try:
+        Store(workspace, session.id).forget()
+        shutil.rmtree(workspace.outputs / session.id, ignore_errors=True)
+        damaged = session.path.parent.glob(f"{glob.escape(session.id)}.damaged-*")
+        # The log goes late, so that a delete that failed half-way can be repeated.
+        for path in (*damaged, *map(session.path.with_suffix, (".title", ".jsonl", ".lock"))):
+            path.unlink(missing_ok=True)
+    except (CheckpointError, OSError) as error:
+        raise SessionError(f"Session {session.id} cannot be deleted: {error}") from error
+    finally:
+        log.close()
+
+
+def prune_outputs(workspace: Workspace, days: float) -> int:
+    """Removes the saved outputs that are older than `days`, but for those of open sessions. Returns the bytes freed."""
+    limit, freed = time.time() - days * 86_400, 0
+    for folder in workspace.outputs.glob("*"):
+        with closing(LogFile(_log_path(workspace, folder.name))) as log, suppress(SessionError, OSError):
+            if log.path.exists():
+                log.lock()
+            for path in folder.iterdir():
+                if (status := path.lstat()).st_mtime <= limit:
+                    path.unlink()
+                    freed += status.st_size
+            folder.rmdir()
+    return freed
+
+
+def _log_path(workspace: Workspace, session_id: str) -> Path:
+    return workspace.state / "sessions" / f"{session_id}.jsonl"
+
+
+def _new_path(workspace: Workspace) -> Path:
+    return _log_path(workspace, os.urandom(6).hex())
+
+
+def _write_fork(workspace: Workspace, original: str, records: bytes, title: str) -> Path:
+    path = _new_path(workspace)
+    header = SessionStarted(path.stem, str(workspace.root), forked_from=original, seq=1, at=round(time.time(), 3))
+    try:
+        write_private(path, codec.encode(header).encode() + b"\n" + records, durable=True)
+    except OSError as error:
+        raise SessionError(f"The fork cannot be saved to {path}: {error.strerror}.") from error
+    _copy_title(path, title)
+    return path
+
+
+def _copy_title(path: Path, title: str) -> None:
+    """Beside the log, where a listing finds it without reading to the end."""
+    with suppress(OSError):
+        write_private(path.with_suffix(".title"), title)
+
+
+def _logs(workspace: Workspace) -> list[tuple[float, Path]]:
+    logs = []
+    for path in (workspace.state / "sessions").glob("[!.]*.jsonl"):
+        with suppress(FileNotFoundError):
+            logs.append((path.stat().st_mtime, path))
+    return sorted(logs, reverse=True)
+
+
+def _describe(workspace: Workspace, path: Path, updated: float) -> SessionInfo:
+    return SessionInfo(path.stem, _title(path) or "(untitled)", updated, str(workspace.root), path)
+
+
+def _title(path: Path) -> str:
+    with suppress(OSError):
+        if title := path.with_suffix(".title").read_text("utf-8", "replace"):
+            return title
+    with suppress(OSError), path.open("rb", buffering=0) as file:
+        for line in reversed(file.read(_HEAD_BYTES).split(b"\n")):
+            with suppress(ValueError):
+                if isinstance(event := codec.decode(line), Titled):
+                    return event.title
+    return ""

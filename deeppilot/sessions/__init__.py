@@ -1,1 +1,0 @@
-"""Sessions on disk: the log, recovery, listing, undo and why."""

@@ -1,0 +1,1 @@
+"""Calling git, and asking it about the user's repository."""

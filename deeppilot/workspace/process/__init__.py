@@ -1,0 +1,1 @@
+"""Running commands and jobs, capturing their output, and ending all that they started."""

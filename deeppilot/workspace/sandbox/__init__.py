@@ -1,0 +1,1 @@
+"""Confining commands: what they may touch, and how each system enforces that."""
