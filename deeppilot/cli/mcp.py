@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import asyncio
 import os
+import re
 from typing import Any
 
 import tomlkit
@@ -12,6 +13,7 @@ from tomlkit.items import InlineTable
 
 from deeppilot.core.journal import Journal
 from deeppilot.frontends.render.text import visible
+from deeppilot.settings.addresses import is_web_address
 from deeppilot.settings.files import read_config, read_small
 from deeppilot.settings.load import Configuration, load
 from deeppilot.settings.places import write_private
@@ -71,8 +73,12 @@ def _server(args: argparse.Namespace) -> dict[str, Any]:
     if not (args.name.strip() and first.strip()):
         raise SettingsError("A server needs a name, and a URL or a command.")
     if "://" in first:
-        if rest or args.env or not first.startswith(("http://", "https://")):
-            raise SettingsError("A URL starts with http:// or https://, and takes --header but no arguments or --env.")
+        # A variable is filled in only when the server starts. A digit is valid in its place, also as a port.
+        filled = re.sub(r"\$\{[^}]*\}", "1", first)
+        if rest or args.env or not is_web_address(filled):
+            raise SettingsError(
+                "A URL is http:// or https:// and a host. It takes --header, but no arguments or --env."
+            )
         server = {"url": first, "headers": _pairs(args.header, ":", "--header 'NAME: VALUE'")}
     else:
         if args.header:

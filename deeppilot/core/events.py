@@ -233,6 +233,22 @@ class TextDelta(Live):
 
 
 @dataclass(frozen=True)
+class CallDelta(Live):
+    """The next piece of the JSON text of a call's arguments. `index` is the call's place in the reply."""
+
+    index: int
+    name: str
+    arguments: str
+
+
+@dataclass(frozen=True)
+class Waiting(Live):
+    """The whole seconds until a failed request is tried again. It comes once a second, and last with 0."""
+
+    seconds: int
+
+
+@dataclass(frozen=True)
 class OutputDelta(Live):
     """The last lines of a running call's output. Each replaces the one before."""
 

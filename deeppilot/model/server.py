@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 from deeppilot.core.values import Effort
 from deeppilot.model.catalog import DEFAULT_MODEL, known
 from deeppilot.model.dialects import DEEPSEEK, DIALECTS, GENERIC, Dialect
+from deeppilot.settings.addresses import is_web_address
 from deeppilot.settings.keys import Keys
 from deeppilot.settings.schema import Price, Profile, Settings, SettingsError
 from deeppilot.settings.validate import suggest
@@ -81,10 +82,6 @@ def choose_server(settings: Settings, keys: Keys) -> Server:
 
 
 def _checked(base_url: str) -> str:
-    try:
-        address = urlsplit(base_url.strip())
-        if address.scheme in ("http", "https") and address.hostname and address.port != 0:
-            return base_url.strip().rstrip("/").removesuffix("/chat/completions")
-    except ValueError:
-        pass
+    if is_web_address(base_url):
+        return base_url.strip().rstrip("/").removesuffix("/chat/completions")
     raise SettingsError(f"The base URL must look like http://host:port/v1 or https://host, not {base_url!r}.")

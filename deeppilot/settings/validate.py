@@ -9,8 +9,8 @@ from dataclasses import MISSING, fields, is_dataclass
 from functools import cache
 from types import UnionType
 from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
-from urllib.parse import urlsplit
 
+from deeppilot.settings.addresses import is_web_address
 from deeppilot.settings.schema import Settings
 
 Key = tuple[str | int, ...]
@@ -38,13 +38,7 @@ def validate(table: dict[str, Any]) -> dict[str, Any]:
 
 
 def check_address(value: str, key: Key) -> None:
-    try:
-        address = urlsplit(value.strip())
-        sound = address.scheme in ("http", "https") and bool(address.hostname) and address.port != 0
-    except ValueError:
-        sound = False
-    bare = value.strip().isprintable() and not any(sign in value.strip() for sign in " \"'“”‘’`<>${}")
-    _require(sound and bare, key, "an address like http://host:port/v1 or https://host", value)
+    _require(is_web_address(value), key, "an address like http://host:port/v1 or https://host", value)
 
 
 def suggest(word: str, known: Iterable[str]) -> str:

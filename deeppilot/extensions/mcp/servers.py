@@ -19,6 +19,7 @@ from deeppilot.core.supervisor import Supervisor
 from deeppilot.core.values import Json, Observation, ToolSpec
 from deeppilot.extensions.external import ExternalContext, external_intent
 from deeppilot.extensions.mcp.specs import plain_schema, server_prefixes, tool_names
+from deeppilot.settings.addresses import is_web_address
 from deeppilot.settings.schema import McpServer
 
 if TYPE_CHECKING:
@@ -237,8 +238,8 @@ def expanded(server: McpServer, key_variables: Collection[str]) -> McpServer:
 
     if bool(server.command) == bool(server.url):
         raise ValueError("it needs either a command or a url.")
-    if server.url and not fill(server.url).startswith(("http://", "https://")):
-        raise ValueError("its url must start with http:// or https://.")
+    if server.url and not is_web_address(fill(server.url)):
+        raise ValueError("its url must start with http:// or https://, and name a host.")
     # An error about a bad header would quote it, and it is usually a secret.
     headers = {name: fill(text).strip() for name, text in server.headers.items()}
     for name, text in headers.items():
