@@ -12,15 +12,17 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Literal
 
+from deeppilot.core.phrases import Phrase
 from deeppilot.settings.schema import SettingsError
+from deeppilot.workspace.globs import MOST_CHOICES, expand_braces, translate
 
 Effect = Literal["allow", "ask", "deny"]
 Source = Literal["settings", "session", "project"]
 
 _FAMILIES = {"glob": "read", "grep": "read", "write": "edit"}
-_WITH_PATTERN = ("bash", "read", "glob", "grep", "edit", "write", "web_fetch", "web_search")
+_WITH_PATH = ("read", "glob", "grep", "edit", "write")
+_WITH_PATTERN = ("bash", *_WITH_PATH, "web_fetch", "web_search")
 _QUOTED = re.compile(r"\\.|'[^']*'|" r'"(?:\\.|[^"\\])*"', re.DOTALL)
-_EXAMPLES = "Write it like bash(git diff *), edit(src/**), read(.env), web_fetch(docs.python.org) or mcp__server__tool."
 
 
 @dataclass(frozen=True)
@@ -71,12 +73,17 @@ def parse_rule(text: str, effect: Effect = "allow", source: Source = "settings")
     """SettingsError, naming the rule, if it is malformed."""
     found = re.fullmatch(r"([A-Za-z0-9_*-]+)\s*(?:\((.*)\))?", text.strip(), re.DOTALL)
     if not found:
-        raise SettingsError(f"The rule {text!r} is malformed. {_EXAMPLES}")
+        raise SettingsError(Phrase("rules.malformed", rule=text))
     tool, pattern = found[1] if found[1].startswith("mcp__") else found[1].lower(), found[2]
     if pattern is not None and not pattern.strip():
-        raise SettingsError(f"The rule {text!r} has nothing in its brackets. For every call, write {tool}.")
+        raise SettingsError(Phrase("rules.empty_pattern", rule=text, tool=tool))
     if pattern and tool not in _WITH_PATTERN:
-        raise SettingsError(f"The rule {text!r} has a pattern, which only these take: {', '.join(_WITH_PATTERN)}.")
+        raise SettingsError(Phrase("rules.takes_no_pattern", rule=text, tools=_WITH_PATTERN))
+    if pattern and tool in _WITH_PATH:
+        try:
+            expand_braces(pattern)
+        except ValueError:
+            raise SettingsError(Phrase("rules.too_many_choices", rule=text, most=MOST_CHOICES)) from None
     return Rule(text.strip(), tool, (pattern or "").strip(), effect, source)
 
 
@@ -108,9 +115,6 @@ def _wildcard(pieces: Sequence[str], text: str) -> bool:
     return text.startswith(pieces[0]) and text.endswith(pieces[-1]) and position <= len(text) - len(pieces[-1])
 
 
-_GLOB = re.compile(r"\\.|(?<![^/])\*\*/|\*+|\?|\[!?\w[\w-]*\]|\{[^{},]*(?:,[^{},]*)+\}|.", re.DOTALL)
-
-
 @lru_cache(maxsize=1024)
 def _path_pattern(pattern: str, root: Path, allows: bool) -> re.Pattern[str]:
     pattern = os.path.expanduser(pattern).rstrip("/") or "/"
@@ -127,25 +131,5 @@ def _path_pattern(pattern: str, root: Path, allows: bool) -> re.Pattern[str]:
     start = "|".join(re.escape(one.rstrip("/")) for one in base)
     # Case is ignored in what forbids, as macOS ignores it in file names.
     flags = re.DOTALL if allows else re.DOTALL | re.IGNORECASE
-    return re.compile(f"(?:{start})/{_translate(rest + '/') if rest else ''}.*", flags)
-
-
-def _translate(glob: str) -> str:
-    def one(found: re.Match[str]) -> str:
-        match token := found[0]:
-            case "**/":
-                return "(?:[^/]+/)*"
-            case "?":
-                return "[^/]"
-            case _ if token[0] == "*":
-                return "[^/]*"
-            case _ if token[0] == "[" and len(token) > 1:
-                ranges = re.findall(r"(\w)(?:-(\w))?", token)
-                members = "".join(f"{low}-{high}" if high > low else low for low, high in ranges)
-                # Folders such as `[id]` are common, so the brackets also match themselves.
-                return f"(?:[{'^/' if token[1] == '!' else ''}{members}]|{re.escape(token)})"
-            case _ if token[0] == "{" and len(token) > 1:
-                return f"(?:{'|'.join(map(_translate, token[1:-1].split(',')))})"
-        return re.escape(token[-1])
-
-    return _GLOB.sub(one, glob)
+    below = "|".join(translate(f"{choice}/") for choice in expand_braces(rest)) if rest else ""
+    return re.compile(f"(?:{start})/(?:{below}).*", flags)

@@ -19,7 +19,7 @@ from deeppilot.workspace.files.opening import confirm_target, locate
 from deeppilot.workspace.files.reading import fitting, one_line
 from deeppilot.workspace.paths import Workspace
 from deeppilot.workspace.search.file_names import find_files
-from deeppilot.workspace.search.patterns import Glob, expand_braces
+from deeppilot.workspace.search.patterns import Glob, glob_choices
 
 MOST_FILES = 500
 
@@ -43,7 +43,7 @@ class GlobTool(TypedTool[GlobArguments]):
         # The folders before the first wildcard say where the search starts, which is what permission is given to.
         fixed = re.split(r"[*?[{\\]", pattern)[0]
         lead = fixed[: fixed.rfind("/") + 1]
-        choices = expand_braces(pattern[len(lead) :] or "**")
+        choices = glob_choices(pattern[len(lead) :] or "**")
         if any(".." in choice.split("/") or choice.startswith("/") for choice in choices):
             raise ToolError("A glob cannot leave its folder after a wildcard or in braces. Give the folder as path.")
         names = Glob(choices, anchored=bool(lead))

@@ -18,7 +18,7 @@ from deeppilot.workspace.files.reading import fitting, one_line
 from deeppilot.workspace.paths import Workspace, is_secret
 from deeppilot.workspace.search.file_contents import MOST_MATCHES, Found, Search
 from deeppilot.workspace.search.file_names import find_files
-from deeppilot.workspace.search.patterns import Glob, expand_braces, line_pattern, sieve
+from deeppilot.workspace.search.patterns import Glob, glob_choices, line_pattern, sieve
 
 
 class GrepArguments(Arguments):
@@ -42,7 +42,7 @@ class GrepTool(TypedTool[GrepArguments]):
         path, pattern = locate(workspace, given), line_pattern(arguments.pattern)
         search = Search(pattern)
         excluding = arguments.include.startswith("!")
-        globs = expand_braces(arguments.include.removeprefix("!"))
+        globs = glob_choices(arguments.include.removeprefix("!"))
         # Models often write a list, `*.c, *.h`, which as one glob would quietly match nothing.
         globs += [part.strip() for glob in globs if "," in glob for part in glob.split(",") if part.strip()]
         names = Glob(globs) if arguments.include else None

@@ -11,77 +11,40 @@ from typing import Any
 
 from deeppilot.charsets import spellings
 from deeppilot.core.ports import ToolError
+from deeppilot.workspace.globs import expand_braces, translate
 
 LONGEST_PATTERN = 4_000
-_MOST_CHOICES = 256
 _MOST_REPEATS = 100_000
-_TOKEN = re.compile(r"(?<![^/])(?:\*\*/)+|(?<![^/])\*\*$|\*+|\[[!^]?+\]?+[^]/]*\]|\\?.", re.DOTALL)
 
 
 class Glob:
     """Matches relative paths. One without a slash matches a name at any depth, unless it is `anchored`."""
 
     def __init__(self, choices: Iterable[str], anchored: bool = False) -> None:
-        choices = [choice + "**" * choice.endswith("/") for choice in choices]
+        choices = [f"{choice}**" if choice.endswith("/") else choice for choice in choices]
         self.endings = tuple({re.split(r"[^\w.-]", choice)[-1] for choice in choices})
         """Every match ends in one of these, which is far quicker to check."""
         self._ending_decides = all(
             re.fullmatch(r"\*\*/\*[\w.-]*" if anchored else r"(\*\*/)?\*[\w.-]*", choice) for choice in choices
         )
         expressions = (
-            _translate(choice.removeprefix("./").lstrip("/") if anchored or "/" in choice else f"**/{choice}")
+            translate(choice.removeprefix("./").lstrip("/") if anchored or "/" in choice else f"**/{choice}")
             for choice in choices
         )
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                self._matches = re.compile("|".join(expressions), re.DOTALL).fullmatch
-        except re.error as error:
-            raise ToolError(f"The glob is not valid: {error.msg}.") from None
+        self._matches = re.compile("|".join(expressions), re.DOTALL).fullmatch
 
     def select(self, paths: Iterable[str]) -> list[str]:
         endings, matches = self.endings, self._matches
         return [path for path in paths if path.endswith(endings) and (self._ending_decides or matches(path))]
 
 
-def expand_braces(glob: str) -> list[str]:
+def glob_choices(glob: str) -> list[str]:
     if len(glob) > LONGEST_PATTERN:
         raise ToolError(f"The glob is longer than {LONGEST_PATTERN:,} characters.")
-    done, waiting = [], [glob]
-    while waiting:
-        choice = waiting.pop()
-        if found := re.search(r"(?<!\\)\{([^{}]*,[^{}]*)\}", choice):
-            waiting += (choice[: found.start()] + part + choice[found.end() :] for part in found[1].split(","))
-        else:
-            done.append(choice)
-        if len(done) + len(waiting) > _MOST_CHOICES:
-            raise ToolError(f"The braces in the glob give more than {_MOST_CHOICES} choices.")
-    return done
-
-
-def _translate(glob: str) -> str:
-    parts: list[str] = []
-    star = -1
-    for token in _TOKEN.findall(glob):
-        if token.startswith("**/"):
-            parts.append("(?:.*/)?")
-        elif token == "**":
-            parts.append(".*")
-        elif token[0] == "*":
-            if star >= 0:
-                # Between two stars the first place that fits is as good as any, and trying all is exponential.
-                parts[star:] = [f"(?>[^/]*?{''.join(parts[star + 1 :])})"]
-            star = len(parts)
-            parts.append("[^/]*")
-        elif token[0] == "[" and len(token) > 2:
-            negated = token[1] in "!^"
-            members = re.escape(token[1 + negated : -1]).replace("\\-", "-")
-            # Web frameworks name files like `[id].tsx`, so the brackets may also mean themselves.
-            parts.append(f"(?:{re.escape(token)}|(?!/)[{'^' * negated}{members}])")
-        else:
-            parts.append("[^/]" if token == "?" else re.escape(token[-1]))
-        if "/" in token or token == "**":
-            star = -1
-    return "".join(parts)
+    try:
+        return expand_braces(glob)
+    except ValueError as error:
+        raise ToolError(f"The braces in the glob give {error}.") from None
 
 
 def line_pattern(given: str) -> str:
