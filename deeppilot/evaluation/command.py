@@ -12,7 +12,6 @@ import sys
 from collections.abc import Awaitable, Sequence
 from pathlib import Path
 
-from filelock import FileLock, Timeout
 from rich.console import Console
 
 from deeppilot.core.plurals import count
@@ -25,8 +24,9 @@ from deeppilot.evaluation.variants import Variant, make_variants
 from deeppilot.frontends.jsonout import print_json
 from deeppilot.frontends.render.text import visible
 from deeppilot.settings.load import load
-from deeppilot.settings.places import private_folder, write_private
+from deeppilot.settings.places import write_private
 from deeppilot.settings.schema import SettingsError
+from deeppilot.workspace.locks import FileLock
 from deeppilot.workspace.paths import Workspace
 
 _INTERRUPTED = 130
@@ -47,11 +47,13 @@ async def evaluate(args: argparse.Namespace, workspace: Workspace) -> int:
         await scratch.require_sandbox()
         if args.verify:
             return await _verify(tasks, scratch)
+        lock = FileLock(out / "attempts" / ".lock", wait=0)
         try:
-            with FileLock(private_folder(out / "attempts") / ".lock", timeout=0):
-                return await _measure(args, tasks, variants, scratch, out)
-        except Timeout:
+            lock.acquire()
+        except BlockingIOError:
             raise EvaluationError(f"Another evaluation is writing to {out}. Wait for it, or give --out.") from None
+        with lock:
+            return await _measure(args, tasks, variants, scratch, out)
 
 
 async def _verify(tasks: Sequence[Task], scratch: Scratch) -> int:

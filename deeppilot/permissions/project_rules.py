@@ -8,8 +8,9 @@ from pathlib import Path
 
 from deeppilot.permissions.rules import Rule, parse_rule
 from deeppilot.settings.files import read_small
-from deeppilot.settings.places import private_folder, write_private
+from deeppilot.settings.places import write_private
 from deeppilot.settings.schema import SettingsError
+from deeppilot.workspace.locks import FileLock
 
 _VERSION = 1
 _LONGEST_WAIT = 5
@@ -32,9 +33,7 @@ class ProjectRules:
         return self._rules
 
     def change(self, add: Sequence[str] = (), remove: Sequence[str] = ()) -> None:
-        from filelock import FileLock
-
-        with FileLock(private_folder(self._path.parent) / "rules.lock", timeout=_LONGEST_WAIT):
+        with FileLock(self._path.with_name("rules.lock"), wait=_LONGEST_WAIT):
             texts = dict.fromkeys([*(rule.text for rule in self._read()), *add])
             stored = {"version": _VERSION, "allow": [text for text in texts if text not in remove]}
             write_private(self._path, json.dumps(stored, indent=1, ensure_ascii=False))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import fcntl
 import json
 import os
 import re
@@ -14,7 +13,8 @@ from pathlib import Path
 from deeppilot.core import codec
 from deeppilot.core.events import FORMAT, Event, Notice, SessionStarted
 from deeppilot.core.journal import Journal, LogError
-from deeppilot.settings.places import private_folder, sync_folder, write_private
+from deeppilot.settings.places import sync_folder, write_private
+from deeppilot.workspace.locks import FileLock
 
 # Within a record this can only follow a colon, where a subagent's event is nested; in a string its quotes are escaped.
 _RECORD_START = re.compile(r'(?<!:)(?=\{"type":"\w+","seq":)')
@@ -35,14 +35,14 @@ class LogFile:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._descriptor: int | None = None
-        self._lock: int | None = None
+        self._lock = FileLock(path.with_suffix(".lock"), wait=0)
         self._unwritten = bytearray()
         self._name_on_disk = False
 
     def lock(self, advice: str = "Do this there, or close it first.") -> None:
         """The kernel holds the lock, so it dies with us. It is on a file of its own, as mending replaces the log."""
         try:
-            self._acquire()
+            self._lock.acquire()
         except BlockingIOError:
             raise SessionBusyError(f"Session {self.path.stem} is open in another DeepPilot. {advice}") from None
         except OSError as error:
@@ -57,7 +57,7 @@ class LogFile:
     def flush(self, durable: bool) -> None:
         try:
             if self._descriptor is None:
-                self._acquire()
+                self._lock.acquire()
                 self._descriptor = os.open(self.path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
             while self._unwritten:
                 del self._unwritten[: os.write(self._descriptor, self._unwritten)]
@@ -76,22 +76,10 @@ class LogFile:
         if self._descriptor is not None:
             with suppress(LogError):
                 self.flush(durable=False)
-        for descriptor in (self._descriptor, self._lock):
-            if descriptor is not None:
-                with suppress(OSError):
-                    os.close(descriptor)
-        self._descriptor = self._lock = None
-
-    def _acquire(self) -> None:
-        if self._lock is None:
-            private_folder(self.path.parent)
-            descriptor = os.open(self.path.with_suffix(".lock"), os.O_RDWR | os.O_CREAT, 0o600)
-            try:
-                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except OSError:
-                os.close(descriptor)
-                raise
-            self._lock = descriptor
+            with suppress(OSError):
+                os.close(self._descriptor)
+        self._descriptor = None
+        self._lock.release()
 
 
 @dataclass

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import fcntl
 import hashlib
 import os
 import shutil
@@ -15,8 +14,8 @@ from typing import Any
 
 from deeppilot.settings.places import private_folder, write_private
 from deeppilot.workspace.checkpoints.entries import Entry, decode_tree, encode_tree
-from deeppilot.workspace.checkpoints.locks import locked
 from deeppilot.workspace.git.call import call_git
+from deeppilot.workspace.locks import FileLock
 
 FORMAT = 1
 _LOOSE_BLOBS = 200  # A few objects are quickest written as files of their own; more go into one pack.
@@ -165,7 +164,7 @@ class Objects:
 def open_objects(folder: Path, alone: bool = False) -> Iterator[Objects]:
     """Any number may read and write at once; freeing objects needs the store `alone`. Every failure is named."""
     try:
-        with locked(folder.with_suffix(".lock"), fcntl.LOCK_EX if alone else fcntl.LOCK_SH):
+        with FileLock(folder.with_suffix(".lock"), shared=not alone):
             _prepare(folder)
             objects = Objects(folder)
             try:

@@ -17,7 +17,6 @@ from deeppilot.core.events import CallFinished, CallStarted, Event, Nested, Rest
 from deeppilot.core.values import FileChange, Intent, Snapshot
 from deeppilot.settings.places import write_private
 from deeppilot.workspace.checkpoints.entries import Entry
-from deeppilot.workspace.checkpoints.locks import taking_turns
 from deeppilot.workspace.checkpoints.objects import CheckpointError, Objects, open_objects
 from deeppilot.workspace.checkpoints.reading import LARGEST_NAMED_FILE, read_paths
 from deeppilot.workspace.checkpoints.scan import Limits, Scanner, limits_for
@@ -30,6 +29,7 @@ from deeppilot.workspace.checkpoints.snapshots import (
     write_snapshot,
 )
 from deeppilot.workspace.git.branch import current_head
+from deeppilot.workspace.locks import taking_turns
 from deeppilot.workspace.paths import Workspace, is_secret
 
 T = TypeVar("T")
