@@ -6,6 +6,7 @@ import asyncio
 from dataclasses import dataclass
 
 from deeppilot.core.budget import Meter
+from deeppilot.core.phrases import Phrase
 from deeppilot.core.ports import Approval, Checkpoints, Person, Policy, Question
 from deeppilot.core.values import Intent, Observation
 
@@ -45,7 +46,7 @@ class Gate:
                     approval = Approval(key, intent, verdict.why, verdict.rules, self._checkpoints.promise(intent))
                     with meter.paused():
                         answer = await self.person.approve(approval)
-                    given_by = "the user"
+                    given_by = Phrase("approved.user")
                     match answer.choice:
                         case "reject":
                             why = f"Their reason: {answer.text}" if answer.text else "Do not try it again unasked."
@@ -58,7 +59,7 @@ class Gate:
             return Observation(f"Denied: {verdict.why}", "denied", verdict.why)
         if verdict.effect == "ask" and not given_by:
             text = f"Denied: this needs the user's approval, and nobody is there to give it. {verdict.why}"
-            return Observation(text, "denied", "needs approval")
+            return Observation(text, "denied", Phrase("permission.needs_approval"))
         return Grant(given_by or verdict.why, verdict.read_only, verdict.sandboxed)
 
     async def ask(self, question: Question, meter: Meter) -> tuple[str, ...] | None:

@@ -6,6 +6,7 @@ from deeppilot.core.agent import Agent
 from deeppilot.core.calls import run_command
 from deeppilot.core.events import CallFinished, Event, Nested, Note, TurnEnded
 from deeppilot.core.gate import Grant
+from deeppilot.core.phrases import Phrase
 from deeppilot.core.ports import Tool
 from deeppilot.core.supervisor import Supervisor
 from deeppilot.core.values import Stop
@@ -24,7 +25,7 @@ class Check(Supervisor):
             return None
         if self._turn != agent.journal.turn:
             self._turn, self._failures = agent.journal.turn, 0
-        observation = await run_command(agent, self._bash, self.command, Grant("the user, as the check"))
+        observation = await run_command(agent, self._bash, self.command, Grant(Phrase("approved.check")))
         if observation.status == "ok":
             return None
         self._failures += 1

@@ -12,7 +12,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from deeppilot.workspace.paths import SECRET_NAMES, Workspace, is_secret
+from deeppilot.core.phrases import Phrase
+from deeppilot.workspace.paths import SECRET_NAMES, SETTINGS_PATHS, Workspace, is_secret
 
 Use = Literal["list", "read", "write", "any"]
 """`list` shows names and sizes alone; `any` is what an unknown program does with a path that it is given."""
@@ -20,7 +21,7 @@ Links = Literal["none", "files", "all"]
 
 MOST_FILES = 200_000
 DEVICES = {"/dev/null", "/dev/stdin", "/dev/stdout", "/dev/stderr"}
-_OWN_FILES = (".git", ".deeppilot", ".mcp.json")
+_PROTECTED = (".git", *SETTINGS_PATHS)
 _LONGEST_PROBE = 5
 
 
@@ -51,17 +52,18 @@ def always_asks(workspace: Workspace, path: Path, use: Use) -> str:
     home, text = workspace.home, str(path)
     if is_within(text, home.config) or is_within(text, home.state):
         is_output = use in ("list", "read") and is_within(text, workspace.outputs)
-        return "" if is_output else f"{path} is among DeepPilot's own settings and state."
+        return "" if is_output else Phrase("permission.own_state", path=path)
     if not workspace.contains(path):
-        return f"{path} is outside the workspace."
+        return Phrase("permission.outside_workspace", path=path)
     if use != "list" and (_is_secret_file(text) or _is_behind(workspace.root / ".env", text)):
-        return f"{workspace.display(path)} may hold secrets."
+        return Phrase("permission.secret_file", path=workspace.display(path))
     if use in ("write", "any"):
         folder = next(one for one in (workspace.root, *workspace.added) if path.is_relative_to(one))
-        is_own = any(name.lower() in _OWN_FILES for name in path.relative_to(folder).parts)
-        linked = (workspace.root / name for name in (*_OWN_FILES, ".deeppilot/config.toml", ".git/hooks"))
-        if is_own or any(_is_behind(one, text) for one in linked):
-            return f"{workspace.display(path)} belongs to git or to DeepPilot's settings, which can start programs."
+        inside = f"/{path.relative_to(folder)}/".lower()
+        is_protected = any(f"/{name}/" in inside for name in _PROTECTED)
+        linked = (workspace.root / name for name in (*_PROTECTED, ".deeppilot/config.toml", ".git/hooks"))
+        if is_protected or any(_is_behind(one, text) for one in linked):
+            return Phrase("permission.settings_file", path=workspace.display(path))
     return ""
 
 
@@ -72,7 +74,8 @@ def is_within(path: str, folder: Path) -> bool:
 def may_ask(workspace: Workspace) -> Callable[[str], bool]:
     """A test of a path's spelling alone, quick enough for every file of a tree, before `always_asks` decides."""
     home = (f"{workspace.home.config}/", f"{workspace.home.state}/")
-    is_special = re.compile("|".join(map(fnmatch.translate, (*SECRET_NAMES, *_OWN_FILES))), re.IGNORECASE).match
+    names = (*SECRET_NAMES, *map(os.path.basename, _PROTECTED))
+    is_special = re.compile("|".join(map(fnmatch.translate, names)), re.IGNORECASE).match
     return lambda path: path.startswith(home) or bool(is_special(path.rpartition("/")[2]))
 
 
@@ -87,7 +90,8 @@ def _is_secret_file(path: str) -> bool:
 
 
 def _is_behind(link: Path, path: str) -> bool:
-    return os.path.islink(link) and not os.path.isfile(f"{link}/pyvenv.cfg") and is_within(path, link.resolve())
+    is_linked = os.path.islink(link) or os.path.islink(link.parent)
+    return is_linked and not os.path.isfile(f"{link}/pyvenv.cfg") and is_within(path, Path(os.path.realpath(link)))
 
 
 def tree(
@@ -108,7 +112,7 @@ def tree(
             except OSError:
                 continue
             if (count := count + len(entries)) > MOST_FILES:
-                raise OutOfReachError(f"{path} holds more than {MOST_FILES:,} files, too many to check.")
+                raise OutOfReachError(Phrase("command.too_many_files", path=path, limit=MOST_FILES))
             for entry in entries:
                 if entry.is_symlink():
                     is_entered = links == "all" and os.path.isdir(entry.path) and enters(entry.name)
@@ -140,7 +144,7 @@ def probe(arguments: Sequence[str], folder: str, environment: dict[str, str] | N
             timeout=_LONGEST_PROBE,
         )
     except subprocess.TimeoutExpired:
-        raise OutOfReachError(f"Finding out what {arguments[0]} would read took too long.") from None
+        raise OutOfReachError(Phrase("command.slow_to_check", program=arguments[0])) from None
     except (FileNotFoundError, NotADirectoryError, PermissionError):
         return ""
     return os.fsdecode(done.stdout)

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Literal
 
 from deeppilot.core.events import Notice, RuleChanged
 from deeppilot.core.journal import Journal
+from deeppilot.core.phrases import Phrase
 from deeppilot.core.ports import Verdict
 from deeppilot.core.values import Intent, Mode
 from deeppilot.permissions.guarded_paths import always_asks
@@ -24,11 +25,10 @@ if TYPE_CHECKING:
 
 _LONGEST_RULE = 10_000
 _QUESTIONS = ("ask_user_question", "exit_plan_mode")
-_PLAN = "Plan mode allows no changes. Finish looking, then present your plan for the user to accept."
 _WHY_ASK = {
-    "edit": "It changes a file.",
-    "network": "It uses the network.",
-    "external": "What this tool does cannot be seen from here.",
+    "edit": "permission.changes_file",
+    "network": "permission.uses_network",
+    "external": "permission.unseen_effects",
 }
 
 
@@ -63,7 +63,7 @@ class Permissions:
                 self._project.change(add=[self._journal.scrub(text) for text in texts])
                 return
             except (OSError, SettingsError) as error:
-                self._journal.record(Notice(f"The rule holds for this session only. {error}", "warning"))
+                self._journal.record(Notice(Phrase("permission.rule_not_saved", error=error), "warning"))
         for text in texts:
             if text not in self._session:
                 self._change(RuleChanged(text))
@@ -73,16 +73,16 @@ class Permissions:
         text = rule_text.strip()
         sources = {rule.source for rule in self.rules() if rule.text == text}
         if not sources:
-            raise ValueError(f"There is no rule {text}.")
+            raise ValueError(Phrase("permission.rule_not_found", rule=text))
         if sources == {"settings"}:
-            raise ValueError(f"The rule {text} comes from an option or a settings file; remove it there.")
+            raise ValueError(Phrase("permission.rule_from_settings", rule=text))
         if "session" in sources:
             self._change(RuleChanged(text, removed=True))
         if "project" in sources:
             try:
                 self._project.change(remove=[text])
             except (OSError, SettingsError) as error:
-                raise ValueError(f"The rule {text} could not be removed: {error}") from None
+                raise ValueError(Phrase("permission.rule_not_removed", rule=text, error=error)) from None
 
     def hides(self, path: Path) -> bool:
         """Whether a search must leave this file out."""
@@ -95,18 +95,18 @@ class Permissions:
         if intent.kind == "command":
             return await self._judge_command(intent)
         objections = [rule for rule in self._in_force() if any(self._matches(rule, intent))]
-        changes = intent.kind in ("edit", "external")
-        if verdict := self._overriding(objections, _PLAN if changes else "", self._guard(intent)):
+        change = Phrase("permission.plan_mode") if intent.kind in ("edit", "external") else ""
+        if verdict := self._overriding(objections, change, self._guard(intent)):
             return verdict
         if intent.tool in _QUESTIONS or self._mode_allows(intent):
-            return Verdict("allow", f"mode {self.mode}")
+            return self._by_mode()
         allowed = [rule for rule in self._allowed() if rule.names(intent.tool)]
         # Each path or host needs a rule, though not the same one.
         matches = zip(*(self._matches(rule, intent) for rule in allowed), strict=True)
         used = [allowed[row.index(True)] if any(row) else None for row in matches]
         if used and all(used):
             return _by_rules([rule for rule in used if rule])
-        why = _WHY_ASK.get(intent.kind, "In strict mode every action asks.")
+        why = Phrase(_WHY_ASK.get(intent.kind, "permission.strict_mode"))
         return Verdict("ask", why, self._suggest(intent))
 
     async def _judge_command(self, intent: Intent) -> Verdict:
@@ -118,7 +118,7 @@ class Permissions:
             return await self._judge_command(intent)
         verdict = self._command_verdict(examined, intent.leaves_sandbox and not problem, sandboxed)
         if problem and verdict.effect == "ask":
-            verdict = replace(verdict, why=f"There is no sandbox, so commands ask. {problem} {verdict.why}")
+            verdict = replace(verdict, why=Phrase("permission.no_sandbox", problem=problem, why=verdict.why))
         return replace(verdict, read_only=examined.read_only, sandboxed=sandboxed)
 
     def _examine(self, intent: Intent, guards: bool) -> Examined:
@@ -128,17 +128,19 @@ class Permissions:
         return examine(intent.command, folder, self._workspace, self._in_force(), guards)
 
     def _command_verdict(self, examined: Examined, leaves_sandbox: bool, sandboxed: bool) -> Verdict:
-        guard = "It asks to run outside the sandbox." if leaves_sandbox and self.mode == "auto" else examined.guard
-        change = "" if examined.read_only else f"{examined.uncovered((), True)[0]} {_PLAN}"
+        guard = Phrase("permission.leaves_sandbox") if leaves_sandbox and self.mode == "auto" else examined.guard
+        change = (
+            "" if examined.read_only else Phrase("permission.plan_mode_command", why=examined.uncovered((), True)[0])
+        )
         if verdict := self._overriding(examined.objections, change, "" if sandboxed else guard):
             return verdict
         trust_proofs = self.mode != "strict"
         if sandboxed or (examined.read_only and trust_proofs):
-            return Verdict("allow", f"mode {self.mode}")
+            return self._by_mode()
         allowed = [rule for rule in self._allowed() if rule.names("bash")]
         why, used = examined.uncovered(allowed, trust_proofs)
         if not why:
-            return _by_rules(used) if used else Verdict("allow", f"mode {self.mode}")
+            return _by_rules(used) if used else self._by_mode()
         for texts in examined.suggestions(allowed, trust_proofs):
             short = sum(map(len, texts)) <= _LONGEST_RULE
             if short and not examined.uncovered([*allowed, *map(parse_rule, texts)], trust_proofs)[0]:
@@ -148,18 +150,21 @@ class Permissions:
     def _overriding(self, objections: Sequence[Rule], change: str, guard: str) -> Verdict | None:
         """The verdicts that no allow rule can alter."""
         if denial := next((rule for rule in objections if rule.effect == "deny"), None):
-            return Verdict("deny", f"The user's rule {denial.text} forbids this. Do not look for a way round it.")
+            return Verdict("deny", Phrase("permission.deny_rule", rule=denial.text))
         if self.mode == "yolo":
-            return Verdict("allow", "mode yolo")
+            return self._by_mode()
         if self.mode == "plan" and change:
             return Verdict("deny", change)
         if guard or objections:
-            return Verdict("ask", guard or f"The rule {objections[0].text} asks for this.")
+            return Verdict("ask", guard or Phrase("permission.ask_rule", rule=objections[0].text))
         return None
+
+    def _by_mode(self) -> Verdict:
+        return Verdict("allow", Phrase("approved.mode", mode=self.mode))
 
     def _guard(self, intent: Intent) -> str:
         if intent.private_address:
-            return f"{', '.join(intent.hosts)} is on this machine or on a private network."
+            return Phrase("permission.private_address", hosts=intent.hosts)
         use: Literal["read", "write"] = "write" if intent.kind == "edit" else "read"
         return next(filter(None, (always_asks(self._workspace, Path(path), use) for path in intent.paths)), "")
 
@@ -204,7 +209,7 @@ class Permissions:
         except SettingsError as error:
             if str(error) != self._warned:
                 self._warned = str(error)
-                self._journal.record(Notice(f"This project's saved rules are not in force. {error}", "warning"))
+                self._journal.record(Notice(Phrase("permission.saved_rules_unusable", error=error), "warning"))
             return []
 
     def _change(self, event: RuleChanged) -> None:
@@ -219,4 +224,4 @@ class Permissions:
 
 
 def _by_rules(rules: Sequence[Rule]) -> Verdict:
-    return Verdict("allow", "rule " + ", ".join(dict.fromkeys(rule.text for rule in rules)))
+    return Verdict("allow", Phrase("approved.rules", rules=tuple(dict.fromkeys(rule.text for rule in rules))))

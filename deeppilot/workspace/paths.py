@@ -14,6 +14,11 @@ SECRET_NAMES = (
     *("id_rsa", "id_dsa", "id_ecdsa", "id_ed25519", "id_*_sk", "*.pem", "*.key", "*.p12", "*.pfx", "*.ppk"),
 )
 TEMPLATE_NAMES = ("*.example", "*.sample", "*.template", "*.dist", "example.env", "sample.env")
+SETTINGS_PATHS = (
+    *(".deeppilot", ".mcp.json", ".agents/agents"),
+    *(".claude/settings.json", ".claude/settings.local.json", ".claude/hooks", ".claude/agents"),
+)
+"""What can start programs or widen an agent's rights. Writing these always asks, and the sandbox protects them."""
 
 
 def is_secret(path: str | Path) -> bool:

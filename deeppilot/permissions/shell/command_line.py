@@ -9,12 +9,13 @@ from itertools import pairwise
 
 from tree_sitter import Node
 
+from deeppilot.core.phrases import Phrase
 from deeppilot.permissions.shell import parse_tree
 from deeppilot.permissions.shell.expansion import MisreadError, Word, as_bytes, expand, plain, unquote
 from deeppilot.settings.files import KEY_VARIABLES
 
 _MOST_PARTS = 2000
-_UNREADABLE = "Its syntax cannot be read with certainty."
+_UNREADABLE = Phrase("command.unreadable")
 _GROUPS = {"compound_statement", "negated_command", "if_statement", "elif_clause", "else_clause", "do_group"}
 _DECLARATIONS = {"declaration_command", "unset_command", "test_command"}
 # Names that mean nothing to bash, unlike PATH, IFS or OPTIND.
@@ -128,16 +129,16 @@ class _Reader:
         elif node.type in _GROUPS or node.type == "subshell":
             self.run(node.children)
             if node.children[0].type == "((":
-                self._doubt("Arithmetic can run commands.")
+                self._doubt(Phrase("command.arithmetic"))
         else:
-            self._doubt("It uses shell syntax whose effects are not followed.")
+            self._doubt(Phrase("command.unfollowed_syntax"))
             self.run(node.children)
         self._depth -= 1
         if node.type == "subshell":
             self._folders = before
         elif self._folders != before:
             self._folders = self._folders | before
-            self._doubt("The folder that it runs in cannot be told.")
+            self._doubt(Phrase("command.unknown_folder"))
         return None
 
     def _command(self, node: Node, redirects: list[Node], fed_by: Part | None) -> Part | None:
@@ -171,7 +172,7 @@ class _Reader:
         target = cd.words[-1] if len(cd.words) > 1 else Word(self._variables.get("HOME", "/"))
         searched = os.environ.get("CDPATH") and not target.text.startswith(("/", "./", "../"))
         if len(cd.words) > 2 or not target.known or target.matched or target.text.startswith("-") or searched:
-            self._doubt("The folder that it runs in cannot be told.")
+            self._doubt(Phrase("command.unknown_folder"))
         joined = os.path.join(cd.folder, target.text)
         # Bash takes `link/..` by its spelling, and by the file system if that fails.
         logical, real = os.path.normpath(joined), os.path.realpath(joined)
@@ -209,7 +210,7 @@ class _Reader:
         name, _, value = self._unquote(node).partition("=")
         self._bind(name, Word(plain(value), known=value.isascii()))
         if not certain:
-            self._doubt(f"The value of {plain(name)} cannot be told.")
+            self._doubt(Phrase("command.unknown_value", name=plain(name)))
 
     def _loop(self, node: Node) -> None:
         variable, body = node.child_by_field_name("variable"), node.child_by_field_name("body")
@@ -226,14 +227,14 @@ class _Reader:
 
     def _bind(self, name: str, value: Word) -> None:
         if not _OWN_VARIABLE.fullmatch(name) or name in os.environ:
-            self._doubt(f"Setting {plain(name)} may change what other commands do.")
+            self._doubt(Phrase("command.sets_variable", name=plain(name)))
         self._variables.pop(name, None)
         if value.known:
             self._variables[name] = value.text
 
     def _value(self, name: str) -> str | None:
         if _SECRET_VARIABLE.search(name) and name in os.environ and name not in KEY_VARIABLES:
-            self._doubt(f"${name} may hold a secret.")
+            self._doubt(Phrase("command.secret_variable", name=name))
         if name == "PWD" and len(self._folders) == 1:
             return next(iter(self._folders))
         return self._variables.get(name)

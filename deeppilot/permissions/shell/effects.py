@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
 
+from deeppilot.core.phrases import Phrase
 from deeppilot.permissions.guarded_paths import Effects, Links, Touch, Use, probe, tree
 from deeppilot.permissions.shell import find, git, programs, scripts
 from deeppilot.permissions.shell.command_line import Part
@@ -30,7 +31,7 @@ def effects(part: Part) -> Effects:
     found = _proved(part)
     unexpected = next((setting for setting in part.settings if not programs.HARMLESS_SETTING.fullmatch(setting)), "")
     if unexpected and not found.doubt:
-        found.doubt = f"Setting {unexpected.partition('=')[0]} may change what {part.words[0].text} does."
+        found.doubt = Phrase("command.sets_variable_for", name=unexpected.partition("=")[0], program=part.words[0].text)
     if found.doubt:
         found.touches += _guessed(part, bool(found.touches))
     return found
@@ -40,11 +41,11 @@ def _proved(part: Part) -> Effects:
     name, words = program_name(part), part.words[1:]
     listed = [_touch(part, word.text, "list") for word in words if word.matched]
     if not part.words[0].known or part.words[0].matched:
-        return Effects(f"Which program {name} is cannot be told.")
+        return Effects(Phrase("command.unknown_program", name=name))
     if name in programs.ANY_ARGUMENTS or (name == "printf" and words and scripts.is_plain_format(words[0])):
         return Effects("", listed)
     if unknown := next((word for word in words if not word.known or (word.matched and word.text[0] == "-")), None):
-        return Effects(f"What {unknown.text} stands for cannot be told before it runs.")
+        return Effects(Phrase("command.unknown_word", word=unknown.text))
     if " ".join([re.sub(r"^(python3)\.\d+$", r"\1", name), *part.texts[1:]]) in programs.WHOLE_COMMANDS:
         return Effects()
     match name:
@@ -63,27 +64,27 @@ def _proved(part: Part) -> Effects:
                 return Effects("", [_touch(part, word.text, "list") for word in words])
         case _ if name in programs.READERS:
             return _reader(name, programs.READERS[name], part)
-    return Effects(f"{name} is not known to be read-only.")
+    return Effects(Phrase("command.not_read_only", words=name))
 
 
 def _reader(name: str, program: Program, part: Part) -> Effects:
     given = split_arguments(program, part.words[1:])
     operands, doubt = list(given.operands), ""
     if given.unknown:
-        doubt = f"{name} {given.unknown} is not known to be read-only."
+        doubt = Phrase("command.not_read_only", words=f"{name} {given.unknown}")
     elif program.most is not None and operands and (operands[program.most :] or operands[-1] is not part.words[-1]):
-        doubt = f"{name} may write to its last operand."
+        doubt = Phrase("command.writes_last_operand", program=name)
     elif name == "date" and not all(word.text.startswith("+") for word in operands):
-        doubt = "date may set the clock."
+        doubt = Phrase("command.sets_clock")
     if name in scripts.LANGUAGES:
         texts = given.values("e", "regexp", "expression") if name != "jq" else []
         if not texts and not given.values("f", "file", "files", "type-list") and operands:
             # A wildcard's matches may come in another order, so any of them may be a file.
             first = operands[0] if operands[0].matched else operands.pop(0)
             texts = [first.text]
-            doubt = doubt or ("A wildcard stands where the pattern should." if first.matched else "")
+            doubt = doubt or (Phrase("command.wildcard_as_pattern") if first.matched else "")
         if not all(map(scripts.LANGUAGES[name], texts)):
-            doubt = doubt or f"This {name} script is not known to be read-only."
+            doubt = doubt or Phrase("command.script_not_read_only", program=name)
     paths = [os.path.join(part.folder, word.text) for word in operands if word.text != "-"]
     touches = [_touch(part, file, "read") for file in given.files]
     if name == "cd" and not paths:

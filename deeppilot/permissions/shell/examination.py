@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from deeppilot.core.phrases import Phrase
 from deeppilot.permissions.guarded_paths import DEVICES, OutOfReachError, Touch, always_asks, is_within, may_ask
 from deeppilot.permissions.rules import Rule, escape
 from deeppilot.permissions.shell import command_line, git, programs
@@ -52,7 +53,7 @@ class Examined:
         for part, doubt in self.parts:
             if doubt or not trust_proofs:
                 if not (rule := next((rule for rule in allowed if _covers(rule, part, doubt)), None)):
-                    return doubt or "In strict mode every action asks.", []
+                    return doubt or Phrase("permission.strict_mode"), []
                 used.append(rule)
         return self.doubt, used
 
@@ -72,7 +73,7 @@ def examine(command: str, folder: str, workspace: Workspace, forbidding: Sequenc
     """`guards` is False in the modes that have no use for `Examined.guard`, which spares a walk through folders."""
     script = command_line.read(command, folder)
     found = unwrap(script)
-    examined = Examined(command, script.doubt or ("It nests commands too deeply." if found.too_deep else ""))
+    examined = Examined(command, script.doubt or (Phrase("command.too_deep") if found.too_deep else ""))
     touches = [Touch(folder, "list")]
     for part in found.parts:
         does = effects(part)
@@ -87,7 +88,8 @@ def examine(command: str, folder: str, workspace: Workspace, forbidding: Sequenc
         if target.text not in ({"/dev/null"} if opens_files else DEVICES):
             touches.append(Touch(os.path.join(redirect.folder, target.text), "write" if redirect.writes else "read"))
             if redirect.writes or not target.known or target.text.startswith("/dev/"):
-                examined.doubt = examined.doubt or f"It {'writes to' if redirect.writes else 'reads'} {target.text}."
+                code = "command.writes_to" if redirect.writes else "command.reads"
+                examined.doubt = examined.doubt or Phrase(code, path=target.text)
     examined.read_only = not examined.doubt and not any(doubt for _, doubt in examined.parts)
 
     spellings = [words for part in (*found.parts, *found.carried) for words in _spellings(part)]
@@ -116,7 +118,7 @@ def _follow(
         if guards and not examined.guard:
             by_name = touch.use != "list" and spelt != real and is_secret(spelt)
             examined.guard = always_asks(workspace, real, touch.use) or (
-                f"{workspace.display(spelt)} may hold secrets." if by_name else ""
+                Phrase("permission.secret_file", path=workspace.display(spelt)) if by_name else ""
             )
 
     for touch in touches:
@@ -145,7 +147,7 @@ def _shadowed(part: Part, workspace: Workspace) -> str:
         if not os.path.isabs(entry) or is_within(entry, workspace.root):
             program = os.path.join(part.folder, entry, name)
             if os.path.isfile(program) and workspace.contains(Path(os.path.realpath(program))):
-                return f"{name} is a program in the workspace."
+                return Phrase("command.workspace_program", name=name)
     return ""
 
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from itertools import takewhile
 
+from deeppilot.core.phrases import Phrase
 from deeppilot.permissions.guarded_paths import Effects, OutOfReachError, Touch, tree
 from deeppilot.permissions.shell import programs
 from deeppilot.permissions.shell.command_line import Part
@@ -88,16 +89,16 @@ def effects(part: Part) -> Effects:
     elif search.commands:
         touches += _found(search)
     if search.unknown:
-        return Effects(f"find {search.unknown} is not known to be read-only.", touches)
+        return Effects(Phrase("command.not_read_only", words=f"find {search.unknown}"), touches)
     # Each command is judged as a part of its own; here it only matters that the files stay operands.
     if not all(_only_reads(command) for command in search.commands):
-        return Effects("find runs a command that is not known to be read-only.", touches)
+        return Effects(Phrase("command.find_runs"), touches)
     return Effects("", touches)
 
 
 def piped(xargs: Part) -> Effects:
     """Only when `find` feeds it can the files that xargs passes on be known."""
-    doubt = Effects("The arguments that xargs adds cannot be told before it runs.")
+    doubt = Effects(Phrase("command.xargs_arguments"))
     start = next((i for i, word in enumerate(xargs.words) if word.text in _TAKES_FILES), 0)
     given = programs.split_arguments(_XARGS, xargs.words[1:start])
     if not start or given.unknown or given.operands or not xargs.fed_by or xargs.fed_by.texts[0] != "find":
@@ -144,7 +145,7 @@ def _found(search: _Search, plain_names: bool = False) -> list[Touch]:
             assert whole.within
             for path in whole.within(lambda path: picks(path) or is_split(path)):
                 if is_split(path):
-                    raise OutOfReachError(f"xargs would split the name {path}; use -print0 and -0.")
+                    raise OutOfReachError(Phrase("command.xargs_splits", path=path))
                 yield path
 
         real = os.path.realpath(start)

@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Callable, Iterator, Sequence
 
+from deeppilot.core.phrases import Phrase
 from deeppilot.permissions.guarded_paths import Effects, OutOfReachError, Touch, Use, probe, tree
 from deeppilot.permissions.shell.command_line import Part
 from deeppilot.permissions.shell.expansion import Word
@@ -67,7 +68,7 @@ def effects(part: Part) -> Effects:
         if option == "-C":
             folder = os.path.join(folder, value)
         elif option not in _HARMLESS_GLOBALS and not (option == "-c" and _HARMLESS_CONFIG.fullmatch(value)):
-            return Effects(f"git {option} is not known to be read-only.")
+            return Effects(Phrase("command.not_read_only", words=f"git {option}"))
     if rest[:1] == ["reflog"] and all(text.startswith("-") or text.isdecimal() or text == "HEAD" for text in rest[1:]):
         rest.insert(1, "show")
     length = 2 if " ".join(rest[:2]) in _READING and len(rest) > 1 else 1
@@ -75,16 +76,16 @@ def effects(part: Part) -> Effects:
     if name in _LISTING and _only_lists(name, arguments):
         return Effects("", [Touch(folder, "list")])
     if name not in _READING or any(" " in text for text in rest[:length]):
-        return Effects(f"git {name} is not known to be read-only.")
+        return Effects(Phrase("command.not_read_only", words=f"git {name}"))
     refused = next((text for text in arguments if _is_refused(name, text)), "")
     use: Use = "read" if _shows_content(name, arguments) else "list"
     touches = [Touch(folder, "list"), *_operands(name, arguments, folder, use)]
     if refused:
-        return Effects(f"git {name} {refused} is not known to be read-only.", touches)
+        return Effects(Phrase("command.not_read_only", words=f"git {name} {refused}"), touches)
     try:
         top = _git(folder, "rev-parse", "--show-toplevel").removesuffix("\n")
         if setting := _program_setting(folder):
-            return Effects(f"This repository's git settings name a program to run ({setting}).", touches)
+            return Effects(Phrase("command.git_runs_program", setting=setting), touches)
         tracked = _tracked(top) if top and (use == "read" or name in ("status", "diff", "ls-files")) else []
     except OutOfReachError as error:
         return Effects(str(error), touches)
@@ -167,7 +168,7 @@ def _tracked(top: str) -> list[str]:
         files.append(path)
         if entry.startswith("160000") and os.path.lexists(f"{path}/.git") and not os.path.islink(path):
             if setting := _program_setting(path):
-                raise OutOfReachError(f"The git settings of {path} name a program to run ({setting}).")
+                raise OutOfReachError(Phrase("command.nested_git_runs_program", path=path, setting=setting))
             if _git(path, "rev-parse", "--show-toplevel").removesuffix("\n") == path:
                 _tracked(path)
     return files
