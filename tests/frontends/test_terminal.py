@@ -13,7 +13,7 @@ import pytest
 from deeppilot.session.launch import Launch
 from tests.support import calculator
 from tests.support.standin import Say, call
-from tests.support.terminal import CTRL_UP, ENTER, ESC, SHIFT_TAB, UP, ctrl
+from tests.support.terminal import CTRL_UP, ENTER, ESC, SHIFT_TAB, TAB, UP, ctrl
 
 FRONT_ENDS = {"screen": ((), {}), "plain": (("--plain",), {}), "dumb": ((), {"TERM": "dumb"})}
 READY = "deepseek-flash"
@@ -26,10 +26,10 @@ def front_end(request, terminal):
     return lambda *arguments: terminal(*flags, *arguments, rows=60, PATH=path, **environment)
 
 
-def approve(app, title):
+def approve(app, title, keys="y"):
     """Waits until the approval takes keys by itself."""
-    app.wait_for(lambda: re.search(rf"(?s){title}.*\n ?y yes", app.text))
-    app.send("y")
+    app.wait_for(lambda: re.search(rf"(?s){title}.*\n *y yes", app.text))
+    app.send(keys)
 
 
 def is_given_back(app):
@@ -59,6 +59,19 @@ def test_the_story(front_end, root, standin):
     app.type("thanks")
     app.wait_for("You are welcome.")
     assert len(standin.observations) == 3
+
+
+def test_a_letter_that_anything_follows_answers_nothing(front_end, root, standin):
+    standin.script(call("bash", command="touch made"), "ok")
+    app = front_end("go")
+    approve(app, "Allow bash", "y好")
+    app.wait_for("Tab then")
+    app.send("\x7f\x7f")
+    approve(app, "Allow bash", "y\x7fok")
+    app.wait_for(lambda: re.search("[>❯] ok", app.text))
+    app.send(TAB + "n")
+    app.wait_for("done ·")
+    assert not (root / "made").exists()
 
 
 def test_control_codes_never_reach_the_terminal(front_end, standin):

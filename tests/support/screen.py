@@ -83,7 +83,7 @@ class Screen:
         deadline = time.monotonic() + 45
         # A long temporary path moves the place where a message wraps.
         while not (wanted() if callable(wanted) else wanted in self.text or wanted in " ".join(self.text.split())):
-            assert not self.app._failure, repr(self.app._failure)
+            assert not self.app.failure, repr(self.app.failure)
             assert time.monotonic() < deadline, f"never saw {wanted!r} on:\n{self.text}"
             await asyncio.sleep(0.01)
 
@@ -103,4 +103,4 @@ async def open_screen(root, size=(80, 24), resume=False, first=(), **settings):
         finally:
             app._starting.cancel()
             await app.desk.close()
-    assert not app._failure
+    assert not app.failure

@@ -55,6 +55,9 @@ class LinePrompt:
     def type(self, text: str) -> None:
         self.buffer.insert_text(self.pastes.fold(text))
 
+    def erase_letter(self) -> None:
+        self.buffer.delete_before_cursor()
+
     def replace_all(self, text: str) -> None:
         self.buffer.document = Document(self.pastes.fold(text))
 

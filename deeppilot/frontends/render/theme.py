@@ -22,6 +22,7 @@ _ROLES = {
     "warning": ("#e8bd5a", "#8f6000", "yellow", "bold"),
     "user": ("on #222b37", "on #e8f0fb", "", ""),
     "picked": ("on #2e3d52", "on #d5e5fb", "reverse", "reverse"),
+    "button": ("on #222b37", "on #e8edf3", "", ""),
     "selected": ("#ffffff on #345b93", "#000000 on #b1d3ff", "reverse", "reverse"),
     "found": ("#000000 on #e8bd5a", "#000000 on #ffdf70", "reverse", "reverse"),
     "code": ("on #1c222a", "on #f3f5f7", "", ""),

@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-import codecs
 import os
 import sys
-from functools import partial
-from types import SimpleNamespace
 
 
 def _adjust_textual() -> None:
@@ -19,16 +16,11 @@ def _adjust_textual() -> None:
     added = {name: value for name, value in wanted.items() if name not in os.environ}
     os.environ.update(added)
     try:
-        from textual._ansi_sequences import ANSI_SEQUENCES_KEYS
-        from textual.drivers import linux_driver
+        from deeppilot.frontends.tui.internals import adjust_input
     finally:
         for name in added:
             del os.environ[name]
-
-    # Else Alt+Enter would arrive as Enter, and send the draft; and a byte that is not UTF-8 would end the app.
-    names = {"\x1b\r": "alt+enter", "\x1b[27;2;13~": "shift+enter"}
-    ANSI_SEQUENCES_KEYS.update({codes: (SimpleNamespace(value=key),) for codes, key in names.items()})  # type: ignore[attr-defined]
-    vars(linux_driver)["getincrementaldecoder"] = lambda name: partial(codecs.getincrementaldecoder(name), "replace")
+    adjust_input()
     # While a thread imports the SDK or takes a checkpoint, this is how long a key waits for the interpreter, each time.
     sys.setswitchinterval(0.0005)
 

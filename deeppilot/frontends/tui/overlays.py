@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from deeppilot.frontends.interactive.dialogs.approval import key_hints
+from deeppilot.frontends.interactive.dialogs.hints import key_hints
 from deeppilot.frontends.interactive.dialogs.stack import Dialog, Draft, Entry
 from deeppilot.frontends.render.blocks import LABELS, WHOLE
 from deeppilot.frontends.render.lines import Line, wrap

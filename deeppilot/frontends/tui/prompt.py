@@ -51,6 +51,10 @@ class Prompt(TextArea):
             self.replace(self._pastes.fold(text), *self.selection, maintain_selection_offset=False)
         self._edited()
 
+    def erase_letter(self) -> None:
+        self.action_delete_left()
+        self._edited()
+
     def replace_all(self, text: str) -> None:
         self.replace(self._pastes.fold(text), (0, 0), self.document.end)
         self.move_cursor(self.document.end)

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from textual.app import ComposeResult
 
 from deeppilot.core.events import Event, Reply, TurnStarted
-from deeppilot.frontends.interactive.dialogs.approval import key_hints
+from deeppilot.frontends.interactive.dialogs.hints import key_hints
 from deeppilot.frontends.render.blocks import WHOLE
 from deeppilot.frontends.render.lines import Line
 from deeppilot.frontends.render.transcript import Block, Transcript

@@ -8,16 +8,16 @@ import signal
 from typing import Any
 
 from textual import events, on
-from textual.app import App
 from textual.driver import Driver
 from textual.theme import Theme as TextualTheme
 
 from deeppilot.frontends.interactive import desktop
 from deeppilot.frontends.render.theme import Theme, style
+from deeppilot.frontends.tui.internals import AppWithInternals
 from deeppilot.frontends.tui.views import Canvas
 
 
-class TerminalApp(App[None], inherit_bindings=False):
+class TerminalApp(AppWithInternals, inherit_bindings=False):
     ALLOW_SELECT = False
     ENABLE_COMMAND_PALETTE = False
 
@@ -27,7 +27,6 @@ class TerminalApp(App[None], inherit_bindings=False):
         self.looked_away = False
         self.lent_out = False
         """Another program has the terminal."""
-        self._failure: BaseException | None = None
         self.colours: Theme = "none"
         self.use_theme(theme)
 
@@ -43,11 +42,11 @@ class TerminalApp(App[None], inherit_bindings=False):
         for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
             loop.add_signal_handler(number, self._on_signal, number)
         await self.run_async()
-        if self._failure:
-            raise self._failure
+        if self.failure:
+            raise self.failure
 
     def fail(self, error: BaseException) -> None:
-        self._failure = self._failure or error
+        self.failure = self.failure or error
         self.exit()
 
     def use_theme(self, theme: str) -> None:
@@ -69,11 +68,11 @@ class TerminalApp(App[None], inherit_bindings=False):
             canvas.refresh()
 
     def send_codes(self, codes: str) -> None:
-        if self._driver and self.is_running and not self.lent_out:
-            self._driver.write(codes)
+        if self.is_running and not self.lent_out:
+            self.write_to_terminal(codes)
 
     def copy_to_clipboard(self, text: str) -> None:
-        self._clipboard = text
+        self.remember_copied(text)
         desktop.copy(text, self.send_codes)
 
     async def on_event(self, event: events.Event) -> None:
@@ -96,8 +95,3 @@ class TerminalApp(App[None], inherit_bindings=False):
     def _on_signal(self, number: int) -> None:
         if not (self.lent_out and number == signal.SIGINT):
             self.exit()
-
-    def _handle_exception(self, error: Exception) -> None:
-        # Textual would print a traceback with every local variable, and so perhaps a key.
-        self._failure = self._failure or error
-        self._close_messages_no_wait()

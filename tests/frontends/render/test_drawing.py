@@ -1,4 +1,6 @@
 import re
+import sys
+import unicodedata
 
 import pytest
 from hypothesis import given, settings
@@ -11,7 +13,7 @@ from deeppilot.frontends.render.blocks import WHOLE, body, draw_block
 from deeppilot.frontends.render.diff import draw_diff
 from deeppilot.frontends.render.lines import source_of, text_of, wrap
 from deeppilot.frontends.render.markdown import Markdown
-from deeppilot.frontends.render.text import visible
+from deeppilot.frontends.render.text import columns, visible
 from deeppilot.frontends.render.transcript import Block
 from deeppilot.frontends.tui.viewport import Place, Viewport
 from deeppilot.workspace.files.diffs import file_change
@@ -42,10 +44,40 @@ def every_kind(text):
     yield Block("observation", changes=(change, FileChange(text[:50], "added", text)))
 
 
+def is_dangerous(character):
+    """By Unicode's own tables: a control code, half a surrogate pair, a line break, or a mark that reorders text."""
+    category = unicodedata.category(character)
+    if category == "Cf":
+        reorders = unicodedata.bidirectional(character) in [
+            "LRE",
+            "RLE",
+            "LRO",
+            "RLO",
+            "PDF",
+            "LRI",
+            "RLI",
+            "FSI",
+            "PDI",
+        ]
+        return reorders or bool(re.search("(TO-RIGHT|TO-LEFT|LETTER) MARK|^TAG ", unicodedata.name(character)))
+    return category in ("Cc", "Cs", "Zl", "Zp")
+
+
+def test_no_character_that_moves_or_hides_text_stays_raw():
+    dangerous = [*filter(is_dangerous, map(chr, range(sys.maxunicode + 1)))]
+    assert {"\u202e", "\u200f", "\u061c", "\u2066"} <= {*dangerous}
+    assert [*filter(is_dangerous, visible("".join(dangerous)))] == ["\t", "\n"]
+    assert visible("👨‍👩‍👧 שלום") == "👨‍👩‍👧 שלום"
+
+
+def test_columns_align_chinese():
+    assert columns([["修复测试", "a"], ["fix", "b"]]) == "修复测试  a\nfix       b"
+
+
 def check(lines, width):
     for line in lines:
         row = text_of((*line.margin, *line.spans))
-        assert visible(row) == row and not re.search("[\n\t]", row)
+        assert not any(map(is_dangerous, row))
         assert cell_len(row.rstrip(" ")) <= width
 
 

@@ -35,10 +35,10 @@ async def test_tab_leaves_a_draft_whole(app, root, standin):
     standin.script(TOUCH, call("bash", command="touch other"), "ok")
     async with app() as screen:
         await screen.press(*"go", "enter", *"my draft")
-        await screen.wait_for("Tab then y yes")
+        await screen.wait_for("Tab then  y yes")
         await screen.press("tab", "y")
         await screen.wait_for("$ touch other")
-        await screen.press("tab", "r", *"not that", "enter")
+        await screen.press("tab", "r", "enter", *"not that", "enter")
         await screen.wait_for("done ·")
         assert screen.draft == "my draft"
     assert (root / "made").exists() and not (root / "other").exists()

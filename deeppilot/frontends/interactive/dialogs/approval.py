@@ -2,109 +2,126 @@
 
 from __future__ import annotations
 
-import asyncio
-import unicodedata
-from collections.abc import Iterable
+from collections.abc import Collection
 from dataclasses import replace
 
 from deeppilot.core.ports import Answer, Approval
+from deeppilot.frontends.interactive.dialogs.hints import clickable, key_hints, packed
 from deeppilot.frontends.interactive.dialogs.stack import Dialog, Draft, Entry
+from deeppilot.frontends.language import tr, translatable
 from deeppilot.frontends.render.lines import Line, Span, wrap
-from deeppilot.frontends.render.text import one_line, visible
+from deeppilot.frontends.render.text import one_line, visible, worded
 from deeppilot.frontends.render.transcript import Block
 
 _LONGEST_IN_SIGHT = 140
-_WORD_SECONDS = {"y": 0.1, "n": 0.1, "a": 0.35, "e": 0.25}
-"""A letter that another follows this soon starts a word, such as "also". The common answers must not feel slow."""
+_LONGEST_TITLE = 50
+_CHOICES = {
+    "y": translatable("yes"),
+    "a": translatable("always"),
+    "p": translatable("in project"),
+    "n": translatable("no"),
+    "r": translatable("no, with reason"),
+    "e": translatable("edit"),
+}
+_ANSWERS = {"y": Answer("once"), "a": Answer("session"), "n": Answer("reject")}
 
 
 class ApprovalDialog(Dialog[Answer]):
     def __init__(self, approval: Approval, root: str, by_subagent: bool) -> None:
-        intent = approval.intent
-        what = intent.tool if intent.command else f"{intent.tool} {one_line(intent.title)}"
-        super().__init__(f"{'A subagent asks. ' * by_subagent}Allow {what}?", unasked=True)
+        super().__init__(_title(approval, by_subagent), unasked=True)
         self._approval = approval
         self._rules = ", ".join(approval.rules)
-        # What has to be cut to stay in sight is also in the part that scrolls, whole.
-        facts = [
-            "" if intent.command or len(intent.title) <= 50 else intent.title,
-            intent.detail or ("" if intent.command or intent.diff else intent.title),
-            f"In {intent.workdir}" if intent.workdir not in ("", root) else "",
-            approval.why if len(approval.why) > _LONGEST_IN_SIGHT else "",
-            f"Always means: {self._rules}" if len(self._rules) > _LONGEST_IN_SIGHT else "",
-        ]
-        self.about = Block("action", intent=replace(intent, detail="\n".join(dict.fromkeys(filter(None, facts)))))
-        self._keys = {"y": "yes", "a": "always", "p": "in project", "n": "no", "r": "no, with reason", "e": "edit"}
-        for key in ("" if approval.rules else "ap") + ("" if intent.command else "e"):
-            del self._keys[key]
-        self._held: tuple[str, asyncio.TimerHandle] | None = None
+        self.about = Block("action", intent=replace(approval.intent, detail=self._details(root)))
+        self._letters = [*_CHOICES]
+        if not approval.rules:
+            self._letters = [letter for letter in self._letters if letter not in "ap"]
+        if not approval.intent.command:
+            self._letters.remove("e")
+
+    def letters(self) -> Collection[str]:
+        return () if self.stage else self._letters
 
     def choices(self, width: int, rows: int) -> list[Line]:
         rules = one_line(self._rules, _LONGEST_IN_SIGHT)
         if self.stage:
-            action = {"p": f"saves {rules} for this project", "r": "rejects", "e": "runs it"}[self.stage]
-            return [*wrap(key_hints([("Enter", action), ("Esc", "goes back")]), width)]
-        why = [(one_line(self._approval.why, _LONGEST_IN_SIGHT), "warning"), (f" {self._approval.undo}", "dim")]
-        lines = [*wrap(why, width), *(wrap([("Always means: ", "dim"), (rules, "")], width) if rules else ())]
-        hints = key_hints(self._keys.items())
+            actions = {"p": tr("saves {rules} for this project", rules=rules), "r": tr("rejects"), "e": tr("runs it")}
+            return [*wrap(key_hints([("Enter", actions[self.stage]), ("Esc", tr("goes back"))]), width)]
+        why = one_line(worded(self._approval.why), _LONGEST_IN_SIGHT)
+        lines = [*wrap([(why, "warning"), (f" {worded(self._approval.undo)}", "dim")], width)]
+        if rules:
+            lines += wrap([(tr("Always means: {rules}", rules=rules), "dim")], width)
+        buttons = [self._button(letter) for letter in self._letters]
         if not self.has_keys:
-            hints = [("Tab", "accent bold"), (" then ", ""), *((text, "dim") for text, _ in hints)]
-        return [*lines, *wrap(hints, width)]
+            buttons.insert(0, [(" ", ""), (tr("Tab then"), "accent")])
+        return [*lines, *packed(buttons, width)]
+
+    def choose(self, choice: str, confirmed: bool = False) -> None:
+        if choice in _ANSWERS:
+            self.finish(_ANSWERS[choice])
+        elif choice == "p" and confirmed:
+            self.finish(Answer("project"))
+        elif choice in self._letters:
+            self.stage = choice
+            if choice == "r":
+                self.entry = Entry(tr("Reason"))
+            elif choice == "e":
+                self.entry = Entry(tr("Command"), visible(self._approval.intent.command))
 
     def press(self, key: str, character: str, draft: Draft) -> bool:
-        if character in "ｙａｐｎｒｅ":  # From a Chinese input method.
-            character = unicodedata.normalize("NFKC", character)
-        if self._held:
-            held = self._held[0]
-            self._release()
-            if character == held or key == "enter":
-                self._act(held)
-                return True
-            if key != "escape":  # It was typing after all, and this key is for the draft too.
-                draft.type(held)
-                self.has_keys = False
-                return False
-        if self.stage:
-            return self._second_half(key, character, draft)
-        if key == "escape":
-            self.finish(Answer("reject"))
-        elif character not in self._keys:
-            return False
-        elif character not in _WORD_SECONDS or draft.typed:  # With text in the draft, only Tab can have led here.
-            self._act(character)
-        else:
-            timer = asyncio.get_running_loop().call_later(_WORD_SECONDS[character], self._act, character)
-            self._held = character, timer
-        return True
-
-    def _release(self) -> None:
-        if self._held:
-            self._held[1].cancel()
-        self._held = None
-
-    def _act(self, key: str) -> None:
-        self._release()
-        if key in "pre":
-            self.stage = key
-            self.entry = {"r": Entry("Reason"), "e": Entry("Command", visible(self._approval.intent.command))}.get(key)
-        else:
-            self.finish(Answer("once" if key == "y" else "session" if key == "a" else "reject"))
-        self.changed()
-
-    def _second_half(self, key: str, character: str, draft: Draft) -> bool:
-        if key == "enter" and self.stage == "p":
-            self.finish(Answer("project"))
-        elif key == "enter" and (self.stage == "r" or draft.typed.strip()):
-            self.finish(Answer("reject" if self.stage == "r" else "edit", draft.typed.strip()))
-        elif key == "escape":
+        if key == "escape" and self.stage:
             self.stage, self.entry = "", None
+        elif key == "escape":
+            self.finish(Answer("reject"))
+        elif key == "enter" and self.stage:
+            self._confirm(draft.typed.strip())
         elif self.stage == "p" and character:
-            draft.type(character if draft.typed else f"p{character}")
+            # A word after all, typed slowly.
             self.stage, self.has_keys = "", False
+            draft.type(character if draft.typed else f"p{character}")
         else:
-            return key == "enter"
+            return False
         return True
 
+    def _confirm(self, typed: str) -> None:
+        if self.stage == "p":
+            self.finish(Answer("project"))
+        elif self.stage == "r":
+            self.finish(Answer("reject", typed))
+        elif typed:
+            self.finish(Answer("edit", typed))
 
-def key_hints(pairs: Iterable[tuple[str, str]]) -> list[Span]:
-    return [span for key, words in pairs for span in ((key, "accent bold"), (f" {words}", ""), (" · ", "dim"))][:-1]
+    def _button(self, letter: str) -> list[Span]:
+        if letter == self.held:
+            key_roles, word_roles = "selected bold", "selected"
+        elif self.has_keys:
+            key_roles, word_roles = "button accent bold", "button"
+        else:
+            key_roles, word_roles = "dim", "dim"
+        mark = clickable(letter)
+        word_roles += f" {mark}"
+        return [(" ", word_roles), (letter, f"{key_roles} {mark}"), (f" {tr(_CHOICES[letter])} ", word_roles)]
+
+    def _details(self, root: str) -> str:
+        """Whatever has to be cut to stay in sight is also here, whole, in the part that scrolls."""
+        intent, why = self._approval.intent, worded(self._approval.why)
+        details = []
+        title_is_all = not (intent.detail or intent.diff)
+        if not intent.command and (title_is_all or len(intent.title) > _LONGEST_TITLE):
+            details.append(worded(intent.title))
+        if intent.detail and intent.detail not in details:
+            details.append(worded(intent.detail))
+        if intent.workdir not in ("", root):
+            details.append(tr("In {folder}", folder=intent.workdir))
+        if len(why) > _LONGEST_IN_SIGHT:
+            details.append(why)
+        if len(self._rules) > _LONGEST_IN_SIGHT:
+            details.append(tr("Always means: {rules}", rules=self._rules))
+        return "\n".join(details)
+
+
+def _title(approval: Approval, by_subagent: bool) -> str:
+    intent = approval.intent
+    action = intent.tool if intent.command else f"{intent.tool} {one_line(worded(intent.title))}"
+    if by_subagent:
+        return tr("A subagent asks. Allow {action}?", action=action)
+    return tr("Allow {action}?", action=action)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from deeppilot.frontends.interactive.dialogs.approval import key_hints
+from deeppilot.frontends.interactive.dialogs.hints import key_hints
 from deeppilot.frontends.interactive.dialogs.stack import Dialog, Draft, Entry
 from deeppilot.frontends.render.lines import Line, cells, fit, hang, wrap
 from deeppilot.frontends.render.text import one_line
