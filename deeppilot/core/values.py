@@ -96,6 +96,16 @@ class Attachment:
 
 
 @dataclass(frozen=True, slots=True)
+class Typing:
+    """Where typed text goes."""
+
+    job: str
+    sandboxed: bool
+    line: str = ""
+    """What was typed there since the last Enter, which the text continues."""
+
+
+@dataclass(frozen=True, slots=True)
 class Intent:
     """Exactly what a call is about to do. Permission is given to this."""
 
@@ -113,6 +123,8 @@ class Intent:
     """Whatever else the person should see before approving."""
     leaves_sandbox: bool = False
     private_address: bool = False
+    typing: Typing | None = None
+    """Set when `command` is text that is typed into a job."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,36 +3,24 @@
 from __future__ import annotations
 
 import asyncio
-import re
 from contextlib import suppress
 from pathlib import Path
 
 from pydantic import Field
 
-from deeppilot.core.events import OutputDelta
+from deeppilot.core.plurals import count
 from deeppilot.core.ports import Action, CallContext, ToolError
 from deeppilot.core.values import Intent, Observation
 from deeppilot.tools.base import Arguments, TypedTool
-from deeppilot.workspace.process.shell import Job, Shell
+from deeppilot.tools.bash_advice import advice
+from deeppilot.tools.job_report import report, sandbox_notes, with_notes
+from deeppilot.tools.job_wait import MAX_TIMEOUT_MS, wait_for, watching
+from deeppilot.workspace.process.job import Job
+from deeppilot.workspace.process.shell import Shell
 
 DEFAULT_TIMEOUT_MS = 120_000
-MAX_TIMEOUT_MS = 86_400_000
 MAX_COMMAND = 1_000_000
-_LIVE_SECONDS = 0.1
 _STRAGGLER_SECONDS = 0.2
-
-_SIGNS_OF_BLOCKING = re.compile(
-    "read-only file system|permission denied|not permitted|resource busy|json: is a directory"
-    "|network is unreachable|could not resolve|name resolution|connection refused|can only add regular files"
-    "|unsupported file type|只读文件系统|权限不够|网络不可达",
-    re.IGNORECASE,
-)
-_LEAVING = "call bash again with leave_sandbox: true, which asks the user."
-_BLOCKED = (
-    "This ran in the sandbox: no outside network, writes only to the workspace and a private /tmp, no secret files "
-    "(if git trips on one, add the other files by name), no changes to git's or DeepPilot's settings. "
-    f"To go beyond, {_LEAVING}"
-)
 
 
 class BashArguments(Arguments):
@@ -41,19 +29,20 @@ class BashArguments(Arguments):
     timeout_ms: int = Field(DEFAULT_TIMEOUT_MS, alias="timeoutMs", description=f"Default {DEFAULT_TIMEOUT_MS}")
     workdir: str = Field("", description="Default: the workspace root")
     run_in_background: bool = Field(False, description="Return a job id at once; no time limit")
+    terminal: bool = Field(False, description="On a terminal, for job_input")
     leave_sandbox: bool = Field(False, description="Only after the sandbox blocked it; asks the user")
 
 
 class BashTool(TypedTool[BashArguments]):
     name = "bash"
     description = (
-        "Run a command in a fresh bash shell, with no terminal or input, and get its output. "
+        "Run a command in a fresh bash shell, with no input, and get its output. "
         "cd and variables do not carry over. Long output keeps its head and tail, and the whole goes to a file."
     )
     arguments = BashArguments
 
     def __init__(self, shell: Shell, job_tools: bool = True) -> None:
-        """`job_tools` says whether job_output and job_kill are offered too."""
+        """`job_tools` says whether the tools for jobs are offered too."""
         self._shell = shell
         self._job_tools = job_tools
 
@@ -100,15 +89,19 @@ class BashTool(TypedTool[BashArguments]):
         if not workdir.is_dir():  # Permission was given for this folder, and holds for no other.
             raise ToolError(f"The folder {workdir} was deleted just now, so the command did not run.")
         job = await self._shell.start(
-            arguments.command, workdir, sandboxed=context.sandboxed, read_only=context.read_only
+            arguments.command,
+            workdir,
+            sandboxed=context.sandboxed,
+            read_only=context.read_only,
+            terminal=arguments.terminal,
         )
-        if arguments.run_in_background:
-            self._shell.keep(job)
-            started = f"Started {job.id} in the background. Read it with job_output, and end it with job_kill."
-            return Observation(with_notes(started, notes), summary=job.id)
+        job.started_by = context.key
         seconds = min(arguments.timeout_ms, MAX_TIMEOUT_MS) / 1000
         try:
-            status = await _follow(job, seconds, context)
+            with watching(job, context):
+                if arguments.run_in_background:
+                    return await self._start_job(job, notes)
+                in_time = await self._follow(job, seconds)
         except BaseException:
             try:
                 await job.kill()
@@ -116,54 +109,48 @@ class BashTool(TypedTool[BashArguments]):
                 context.partial = job.output.take()
                 self._shell.settle(job)
             raise
+        return self._result(job, notes, timed_out_after=None if in_time else seconds)
+
+    async def _start_job(self, job: Job, notes: list[str]) -> Observation:
+        if job.keyboard:
+            await job.keyboard.settle()
+        self._shell.add_job(job)
+        if not job.keyboard:
+            started = f"Started {job.id} in the background. Read it with job_output, and end it with job_kill."
+            return Observation(with_notes(f"{started} You will be told when it ends.", notes), summary=job.id)
+        shown = report(self._shell, job)
+        return Observation(with_notes(shown.text, notes), shown.status, job.id)
+
+    async def _follow(self, job: Job, seconds: float) -> bool:
+        """False once a command that ran too long has been ended."""
+        in_time = await wait_for(self._shell, job, seconds) or job.process.status is not None
+        if job.process.status is None and not (in_time and self._job_tools):
+            await job.kill()
+        elif job.process.status is not None and job.process.alive:  # Perhaps only a `tee` that is about to finish.
+            with suppress(TimeoutError):
+                await asyncio.wait_for(job.process.wait_for_family(), _STRAGGLER_SECONDS)
+        return in_time
+
+    def _result(self, job: Job, notes: list[str], timed_out_after: float | None) -> Observation:
         text = job.output.take(more_to_come=job.process.alive)
-        lines = text.count("\n") + (not text.endswith("\n"))
-        summary = f"{lines} line{'s' * (lines != 1)}" if text else "no output"
-        if status is None:
-            summary = f"timed out after {seconds:g} s"
+        summary = count(len(text.removesuffix("\n").split("\n")), "line") if text else "no output"
+        status = None if job.killed else job.process.status
+        if timed_out_after is not None:
+            summary = f"timed out after {timed_out_after:g} s"
             background = ", or use run_in_background" if self._job_tools else ""
             notes.append(f"The command {summary}, and was ended. Raise timeoutMs{background}.")
+        elif job.killed:
+            summary = "waited for input"
+            notes.append("It waited for input, which cannot be typed here, and was ended. Pipe the answers in.")
         elif job.process.alive:
-            self._shell.keep(job)
+            self._shell.add_job(job)
             summary += f", {job.id} still running"
-            until = "job_kill or DeepPilot ends" if self._job_tools else "DeepPilot ends"
-            notes.append(f"It left processes running in the background, as {job.id}, until {until}.")
-        notes += sandbox_notes(self._shell, job, text)
+            if status is None:
+                notes.append(f"It waits for input, and goes on as {job.id}. Type into it with job_input.")
+            else:
+                notes.append(f"It left processes running in the background, as {job.id}.")
+        notes += [*sandbox_notes(self._shell, job, text), *advice(job, text)]
         if status:
             summary = f"exit {status}"
             notes.append(f"exit status {status}")
-        return Observation(with_notes(text, notes), "ok" if status == 0 else "failed", summary)
-
-
-async def _follow(job: Job, seconds: float, context: CallContext) -> int | None:
-    """Shows the output as it comes. Returns the exit status, or None once a command that ran too long is ended."""
-    exited, shown = asyncio.ensure_future(job.process.wait()), 0
-    try:
-        async with asyncio.timeout(seconds):
-            while not (await asyncio.wait([exited], timeout=_LIVE_SECONDS))[0]:
-                if job.output.total > shown:
-                    shown = job.output.total
-                    context.record(OutputDelta(context.key, job.output.glimpse()))
-    except TimeoutError:
-        if job.process.status is None:
-            await job.kill()
-            return None
-    finally:
-        exited.cancel()
-    if job.process.alive:  # Perhaps only a `tee` that is about to finish.
-        with suppress(TimeoutError):
-            await asyncio.wait_for(job.process.wait_for_family(), _STRAGGLER_SECONDS)
-    return job.process.status
-
-
-def sandbox_notes(shell: Shell, job: Job, text: str) -> list[str]:
-    taken_back = shell.settle(job)
-    if job.sandboxed and (taken_back or _SIGNS_OF_BLOCKING.search(text)):
-        return [*taken_back, _BLOCKED]
-    if job.sandboxed and job.process.status and not job.killed:
-        return [f"If the sandbox caused this failure, {_LEAVING}"]
-    return []
-
-
-def with_notes(text: str, notes: list[str]) -> str:
-    return "\n".join([text.removesuffix("\n") or "(no output)", *(f"[{note}]" for note in notes)])
+        return Observation(with_notes(text, notes), "failed" if status or job.killed else "ok", summary)

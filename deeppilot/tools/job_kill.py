@@ -7,7 +7,7 @@ from dataclasses import replace
 from deeppilot.core.ports import Action, CallContext
 from deeppilot.core.values import Intent, Observation
 from deeppilot.tools.base import Arguments, TypedTool
-from deeppilot.tools.job_output import report
+from deeppilot.tools.job_report import report
 from deeppilot.workspace.process.shell import Shell
 
 

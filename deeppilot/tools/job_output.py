@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import asyncio
-from contextlib import suppress
-
 from pydantic import Field
 
 from deeppilot.core.ports import Action, CallContext
 from deeppilot.core.values import Intent, Observation
 from deeppilot.tools.base import Arguments, TypedTool
-from deeppilot.tools.bash import MAX_TIMEOUT_MS, sandbox_notes, with_notes
-from deeppilot.workspace.process.shell import Job, Shell
+from deeppilot.tools.job_report import report
+from deeppilot.tools.job_wait import MAX_TIMEOUT_MS, wait_for, watching
+from deeppilot.workspace.process.shell import Shell
 
 DEFAULT_WAIT_MS = 30_000
 
@@ -36,18 +34,8 @@ class JobOutputTool(TypedTool[JobOutputArguments]):
         async def run() -> Observation:
             if arguments.wait:
                 seconds = max(0, min(arguments.timeout_ms, MAX_TIMEOUT_MS)) / 1000
-                with suppress(TimeoutError):
-                    await asyncio.wait_for(job.process.wait_for_family(), seconds)
+                with watching(job, context):
+                    await wait_for(self._shell, job, seconds, whole_family=True)
             return report(self._shell, job)
 
         return Action(Intent(self.name, "internal", job.id, detail=job.command), run)
-
-
-def report(shell: Shell, job: Job) -> Observation:
-    text = job.output.take(more_to_come=job.process.alive)
-    code = None if job.killed else job.process.status
-    state = job.status if code is None else f"exit status {code}"
-    if code is not None and job.process.alive:
-        state += ", but processes that it started are still running"
-    notes = [*sandbox_notes(shell, job, text), f"{job.id}: {state}"]
-    return Observation(with_notes(text or "(no new output)", notes), "failed" if code else "ok", job.status)

@@ -7,6 +7,7 @@ import re
 import pytest
 
 from deeppilot.tools.bash import BashTool
+from deeppilot.tools.job_input import JobInputTool
 from deeppilot.tools.job_kill import JobKillTool
 from deeppilot.tools.job_output import JobOutputTool
 from deeppilot.workspace.process.shell import Shell
@@ -14,7 +15,7 @@ from tests.support.tools import Caller
 
 
 class Terminal(Caller):
-    """A shell with its three tools."""
+    """A shell with its tools."""
 
     def __init__(self, workspace, sandboxed=False, **options):
         super().__init__()
@@ -39,6 +40,9 @@ class Terminal(Caller):
 
     async def output(self, job_id, **arguments):
         return await self(JobOutputTool(self.shell), job_id=job_id, **arguments)
+
+    async def type(self, job_id, text):
+        return await self(JobInputTool(self.shell), job_id=job_id, text=text)
 
     async def kill(self, job_id):
         return await self(JobKillTool(self.shell), job_id=job_id)

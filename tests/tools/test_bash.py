@@ -8,6 +8,7 @@ import pytest
 
 from deeppilot.core.masking import MASK
 from deeppilot.core.ports import ToolError
+from deeppilot.tools.job_input import JobInputTool
 from deeppilot.tools.job_kill import JobKillTool
 from deeppilot.tools.job_output import JobOutputTool
 from deeppilot.workspace.process import shell
@@ -29,11 +30,11 @@ async def either(request, workspace):
 
 def test_the_specs_are_small(workspace):
     tool = Terminal(workspace).tool
-    specs = [each.spec for each in (tool, JobOutputTool(None), JobKillTool(None))]
+    specs = [each.spec for each in (tool, JobOutputTool(None), JobKillTool(None), JobInputTool(None))]
     wire = [{"name": spec.name, "description": spec.description, "parameters": spec.parameters} for spec in specs]
-    assert len(json.dumps(wire)) <= 1500
+    assert len(json.dumps(wire)) <= 1850
     assert list(specs[0].parameters["properties"]) == [
-        *("command", "description", "timeoutMs", "workdir", "run_in_background", "leave_sandbox")
+        *("command", "description", "timeoutMs", "workdir", "run_in_background", "terminal", "leave_sandbox")
     ]
 
 

@@ -15,7 +15,7 @@ from deeppilot.settings.places import private_folder
 HEAD_BYTES, TAIL_BYTES = 12_000, 16_000
 FILE_BYTES = 64 << 20
 _WINDOW = 128 << 10  # Raw bytes kept at each end: more than is shown, since colours and redraws boil down.
-_LIVE_BYTES, _LIVE_LINES = 4096, 20
+_LIVE_BYTES, LIVE_LINES = 4096, 20
 
 _ESCAPES = re.compile(rb"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\a\x1b\n]*(?:\a|\x1b\\)|[()][0-9A-B]|[78=>])")
 _LINE_START = re.compile(rb"\x1b\[[01]?G")
@@ -34,6 +34,7 @@ class Capture:
         self._saved = 0
         self._save_error = ""
         self._lines = 0
+        self._latest = b""
         # These hold what came since the last `take`.
         self._head, self._tail = bytearray(), bytearray()
         self._size = self._first_line = 0
@@ -50,6 +51,7 @@ class Capture:
     def _keep(self, data: bytes) -> None:
         self.total += len(data)
         self._size += len(data)
+        self._latest = (self._latest + data[-_LIVE_BYTES:])[-_LIVE_BYTES:]
         self._lines += data.count(b"\n")
         room = _WINDOW - len(self._head)
         self._head += data[:room]
@@ -61,11 +63,11 @@ class Capture:
                 self._save()
 
     def glimpse(self) -> str:
-        """The last few lines, for the screen."""
-        data = bytes(self._head[-_LIVE_BYTES:] + self._tail[-_LIVE_BYTES:])[-_LIVE_BYTES:]
-        if self._size > len(data):
+        """The last few lines, whether or not they have been taken."""
+        data = self._latest
+        if self.total > len(data):
             data = _from_line_start(data)
-        return "\n".join(readable(_without_open_end(data)).rstrip("\n").split("\n")[-_LIVE_LINES:])
+        return "\n".join(readable(_without_open_end(data)).rstrip("\n").split("\n")[-LIVE_LINES:])
 
     def take(self, *, more_to_come: bool = False) -> str:
         """What came since the last call. If it is long, a note stands in for its middle."""

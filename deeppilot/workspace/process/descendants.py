@@ -168,14 +168,24 @@ def _belongs(pid: int, marks: range, sessions: Collection[int]) -> bool:
         return False
 
 
+def is_computing(pid: int) -> bool:
+    """Whether it uses a processor or waits for a disk, and so does not wait for a person. Only Linux tells."""
+    return _state_and_parent(pid)[0] in (b"R", b"D")
+
+
 def _parent(pid: int) -> int | None:
     """None for a process that has ended."""
+    state, parent = _state_and_parent(pid)
+    return None if state == b"Z" else parent
+
+
+def _state_and_parent(pid: int) -> tuple[bytes, int]:
     try:
         with open(f"/proc/{pid}/stat", "rb", buffering=0) as file:
             state, parent, _ = file.read(512).rpartition(b")")[2].split(None, 2)
     except (OSError, ValueError):
-        return None
-    return None if state == b"Z" else int(parent)
+        return b"Z", 0
+    return state, int(parent)
 
 
 if __name__ == "__main__":

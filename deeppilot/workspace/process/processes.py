@@ -1,4 +1,4 @@
-"""Processes that end when DeepPilot does. With `processes_family`, this is all that is specific to POSIX about them."""
+"""Processes that end when DeepPilot does. `descendants` finds and ends what they start."""
 
 from __future__ import annotations
 
@@ -8,14 +8,32 @@ import os
 import shutil
 import subprocess
 import threading
+import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from deeppilot.workspace.process.descendants import end_families, family, marked, next_mark, watchdog
+from deeppilot.workspace.process.descendants import end_families, family, is_computing, marked, next_mark, watchdog
+
+if TYPE_CHECKING:
+    from deeppilot.workspace.process.terminal import Terminal
+
+_PIPE_BYTES = 1 << 20
+_MOST_READS = 24
+
+
+@dataclass(frozen=True)
+class OnTerminal:
+    """Standard input for a program whose output goes to a terminal."""
+
+    data: bytes
+    terminal: Terminal
+
 
 Sink = Callable[[bytes], object]
+Stdin = bytes | OnTerminal
 
 
 class Process:
@@ -27,6 +45,9 @@ class Process:
         """The first process's exit status; 128 plus the number of a signal that ended it."""
         self.is_wrapper = False
         """Whether the first process only waits for its child, and so had better stay to reap it."""
+        self.ended_at: float | None = None
+        """When the last of the family was gone, by `time.monotonic`."""
+        self._when_gone: list[Callable[[], object]] = []
         self._marks, self._taps = range(mark, mark + 1), taps
         self._exited, self._gone = asyncio.Event(), asyncio.Event()
         self._loop = asyncio.get_running_loop()
@@ -46,6 +67,18 @@ class Process:
         """Whether any of the family still runs."""
         return not self._gone.is_set()
 
+    def when_gone(self, callback: Callable[[], object]) -> None:
+        if self.alive:
+            self._when_gone.append(callback)
+        else:
+            callback()
+
+    def members(self) -> set[int]:
+        return family(self._marks, {self.pid}) if self.alive else set()
+
+    def is_computing(self) -> bool:
+        return any(map(is_computing, self.members()))
+
     async def end(self) -> None:
         """Ends the whole family. That goes on even if the caller is cancelled."""
         if self.alive:
@@ -63,12 +96,12 @@ class Process:
     def _on_exit(self, status: int) -> None:
         self.status = status
         for tap in self._taps:
-            tap.read()
+            tap.drain()
         self._watch_family(0.01)
         self._exited.set()
 
     def _watch_family(self, pause: float) -> None:
-        if self.alive and family(self._marks, {self.pid}):
+        if self.members():
             self._loop.call_later(pause, self._watch_family, min(pause * 2, 1.0))
         else:
             self._release()
@@ -76,10 +109,13 @@ class Process:
     def _release(self) -> None:
         if self.alive:
             self._gone.set()
+            self.ended_at = time.monotonic()
             for tap in self._taps:
                 tap.close()
             watchdog.sessions.discard(self.pid)  # The number may now go to a stranger.
             watchdog.update()
+            for callback in self._when_gone:
+                callback()
 
 
 def start(
@@ -87,12 +123,12 @@ def start(
     *,
     cwd: Path | None = None,
     env: Mapping[str, str] | None = None,
-    stdin: bytes | int = b"",
+    stdin: Stdin | int = b"",
     on_output: Sink | None = None,
     on_errors: Sink | None = None,
     pass_fds: Sequence[int] = (),
 ) -> Process:
-    """Starts a program with no terminal, from a running event loop. OSError if it cannot be started.
+    """Starts a program away from our own terminal, from a running event loop. OSError if it cannot be started.
 
     `stdin` is its whole input, or a file descriptor. Standard error goes to `on_errors`, else to `on_output`.
     """
@@ -101,7 +137,9 @@ def start(
         raise FileNotFoundError(errno.ENOENT, "No such program, or it is not executable", argv[0])
     watchdog.update()
     mark = next_mark()
-    taps = [_Tap(sink) for sink in (on_output or (lambda data: None), on_errors) if sink]
+    taps = [_Tap(on_output or (lambda data: None), stdin.terminal.ends() if isinstance(stdin, OnTerminal) else None)]
+    if on_errors:
+        taps.append(_Tap(on_errors))
     try:
         child = subprocess.Popen(
             marked(argv, mark),
@@ -122,8 +160,9 @@ def start(
             os.close(tap.inlet)
     watchdog.sessions.add(child.pid)
     watchdog.update()
-    if isinstance(stdin, bytes):
-        threading.Thread(target=_feed, args=(child, stdin), daemon=True).start()
+    if not isinstance(stdin, int):
+        data = stdin.data if isinstance(stdin, OnTerminal) else stdin
+        threading.Thread(target=_feed, args=(child, data), daemon=True).start()
     return Process(child, mark, taps)
 
 
@@ -167,25 +206,37 @@ def tie(argv: Sequence[str]) -> list[str]:
 
 
 class _Tap:
-    """A pipe whose bytes go to a sink as they come."""
+    """A pipe or a terminal whose bytes go to a sink as they come."""
 
-    def __init__(self, sink: Sink) -> None:
+    def __init__(self, sink: Sink, ends: tuple[int, int] | None = None) -> None:
         self._sink, self._open = sink, True
-        self._outlet, self.inlet = os.pipe()
+        self._outlet, self.inlet = ends or os.pipe()
         os.set_blocking(self._outlet, False)
         self._loop = asyncio.get_running_loop()
         self._loop.add_reader(self._outlet, self.read)
 
-    def read(self) -> None:
-        """One read takes all that a pipe can hold, so an endless writer cannot keep us here."""
-        with suppress(BlockingIOError):
-            if self._open and (data := os.read(self._outlet, 1 << 20)):
-                self._sink(data)
-            elif self._open:
-                self._loop.remove_reader(self._outlet)
+    def read(self) -> int:
+        """How many bytes came."""
+        try:
+            data = os.read(self._outlet, _PIPE_BYTES) if self._open else b""
+        except BlockingIOError:
+            return 0
+        except OSError:  # How a terminal says that its other end has closed.
+            data = b""
+        if data:
+            self._sink(data)
+        elif self._open:
+            self._loop.remove_reader(self._outlet)
+        return len(data)
+
+    def drain(self) -> None:
+        """Reads what has been written, which a terminal gives in small pieces. An endless writer cannot keep us."""
+        for _ in range(_MOST_READS):
+            if not self.read():
+                return
 
     def close(self) -> None:
-        self.read()
+        self.drain()
         self._open = False
         self._loop.remove_reader(self._outlet)
         os.close(self._outlet)

@@ -5,8 +5,9 @@ from __future__ import annotations
 import asyncio
 import os
 import shutil
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+import time
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -15,8 +16,9 @@ from deeppilot.core.masking import real_keys, without_keys
 from deeppilot.core.ports import ToolError
 from deeppilot.workspace.git.environment import harmless_git
 from deeppilot.workspace.paths import Workspace
-from deeppilot.workspace.process import processes
+from deeppilot.workspace.process import environment, processes
 from deeppilot.workspace.process.capture import Capture
+from deeppilot.workspace.process.job import Job, JobInfo
 
 if TYPE_CHECKING:
     from deeppilot.workspace.sandbox.launcher import Sandbox
@@ -25,50 +27,7 @@ MAX_JOBS = 64
 
 # The command comes on standard input. As an argument it could not be longer than 128 kB, and `pgrep -f` would find
 # the very shell that runs it.
-_READ_AND_RUN = 'IFS= read -r -d "" || exit; exec </dev/null; eval "unset REPLY; $REPLY"'
-_UNATTENDED = {
-    **dict.fromkeys(("PAGER", "GIT_PAGER", "MANPAGER", "GH_PAGER"), "cat"),
-    **dict.fromkeys(("GIT_EDITOR", "GIT_SEQUENCE_EDITOR"), "true"),  # Git goes on with the text that it proposed.
-    **dict.fromkeys(("EDITOR", "VISUAL"), "false"),
-    "GIT_TERMINAL_PROMPT": "0",
-    "GIT_ASKPASS": "",
-    "GCM_INTERACTIVE": "never",
-    "SSH_ASKPASS_REQUIRE": "never",
-    "DEBIAN_FRONTEND": "noninteractive",
-    "TERM": "dumb",
-    "NO_COLOR": "1",
-    "PYTHONUNBUFFERED": "1",
-}
-# GPG_TTY names our terminal. With CDPATH, `cd src` could go elsewhere than where it was judged to go.
-_DROPPED = ("GPG_TTY", "CDPATH", "OLDPWD")
-
-
-@dataclass(frozen=True)
-class JobInfo:
-    id: str
-    command: str
-    status: str
-    """`running`, `killed`, or `exit` and a number."""
-
-
-@dataclass
-class Job:
-    """One command, and all that it started."""
-
-    id: str
-    command: str
-    process: processes.Process
-    output: Capture
-    sandboxed: bool
-    killed: bool = False
-
-    @property
-    def status(self) -> str:
-        return "running" if self.process.alive else "killed" if self.killed else f"exit {self.process.status}"
-
-    async def kill(self) -> None:
-        self.killed |= self.process.alive
-        await self.process.end()
+_READ_AND_RUN = 'IFS= read -r -d "" || exit; exec {input}; eval "unset REPLY; $REPLY"'
 
 
 class Shell:
@@ -86,6 +45,8 @@ class Shell:
         `secrets` are our keys that came from elsewhere than `hidden_variables`; the collection may grow later.
         """
         self.workspace = workspace
+        self.on_job_change: Callable[[JobInfo], object] = lambda job: None
+        """Called when a command becomes a job, and when that job ends."""
         self._outputs = outputs
         self._hidden_variables, self._secrets = hidden_variables, secrets
         self._sandbox_write, self._hidden = sandbox_write, hidden
@@ -93,42 +54,90 @@ class Shell:
         self._count = 0
         self._started: list[Job] = []
         self._jobs: dict[str, Job] = {}
+        self._clock_stops = 0
+        self._stopped_at = self._stopped_seconds = 0.0
 
-    async def start(self, command: str, workdir: Path, *, sandboxed: bool = False, read_only: bool = False) -> Job:
-        self._started = [job for job in self._started if job.process.alive]
+    async def start(
+        self, command: str, workdir: Path, *, sandboxed: bool = False, read_only: bool = False, terminal: bool = False
+    ) -> Job:
+        self._started = self.running()
         if len(self._started) >= MAX_JOBS:
             raise ToolError(f"{MAX_JOBS} jobs are running, which is the limit. End one first. {self._known()}")
         self._count += 1
         job_id = f"job-{self._count}-{self._run}"
         keys = real_keys({*self._secrets, *(os.environ.get(name, "").strip() for name in self._hidden_variables)})
-        output = Capture(self._outputs / f"{job_id}.log", keys)
-        environment = self._environment(keys) | {"PWD": str(workdir)}
+        variables = environment.for_command(without_keys(os.environ, self._hidden_variables, keys), terminal=terminal)
+        variables["PWD"] = str(workdir)
+        if read_only:
+            variables = harmless_git(variables)
         launch = self._sandbox.start if sandboxed else _start_unconfined
-        process = await launch(
-            [self._bash, "-c", _READ_AND_RUN, "bash"],
-            workdir,
-            harmless_git(environment) if read_only else environment,
-            command.encode(errors="replace") + b"\0",
-            output.add,
-        )
-        self._started.append(job := Job(job_id, command, process, output, sandboxed))
+        script = command.encode(errors="replace") + b"\0"
+        capture = Capture(self._outputs / f"{job_id}.log", keys)
+        if terminal:
+            from deeppilot.workspace.process.keyboard import Keyboard
+            from deeppilot.workspace.process.screen import Screen
+            from deeppilot.workspace.process.terminal import Terminal, in_control
+
+            device = Terminal()
+            screen = Screen(capture, keys, device.send)
+            argv = in_control(self._bash_reading("<&1"))
+            try:
+                process = await launch(argv, workdir, variables, processes.OnTerminal(script, device), screen.add)
+            except BaseException:
+                device.close()
+                raise
+            process.when_gone(device.close)
+            job = Job(job_id, command, workdir, process, screen, sandboxed, Keyboard(device, screen, process))
+        else:
+            process = await launch(self._bash_reading("</dev/null"), workdir, variables, script, capture.add)
+            job = Job(job_id, command, workdir, process, capture, sandboxed)
+        self._started.append(job)
         return job
 
-    def keep(self, job: Job) -> None:
-        """Lists a job that goes on after its call."""
+    def running(self) -> list[Job]:
+        """Every command of which a process still runs, also one whose call has not returned."""
+        return [job for job in self._started if job.process.alive]
+
+    def add_job(self, job: Job) -> None:
+        """Lists a command that goes on after its call."""
         self._jobs[job.id] = job
+        self.on_job_change(job.info())
+        job.process.when_gone(lambda: self.on_job_change(job.info()))
 
     def job(self, job_id: str) -> Job:
         if job := self._jobs.get(job_id.strip()):
             return job
-        raise ToolError(f"There is no job {job_id[:80]!r}. Jobs end when DeepPilot exits. {self._known()}")
+        raise ToolError(f"There is no job {job_id[:80]!r} in this run of DeepPilot. {self._known()}")
 
     def jobs(self) -> list[JobInfo]:
-        return [JobInfo(job.id, job.command, job.status) for job in self._jobs.values()]
+        return [job.info() for job in self._jobs.values()]
+
+    def untold_ends(self) -> list[Job]:
+        """The jobs that have ended without the model knowing."""
+        return [job for job in self._jobs.values() if not (job.process.alive or job.end_told)]
 
     async def kill(self, job_id: str) -> None:
-        """ToolError if there is no such job."""
-        await self.job(job_id).kill()
+        """For the user. ToolError if there is no such job."""
+        job = self.job(job_id)
+        job.killed_by_user |= job.process.alive
+        await job.kill()
+
+    def clock(self) -> float:
+        """The seconds that time limits count."""
+        return (self._stopped_at if self._clock_stops else time.monotonic()) - self._stopped_seconds
+
+    @contextmanager
+    def clocks_stopped(self) -> Iterator[None]:
+        """No command's time limit comes nearer meanwhile. It is for a question that a command waits on."""
+        if not self._clock_stops:
+            self._stopped_at = time.monotonic()
+        self._clock_stops += 1
+        try:
+            yield
+        finally:
+            self._clock_stops -= 1
+            if not self._clock_stops:
+                self._stopped_seconds += time.monotonic() - self._stopped_at
 
     def settle(self, job: Job) -> list[str]:
         """Tidies up after a job, as far as it has run. Returns what the sandbox had to take back."""
@@ -139,6 +148,7 @@ class Shell:
         return await self._sandbox.problem()
 
     async def close(self) -> None:
+        self.on_job_change = lambda job: None
         await asyncio.gather(*(job.kill() for job in self._started))
         if "_sandbox" in vars(self):
             await self._sandbox.close()
@@ -153,15 +163,15 @@ class Shell:
     def _bash(self) -> str:
         return shutil.which("bash") or "/bin/bash"
 
-    def _environment(self, keys: Sequence[str]) -> dict[str, str]:
-        return without_keys(os.environ, {*self._hidden_variables, *_DROPPED}, keys) | _UNATTENDED
+    def _bash_reading(self, redirection: str) -> list[str]:
+        return [self._bash, "-c", _READ_AND_RUN.format(input=redirection), "bash"]
 
     def _known(self) -> str:
-        listed = ", ".join(f"{job.id} ({job.status})" for job in self.jobs()[-MAX_JOBS:])
+        listed = ", ".join(f"{job.id} ({job.status})" for job in list(self._jobs.values())[-MAX_JOBS:])
         return f"The jobs are: {listed or 'none'}."
 
 
 async def _start_unconfined(
-    argv: Sequence[str], cwd: Path, env: dict[str, str], stdin: bytes, on_output: processes.Sink
+    argv: Sequence[str], cwd: Path, env: dict[str, str], stdin: processes.Stdin, on_output: processes.Sink
 ) -> processes.Process:
     return processes.start(argv, cwd=cwd, env=env, stdin=stdin, on_output=on_output)

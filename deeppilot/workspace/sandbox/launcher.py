@@ -41,7 +41,7 @@ class Sandbox:
         return self._problem
 
     async def start(
-        self, argv: Sequence[str], cwd: Path, env: dict[str, str], stdin: bytes, on_output: processes.Sink
+        self, argv: Sequence[str], cwd: Path, env: dict[str, str], stdin: processes.Stdin, on_output: processes.Sink
     ) -> processes.Process:
         if problem := await self.problem():
             raise SandboxError(f"The command did not run, since no sandbox can start. {problem}")
@@ -89,7 +89,7 @@ class Sandbox:
         argv: Sequence[str],
         cwd: Path,
         env: dict[str, str],
-        stdin: bytes,
+        stdin: processes.Stdin,
         on_output: processes.Sink,
         probing: bool = False,
     ) -> processes.Process:
