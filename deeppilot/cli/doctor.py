@@ -16,12 +16,14 @@ from deeppilot.core.events import Prefix
 from deeppilot.core.masking import masked
 from deeppilot.core.ports import ModelError, Request
 from deeppilot.core.values import ToolSpec
+from deeppilot.frontends.language import tr
 from deeppilot.frontends.render.text import one_line, visible
 from deeppilot.model.connection import ModelConnection
 from deeppilot.model.errors import RefusalError
 from deeppilot.model.server import Server
 from deeppilot.session.launch import Launch
 from deeppilot.settings.schema import SettingsError
+from deeppilot.workspace.git.call import OLDEST_GIT_NAME, is_too_old
 from deeppilot.workspace.paths import Workspace
 from deeppilot.workspace.process import processes
 from deeppilot.workspace.process.shell import Shell
@@ -119,7 +121,11 @@ class _Brief:
 
 
 async def _machine(launch: Launch) -> AsyncIterator[Finding]:
-    if version := await _version("git"):
+    version = await _version("git")
+    if is_too_old(version):
+        advice = tr("{version} is too old. Install git {oldest} or later.", version=version, oldest=OLDEST_GIT_NAME)
+        yield Finding("git", "FAIL", advice)
+    elif version:
         yield Finding("git", "ok", version)
     else:
         yield Finding("git", "FAIL", "Not found, so nothing can be undone. Install git, and put it on PATH.")

@@ -6,6 +6,7 @@ from deeppilot.cli import doctor
 from deeppilot.cli.arguments import parse
 from deeppilot.settings.schema import SettingsError
 from tests.support import web
+from tests.support.old_git import put_old_git_on_path
 from tests.support.standin import call, error
 
 PING = call("ping", word="hello")
@@ -73,6 +74,13 @@ def test_missing_programs_are_named(examine, standin, monkeypatch, tmp_path):
     status, lines = examine()
     assert (status, lines["git"][:4], lines["rg"][:4]) == (1, "FAIL", "warn")
     assert ("Install git" in lines["git"], "Install ripgrep" in lines["rg"]) == (True, True)
+
+
+def test_a_git_that_is_too_old_fails(examine, standin, monkeypatch, tmp_path):
+    put_old_git_on_path(tmp_path / "bin", monkeypatch)
+    standin.script(PING)
+    status, lines = examine()
+    assert (status, lines["git"][:4], "2.25.1" in lines["git"], "2.31" in lines["git"]) == (1, "FAIL", True, True)
 
 
 def test_an_untrusted_server_is_not_tried(examine, standin, root, configure, monkeypatch):

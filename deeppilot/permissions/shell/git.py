@@ -7,13 +7,16 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 
 from deeppilot.core.phrases import Phrase
-from deeppilot.permissions.guarded_paths import Effects, OutOfReachError, Touch, Use, probe, tree
+from deeppilot.permissions.guarded_paths import Effects, OutOfReachError, Touch, Use, tree
 from deeppilot.permissions.shell.command_line import Part
 from deeppilot.permissions.shell.expansion import Word
 from deeppilot.permissions.shell.programs import Program, split_arguments
+from deeppilot.workspace.git.call import GitError, run_git
 from deeppilot.workspace.git.environment import harmless_git
 from deeppilot.workspace.paths import is_secret
 
+_LONGEST_LOOK = 5
+_FATAL = 128  # The exit status with which git refuses, as it does outside a repository.
 _HARMLESS_GLOBALS = {"--no-pager", "-P", "--no-optional-locks", "--literal-pathspecs"}
 _HARMLESS_CONFIG = re.compile(r"(?i)color\.\w+=\w+|core\.quotepath=\w+|core\.pager=(cat)?")
 _GLOBALS_WITH_VALUE = {"-C", "-c", "--git-dir", "--work-tree", "--namespace"}
@@ -83,7 +86,7 @@ def effects(part: Part) -> Effects:
     if refused:
         return Effects(Phrase("command.not_read_only", words=f"git {name} {refused}"), touches)
     try:
-        top = _git(folder, "rev-parse", "--show-toplevel").removesuffix("\n")
+        top = _top(folder)
         if setting := _program_setting(folder):
             return Effects(Phrase("command.git_runs_program", setting=setting), touches)
         tracked = _tracked(top) if top and (use == "read" or name in ("status", "diff", "ls-files")) else []
@@ -94,7 +97,8 @@ def effects(part: Part) -> Effects:
 
     def shown(picks: Callable[[str], bool]) -> Iterator[str]:
         if guarded := [path for path in tracked if picks(path)]:
-            names = _git(folder, *name.split(), "--name-only", "-z", *arguments)
+            # `grep` and `diff --exit-code` answer with status 1. What git refuses here, it refuses to the command too.
+            names = _git(folder, *name.split(), "--name-only", "-z", *arguments, good=(0, 1, _FATAL))
             yield from (path for path in guarded if f"{os.path.basename(path)}\0" in names)
 
     searches = use == "read" and name not in ("blame", "cat-file")
@@ -169,10 +173,20 @@ def _tracked(top: str) -> list[str]:
         if entry.startswith("160000") and os.path.lexists(f"{path}/.git") and not os.path.islink(path):
             if setting := _program_setting(path):
                 raise OutOfReachError(Phrase("command.nested_git_runs_program", path=path, setting=setting))
-            if _git(path, "rev-parse", "--show-toplevel").removesuffix("\n") == path:
+            if _top(path) == path:
                 _tracked(path)
     return files
 
 
-def _git(folder: str, *arguments: str) -> str:
-    return probe(["git", *arguments], folder, harmless_git(os.environ))
+def _top(folder: str) -> str:
+    """Empty outside a repository's work tree."""
+    return _git(folder, "rev-parse", "--show-toplevel", good=(0, _FATAL)).removesuffix("\n")
+
+
+def _git(folder: str, *arguments: str, good: Sequence[int] = (0,)) -> str:
+    """Git as the command would find it. A look that fails proves nothing, so the command asks."""
+    try:
+        output = run_git(folder, *arguments, environment=harmless_git(os.environ), timeout=_LONGEST_LOOK, good=good)
+    except GitError as error:
+        raise OutOfReachError(Phrase("git.look_failed", command=arguments[0], cause=error.complaint)) from None
+    return os.fsdecode(output)

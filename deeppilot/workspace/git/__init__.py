@@ -1,1 +1,1 @@
-"""Calling git, and asking it about the user's repository."""
+"""Calling git, and reading, keeping and putting back the state of the user's repositories."""

@@ -1,39 +1,93 @@
-"""Git through GitPython, aimed by our arguments alone and never by the caller's environment."""
+"""The one place that starts git."""
 
 from __future__ import annotations
 
 import os
+import re
+import subprocess
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from deeppilot.workspace.git.environment import harmless_git
+from deeppilot.workspace.git.environment import aimed_git
 
-_USER_SETTINGS = ("GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM")
+OLDEST_GIT = (2, 31)
+OLDEST_GIT_NAME = ".".join(map(str, OLDEST_GIT))
 
 
-def call_git(folder: str | Path, arguments: Sequence[str], variables: Mapping[str, str], **options: Any) -> Any:
-    """`options` are those of GitPython's `execute`. OSError when git is missing or fails."""
+class GitError(OSError):
+    """Git could not be started, took too long, or failed."""
+
+    def __init__(self, command: str, complaint: str, status: int | None = None) -> None:
+        super().__init__(f"git {command} failed: {complaint}")
+        self.complaint = complaint
+        self.status = status
+        """None when git did not run to its end."""
+
+
+def run_git(
+    folder: str | Path,
+    *arguments: str,
+    stdin: bytes = b"",
+    environment: Mapping[str, str] | None = None,
+    timeout: float | None = None,
+    program: str = "git",
+    good: Sequence[int] = (0,),
+) -> bytes:
+    """What git prints. GitError unless its exit status is among `good`. The usual environment is `aimed_git()`."""
     try:
-        import git
-    except ImportError as error:
-        raise OSError("git is not installed, or is not on PATH") from error
-
-    # GitPython can only add to the environment, and a GIT_DIR or GIT_INDEX_FILE left in it would redirect us.
-    unset = [word for name in os.environ if name.startswith("GIT_") for word in ("-u", name)]
-    given = {name: os.environ[name] for name in _USER_SETTINGS if name in os.environ} | dict(variables)
-    assigned = [f"{name}={value}" for name, value in harmless_git(given).items()]
-    command = ["env", *unset, *assigned, "git", "-C", str(folder), "-c", "protocol.allow=never", *arguments]
-    try:
-        # In its own session, so that Ctrl+C in the terminal cannot end it halfway.
-        return git.Git(os.sep).execute(command, start_new_session=True, **options)
-    except git.CommandError as error:
-        raise OSError(f"git {arguments[0]} failed: {' '.join(error.stderr.split())}") from error
+        done = subprocess.run(
+            [program, "-C", str(folder), *arguments],
+            env=aimed_git() if environment is None else environment,
+            input=stdin,
+            capture_output=True,
+            timeout=timeout,
+            start_new_session=True,  # So that Ctrl+C in the terminal cannot end it halfway.
+        )
+    except subprocess.TimeoutExpired:
+        raise GitError(arguments[0], f"no answer within {timeout:g} seconds") from None
+    except FileNotFoundError:
+        raise GitError(arguments[0], "git is not installed, or is not on PATH") from None
+    except (OSError, ValueError) as error:
+        raise GitError(arguments[0], str(error)) from error
+    if done.returncode not in good:
+        complaint = " ".join(done.stderr[:500].decode(errors="replace").split())
+        raise GitError(arguments[0], complaint or f"exit status {done.returncode}", done.returncode)
+    return done.stdout
 
 
 def ask_git(folder: str | Path, *arguments: str) -> str:
-    """What a reading command prints in the user's repository; "" when it fails."""
+    """What a reading command prints in the user's repository; "" when it fails. A guard must use `run_git`."""
     try:
-        return os.fsdecode(call_git(folder, arguments, {}, stdout_as_string=False))
-    except OSError:
+        return os.fsdecode(run_git(folder, *arguments)).removesuffix("\n")
+    except GitError:
         return ""
+
+
+def call_git(folder: str | Path, arguments: Sequence[str], variables: Mapping[str, str], **options: Any) -> Any:
+    """For a git that stays open on pipes. `options` are those of GitPython's `execute`. GitError when it fails."""
+    try:
+        import git
+    except ImportError as error:
+        raise GitError(arguments[0], "git is not installed, or is not on PATH") from error
+
+    # GitPython can only add to the environment, so `env` takes out what must not be in it.
+    environment = aimed_git(variables)
+    unset = [word for name in os.environ if name not in environment for word in ("-u", name)]
+    command = ["env", *unset, "git", "-C", str(folder), *arguments]
+    try:
+        return git.Git(os.sep).execute(command, env=environment, start_new_session=True, **options)
+    except git.CommandError as error:
+        raise GitError(arguments[0], " ".join(error.stderr.split())) from error
+
+
+def is_too_old(version: str) -> bool:
+    """`version` is what `git --version` prints."""
+    numbers = re.search(r"(\d+)\.(\d+)", version)
+    return numbers is not None and (int(numbers[1]), int(numbers[2])) < OLDEST_GIT
+
+
+def global_ignore_file(top: str | Path) -> Path:
+    """The user's own list of files to ignore, as the repository at `top` sees it."""
+    usual = Path(os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config"), "git", "ignore")
+    return Path(top, ask_git(top, "config", "--path", "core.excludesFile") or usual)

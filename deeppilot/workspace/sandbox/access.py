@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import re
 import shutil
-import subprocess
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -13,6 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from deeppilot.core.ports import ToolError
+from deeppilot.workspace.git.call import GitError, run_git
 from deeppilot.workspace.paths import Workspace, is_secret
 
 MAX_FOLDERS = 200_000
@@ -169,12 +169,12 @@ class AccessRules:
         """Each file that git takes settings from, and the folder of hooks that they name."""
         if not (git := self.program("git")) or not os.path.exists(project / ".git"):
             return
-        argv = [git, "config", "--list", "--show-origin", "-z"]
         try:
-            listed = subprocess.run(argv, cwd=project, stdin=subprocess.DEVNULL, capture_output=True, timeout=10)
-        except subprocess.TimeoutExpired:
-            raise SandboxError(f"The sandbox could not read git's settings in {project}: git did not answer.") from None
-        fields = os.fsdecode(listed.stdout).split("\0")
+            # Status 128 means that git refuses this repository, and so takes no settings from it.
+            listed = run_git(project, "config", "--list", "--show-origin", "-z", timeout=10, program=git, good=(0, 128))
+        except GitError as error:
+            raise SandboxError(f"The sandbox could not read git's settings in {project}: {error.complaint}.") from None
+        fields = os.fsdecode(listed).split("\0")
         for origin in set(fields[::2]):
             if origin.startswith("file:"):
                 yield _beside_real_parent(project / origin.removeprefix("file:"))

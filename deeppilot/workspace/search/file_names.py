@@ -20,7 +20,8 @@ from deeppilot.charsets import decode
 from deeppilot.core.ports import ToolError
 from deeppilot.settings.places import find_root
 from deeppilot.workspace.files.opening import open_regular, read_whole
-from deeppilot.workspace.git.environment import harmless_git
+from deeppilot.workspace.git.call import global_ignore_file
+from deeppilot.workspace.git.environment import isolated_git
 from deeppilot.workspace.paths import Workspace
 
 SEARCH_SECONDS = 60
@@ -45,7 +46,7 @@ async def find_files(workspace: Workspace, folder: Path, sieve: str = "", ending
     endings = endings if all(endings) else ()
     with tempfile.TemporaryDirectory(prefix="deeppilot-") as scratch:
         rules = Path(scratch, "ignore")
-        rules.write_text("\n".join(await _outer_rules(workspace, folder, git)) + "\n", "utf-8", "replace")
+        rules.write_text("\n".join(await _outer_rules(workspace, folder)) + "\n", "utf-8", "replace")
         if rg:
             command = [rg, *_RG, *_RG_ALONE, f"--ignore-file={rules}"]
             if endings:
@@ -83,9 +84,7 @@ def _no_repository(scratch: Path, folder: Path) -> dict[str, str]:
     for name in ("objects", "refs"):
         (scratch / name).mkdir()
     (scratch / "HEAD").write_text("ref: refs/heads/main\n")
-    alone = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "HOME": str(scratch), "LC_ALL": "C"}
-    others = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
-    return harmless_git(others | alone | {"GIT_DIR": str(scratch), "GIT_WORK_TREE": str(folder)})
+    return isolated_git(scratch, {"GIT_WORK_TREE": str(folder)})
 
 
 async def _run(
@@ -109,13 +108,10 @@ async def _run(
         return process.returncode or 0, os.fsdecode(output.read()).split("\0")[:-1], decode(errors[:500]).strip()
 
 
-async def _outer_rules(workspace: Workspace, folder: Path, git: str | None) -> list[str]:
+async def _outer_rules(workspace: Workspace, folder: Path) -> list[str]:
     """The user's, the repository's and each parent folder's rules, weakest first, as seen from `folder`."""
     top = workspace.root if folder.is_relative_to(workspace.root) else find_root(folder)
-    own = Path(os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config"), "git", "ignore")
-    if git:
-        asking = [git, "config", "-z", "--path", "--get", "core.excludesFile"]
-        own = next((top / name for name in (await _run(asking, top, harmless_git(os.environ)))[1]), own)
+    own = await asyncio.to_thread(global_ignore_file, top)
     steps = folder.relative_to(top).parts
     sources = [(Path(os.path.realpath(own)), steps), (top / ".git/info/exclude", steps)]
     sources += [(top.joinpath(*steps[:depth], ".gitignore"), steps[depth:]) for depth in range(len(steps) + 1)]
