@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import io
-import json
 import os
 import re
 from collections.abc import Iterator
@@ -12,8 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from deeppilot import charsets
+from deeppilot.core.phrases import Phrase
 from deeppilot.settings.schema import SettingsError
-from deeppilot.settings.validate import MISPLACED, InvalidSettingError, Key, check_address, suggest, validate
+from deeppilot.settings.validate import InvalidSettingError, Key, check_address, most_similar, validate
 
 KEY_VARIABLES = ("DEEPPILOT_API_KEY", "DEEPSEEK_API_KEY")
 SETTING_VARIABLES = {"DEEPPILOT_BASE_URL": "base_url", "DEEPPILOT_MODEL": "model"}
@@ -25,16 +25,13 @@ _MEANT = re.compile(
     )
 )
 _FREE_TABLES = ("keys", "local_servers", "env", "headers", "extra_body")
-_MCP_FIELDS = {name: name for name in ("command", "args", "env", "url", "headers", "disabled_tools")} | {
-    "disabledTools": "disabled_tools"
-}
 _LARGEST_FILE = 1 << 20
 
 
 def read_config(path: Path) -> dict[str, Any]:
     if not (text := read_small(path)):
         if os.path.lexists(path) and (path.is_dir() or not path.exists()):
-            raise SettingsError(f"{path} cannot be read: it is a folder, or a link that leads nowhere.")
+            raise SettingsError(Phrase("settings.not_a_file", path=path))
         return {}
     import tomllib
 
@@ -43,28 +40,11 @@ def read_config(path: Path) -> dict[str, Any]:
     except (ValueError, RecursionError) as error:
         last_line = text.rstrip("\n").count("\n") + 1
         cause = str(error).replace("at end of document", f"at its end, line {last_line}")
-        raise SettingsError(f"{path}: this is not valid TOML: {cause}") from None
+        raise SettingsError(Phrase("settings.bad_toml", path=path, cause=cause)) from None
     with _naming_the_line(path, text):
         settings = validate(table)
         _check_servers(table, ())
     return settings
-
-
-def read_mcp_json(path: Path) -> dict[str, Any]:
-    """Other programs share this file, so their layouts are read and fields that are not ours are passed over."""
-    if not (text := read_small(path)).strip():
-        return {}
-    try:
-        document = json.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise SettingsError(f"{path}: this is not valid JSON: {error}") from None
-    listed = document.get("mcpServers", document.get("servers", document)) if isinstance(document, dict) else document
-    if not isinstance(listed, dict):
-        raise SettingsError(f'{path}, line 1: expected {{"mcpServers": {{"NAME": {{…}}}}}}.')
-    with _naming_the_line(path, text):
-        servers = {name: _mcp_server(name, entry) for name, entry in listed.items() if name != "$schema"}
-        enabled = {name: server for name, server in servers.items() if server}
-        return validate({"mcp_servers": enabled}) if enabled else {}
 
 
 def read_dotenv(path: Path) -> dict[str, str]:
@@ -83,9 +63,11 @@ def read_dotenv(path: Path) -> dict[str, str]:
                 if value and name == "DEEPPILOT_BASE_URL":
                     check_address(value, (name,))
             elif meant := _MEANT.search(re.sub(r"(?m)(?<!\S)#.*", "", source)):
-                raise InvalidSettingError((meant[1] or meant[2],), "must be written as NAME=value, in no open quote.")
+                raise InvalidSettingError((meant[1] or meant[2],), "settings.bad_variable_line")
             elif name.startswith("DEEPPILOT") and name != "DEEPPILOT_HOME":
-                raise InvalidSettingError((name,), f"is not a variable of DeepPilot's.{suggest(name, _OURS)}")
+                if similar := most_similar(name, _OURS):
+                    raise InvalidSettingError((name,), "settings.unknown_variable_similar", similar=similar)
+                raise InvalidSettingError((name,), "settings.unknown_variable")
     return {name: value for name, value in variables.items() if value}
 
 
@@ -97,9 +79,9 @@ def read_small(path: Path) -> str:
         with path.open("rb") as file:
             data = file.read(_LARGEST_FILE + 1)
     except OSError as error:
-        raise SettingsError(f"{path} cannot be read: {error.strerror}.") from None
+        raise SettingsError(Phrase("settings.unreadable", path=path, cause=error.strerror)) from None
     if len(data) > _LARGEST_FILE:
-        raise SettingsError(f"{path} is larger than 1 MiB, the limit for settings and instructions.")
+        raise SettingsError(Phrase("settings.too_large", path=path))
     return charsets.decode(data).removesuffix("\x1a")  # Windows' `copy` ends a file with Ctrl+Z.
 
 
@@ -122,7 +104,8 @@ def _naming_the_line(path: Path, text: str, first_line: int = 1) -> Iterator[Non
     try:
         yield
     except InvalidSettingError as error:
-        raise SettingsError(f"{path}, line {first_line - 1 + line_of(text, error.key)}: {error}") from None
+        line = first_line - 1 + line_of(text, error.key)
+        raise SettingsError(Phrase("settings.at_line", path=path, line=line, problem=str(error))) from None
 
 
 def _check_servers(table: dict[str, Any], where: Key) -> None:
@@ -130,17 +113,8 @@ def _check_servers(table: dict[str, Any], where: Key) -> None:
     for written, value in table.items():
         name, key = written.replace("-", "_"), (*where, written)
         if name in ("base_url", "profile", "local") and where and str(where[-1]).replace("-", "_") in _FREE_TABLES:
-            raise InvalidSettingError(key, f"is in the wrong table.{MISPLACED}")
+            raise InvalidSettingError(key, "settings.wrong_table")
         if isinstance(value, dict):
             _check_servers(value, key)
         elif name == "base_url" and isinstance(value, str) and value.strip():
             check_address(value, key)
-
-
-def _mcp_server(name: str, entry: object) -> dict[str, Any]:
-    """Empty for one that is switched off."""
-    if isinstance(entry, dict) and entry.get("disabled") is True:
-        return {}
-    if not (isinstance(entry, dict) and (entry.get("command") or entry.get("url"))):
-        raise InvalidSettingError((name,), 'is no MCP server: it needs a "command" or a "url", within "mcpServers".')
-    return {ours: entry[theirs] for theirs, ours in _MCP_FIELDS.items() if entry.get(theirs) is not None}

@@ -9,13 +9,13 @@ from contextlib import suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from deeppilot.core.phrases import Phrase
 from deeppilot.settings.files import KEY_VARIABLES, line_of, read_small
 from deeppilot.settings.places import Home, write_private
 from deeppilot.settings.schema import SettingsError
 
 _VERSION = 1
 _USUAL_PORTS = {"http": ":80", "https": ":443"}
-_MISCOPIED = "holds a space or a character that no key has. Copy it again."
 
 
 class Keys:
@@ -36,15 +36,14 @@ class Keys:
             for name in variables:
                 if key := source.get(name, "").strip():
                     if not _could_be_key(key):
-                        where = self._place_in_dotenv(name) if source is self._dotenv else ""
-                        raise SettingsError(f"{where}The key in {name} {_MISCOPIED}")
+                        raise self._miscopied(name, in_dotenv=source is self._dotenv)
                     return key
         return self._stored().get(_host(base_url), "")
 
     def store(self, base_url: str, key: str) -> None:
         """It also wins over the environment for the rest of this run, since it is meant to replace a wrong key."""
         if not _could_be_key(key := key.strip()):
-            raise SettingsError(f"That key {_MISCOPIED}")
+            raise SettingsError(Phrase("settings.miscopied_key"))
         self._entered[_host(base_url)] = key
         stored = {"version": _VERSION, "keys": self._stored() | {_host(base_url): key}}
         write_private(self._path, json.dumps(stored, indent=2), durable=True)
@@ -60,13 +59,17 @@ class Keys:
         with suppress(ValueError, RecursionError):
             match json.loads(text):
                 case {"version": int(version)} if version > _VERSION:
-                    raise SettingsError(f"{self._path} has version {version}. Upgrade DeepPilot to use it.")
+                    raise SettingsError(Phrase("settings.newer_version", path=self._path, version=version))
                 case {"keys": dict(keys)} if all(isinstance(key, str) for key in keys.values()):
                     return keys
-        raise SettingsError(f"{self._path} is damaged. Delete it, and enter your key again.")
+        raise SettingsError(Phrase("settings.damaged_keys", path=self._path))
 
-    def _place_in_dotenv(self, name: str) -> str:
-        return f"{self._dotenv_path}, line {line_of(read_small(self._dotenv_path), (name,))}: "
+    def _miscopied(self, name: str, in_dotenv: bool) -> SettingsError:
+        problem = Phrase("settings.miscopied_variable", name=name)
+        if in_dotenv:
+            line = line_of(read_small(self._dotenv_path), (name,))
+            problem = Phrase("settings.at_line", path=self._dotenv_path, line=line, problem=problem)
+        return SettingsError(problem)
 
 
 def _could_be_key(key: str) -> bool:
