@@ -23,11 +23,14 @@ def isolated(tmp_path, monkeypatch):
     for name in list(os.environ):
         if name.startswith(("DEEPPILOT_", "DEEPSEEK_", "GIT_")) or name.upper().endswith("_PROXY"):
             monkeypatch.delenv(name)
+    monkeypatch.setenv("HOME", str(tmp_path / "user"))  # Skills and instructions are looked for there.
+    monkeypatch.delenv("CLAUDE_CONFIG_DIR", raising=False)
     monkeypatch.setenv("DEEPPILOT_HOME", str(tmp_path / "home"))
     # Not an address at all, so a test that forgets its stand-in fails rather than reach the default server.
     monkeypatch.setenv("DEEPPILOT_BASE_URL", "use-the-standin-fixture")
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(tmp_path / "gitconfig"))
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+    (tmp_path / "user").mkdir()
     (tmp_path / "gitconfig").write_text("[user]\nname = Test\nemail = test@example.com\n[init]\ndefaultBranch = main\n")
 
 

@@ -87,7 +87,7 @@ def _trusted(args: argparse.Namespace) -> Launch:
     untrusted, project = launch.configuration.withheld, launch.workspace.state
     if untrusted and sys.stdin.isatty() and (launch.configuration.blocked or trust.recall(project, untrusted) is None):
         listing = "\n".join(f"  {setting}" for setting in untrusted)
-        answer = _confirm(f"This repository's files want more than a stranger gets:\n{listing}\nTrust them?")
+        answer = _confirm(f"These settings in the repository's files need your trust:\n{listing}\nTrust them?")
         if answer is not None:
             trust.remember(project, untrusted, answer)
             launch = Launch.at(Path.cwd(), args.settings)

@@ -182,7 +182,10 @@ def _drop_servers(mcp_json: Translation, switched_off: Mapping[tuple[ItemKind, s
     for place, (_, item) in enumerate(mcp_json.items):
         if file := switched_off.get((item.kind, item.name)):
             mcp_json.settings.get("mcp_servers", {}).pop(item.name, None)
-            mcp_json.items[place] = ("", unused(item.kind, item.name, item.file, Phrase("setup.switched_off", file=file)))
+            mcp_json.items[place] = (
+                "",
+                unused(item.kind, item.name, item.file, Phrase("setup.switched_off", file=file)),
+            )
 
 
 def _own_items(file: str, table: Table) -> list[Item]:

@@ -8,6 +8,9 @@ from typing import Literal
 from deeppilot.core.values import Effort, Json, Mode
 
 HookEvent = Literal["session_start", "prompt", "before_tool", "after_tool", "turn_end"]
+ClaudeEvent = Literal[
+    "SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUse", "PostToolUseFailure", "Stop", "SubagentStop"
+]
 
 
 class SettingsError(Exception):
@@ -40,11 +43,35 @@ class Price:
 
 
 @dataclass(frozen=True)
+class ClaudeHook:
+    """When a hook that was written for Claude Code runs."""
+
+    event: ClaudeEvent
+    matcher: str = ""
+    condition: str = ""
+    """A rule that the call has to match."""
+
+
+@dataclass(frozen=True)
 class Hook:
     event: HookEvent
     command: str
     tools: tuple[str, ...] = ()
     timeout: float = 30.0
+    claude: ClaudeHook | None = None
+    """With this, the hook's input, exit statuses and answers are Claude Code's."""
+
+
+@dataclass(frozen=True)
+class OAuth:
+    """For an MCP server whose authorization server does not let a client register itself."""
+
+    client_id: str = ""
+    client_secret: str = ""
+    grant: Literal["authorization_code", "client_credentials"] = "authorization_code"
+    port: int | None = None
+    """Of the address on this machine to which the browser returns."""
+    scopes: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -52,8 +79,11 @@ class McpServer:
     command: str = ""
     args: tuple[str, ...] = ()
     env: dict[str, str] = field(default_factory=dict)
+    cwd: str = ""
     url: str = ""
+    transport: Literal["http", "sse"] = "http"
     headers: dict[str, str] = field(default_factory=dict)
+    oauth: OAuth = OAuth()
     disabled_tools: tuple[str, ...] = ()
     start_timeout: float = 30.0
     timeout: float = 300.0
@@ -97,6 +127,7 @@ class Settings:
     searxng_url: str = ""
     hooks: tuple[Hook, ...] = ()
     mcp_servers: dict[str, McpServer] = field(default_factory=dict)
+    other_agents: bool = True
 
     output: Literal["text", "json", "jsonl"] = "text"
     plain: bool = False

@@ -55,6 +55,11 @@ def most_similar(word: str, known: Iterable[str]) -> str:
     return close[0] if close else ""
 
 
+def suggest(word: str, known: Iterable[str]) -> str:
+    similar = most_similar(word, known)
+    return f" Did you mean {similar}?" if similar else ""
+
+
 def _record(schema: Any, table: dict[str, Any], where: Key) -> dict[str, Any]:
     hints, record = _hints(schema), {}
     for written, value in table.items():

@@ -85,7 +85,7 @@ def _command(handler: Json) -> str:
     if arguments is None:
         return str(command)
     # With `args` no shell reads the words, and only the project's folder is filled in.
-    return " ".join(shlex.quote(word).replace("${CLAUDE_PROJECT_DIR}", "'\"$CLAUDE_PROJECT_DIR\"'") for word in words)
+    return shlex.join(map(str, words)).replace("${CLAUDE_PROJECT_DIR}", """'"$CLAUDE_PROJECT_DIR"'""")
 
 
 def _is_readable(matcher: str) -> bool:
