@@ -11,13 +11,12 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
-from deeppilot.core.agent import Agent
 from deeppilot.core.events import Event, TurnEnded
 from deeppilot.core.ports import Answer, Approval, Question, ToolError
-from deeppilot.core.values import Stop
 from deeppilot.session.launch import Launch
+from deeppilot.session.live import LiveSession
 from deeppilot.session.log import SessionError
-from deeppilot.session.wiring import assemble
+from deeppilot.session.wiring import open_session
 from deeppilot.settings.schema import Settings, SettingsError
 
 Approver = Callable[[Approval], bool | Answer | Awaitable[bool | Answer]]
@@ -50,36 +49,37 @@ class Session:
             raise SettingsError(launch.configuration.warning)
         if resume or fork:
             launch = launch.resuming(resume if isinstance(resume, str) else None, fork)
-        self._handle = assemble(launch, functions)
-        self._handle.agent.gate.person = _Delegate(self._handle.agent, approve, answer) if approve else None
+        self._live = open_session(launch, functions)
+        if approve:
+            self._live.answer_with(_CallersFunctions(self._live, approve, answer))
         self._open = False
-        self._told = self._handle.journal.loaded
+        self._told = self._live.resumed_events
 
     async def __aenter__(self) -> Self:
         try:
-            await self._handle.start(warm_up=False)
+            await self._live.start(warm_up=False)
         except BaseException:
-            await self._handle.close()
+            await self._live.close()
             raise
         self._open = True
         return self
 
     async def __aexit__(self, *_: object) -> None:
         self._open = False
-        await self._handle.close()
+        await self._live.close()
 
     @property
     def id(self) -> str:
-        return self._handle.id
+        return self._live.id
 
     @property
     def events(self) -> Sequence[Event]:
         """All that the session's log holds."""
-        return tuple(self._handle.journal.events)
+        return tuple(self._live.events)
 
     @property
     def settings(self) -> Settings:
-        return self._handle.settings
+        return self._live.settings
 
     async def turn(self, prompt: str, *, data: str = "") -> AsyncGenerator[Event, None]:
         """Sends `prompt` and yields each event as it happens, up to its TurnEnded. Leaving early interrupts.
@@ -87,40 +87,44 @@ class Session:
         `@path` in the prompt attaches a file, and `/name` runs a custom command. `data` is added to the prompt as it
         is. The first turn also yields what happened as the session opened, such as a warning.
         """
-        handle, journal = self._handle, self._handle.journal
+        live = self._live
         if not self._open:
             raise SessionError("The session is not open. Use it within `async with`.")
         if not (prompt + data).strip():
             raise ValueError("The prompt is empty.")
         try:
-            prompt, attachments = await handle.compose(prompt)
+            prompt, attachments = await live.compose(prompt)
         except ToolError as error:
             raise SessionError(str(error)) from None
-        await handle.agent.idle()
+        await live.idle()
         queue: asyncio.Queue[Event] = asyncio.Queue()
-        for event in journal.events[self._told :]:
+        for event in live.events[self._told :]:
             queue.put_nowait(event)
+
+        running = True
 
         def listen(event: Event) -> None:
+            nonlocal running
             queue.put_nowait(event)
             if isinstance(event, TurnEnded):
-                self._told = len(journal.events)
-                journal.listeners.remove(listen)
-                handle.agent.take_back()  # A prompt that was stopped unread must not join the next one.
+                running = False
+                self._told = len(live.events)
+                live.unsubscribe(listen)
+                live.take_back()  # A prompt that was stopped unread must not join the next one.
 
-        journal.listeners.append(listen)
-        turn, ended = journal.turn + 1, False
+        live.subscribe(listen)
+        turn, ended = live.turn + 1, False
         try:
-            handle.send("\n\n".join(filter(None, (prompt, data))), attachments)
+            live.send("\n\n".join(filter(None, (prompt, data))), attachments)
             while not ended:
                 event = await queue.get()
                 ended = isinstance(event, TurnEnded) and event.turn == turn
                 yield event
         finally:
             # Python may close a dropped iterator only when a later turn has begun.
-            if listen in journal.listeners:
+            if running:
                 self.interrupt()
-                await handle.agent.idle()
+                await live.idle()
 
     async def run(self, prompt: str) -> TurnEnded:
         """A whole turn, for a caller that wants only its end."""
@@ -128,14 +132,14 @@ class Session:
             return [event async for event in events if isinstance(event, TurnEnded)][-1]
 
     def interrupt(self) -> None:
-        self._handle.agent.cancel()
+        self._live.interrupt()
 
 
-class _Delegate:
+class _CallersFunctions:
     """The caller's functions, as the person who is asked."""
 
-    def __init__(self, agent: Agent, approver: Approver, answerer: Answerer | None) -> None:
-        self._agent, self._approver, self._answerer = agent, approver, answerer
+    def __init__(self, live: LiveSession, approver: Approver, answerer: Answerer | None) -> None:
+        self._live, self._approver, self._answerer = live, approver, answerer
 
     async def approve(self, approval: Approval) -> Answer:
         answer = await self._call(self._approver, approval)
@@ -151,5 +155,5 @@ class _Delegate:
             return await answer if inspect.isawaitable(answer) else answer
         except Exception as error:
             logging.getLogger(__name__).error("The caller's function failed", exc_info=error)
-            self._agent.cancel(Stop("error", f"Your `approve` or `answer` function raised {error!r}."))
+            self._live.interrupt(error=f"Your `approve` or `answer` function raised {error!r}.")
             await asyncio.Future()  # Until that cancellation arrives.

@@ -42,7 +42,9 @@ def run(args: argparse.Namespace, workspace: Workspace) -> int:
                 return 1
             launch = launch.resuming(args.resume, fork=True)
 
-    first = f"/resume{' --fork' * args.fork}" if pick else ""
+    first = ""
+    if pick:
+        first = "/resume --fork" if args.fork else "/resume"
     if plain:
         from deeppilot.frontends.plain.app import run_plain as run_front_end
     else:

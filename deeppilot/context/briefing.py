@@ -12,10 +12,9 @@ from pathlib import Path
 
 from deeppilot.context.instructions import TOPIC, Instructions
 from deeppilot.context.system_prompt import brief, system_prompt
-from deeppilot.core.agent import Agent
 from deeppilot.core.conversation import digest
 from deeppilot.core.events import Note, Notice, Prefix, UserMessage
-from deeppilot.core.supervisor import Supervisor
+from deeppilot.core.supervisor import AgentView, Supervisor
 from deeppilot.core.values import Call, Intent, Observation
 
 _WITHDRAWN = "The instructions that were in {} have been removed."
@@ -35,12 +34,12 @@ class Briefing(Supervisor):
         self._wanted = wanted
         self._facts = facts
 
-    async def before_prompt(self, agent: Agent, message: UserMessage) -> None:
+    async def before_prompt(self, agent: AgentView, message: UserMessage) -> None:
         # News goes before the user's message, so that the request ends with what they asked.
         if agent.journal.conversation.prefix:
             self._tell_changes(agent)
 
-    async def before_step(self, agent: Agent) -> None:
+    async def before_step(self, agent: AgentView) -> None:
         wanted, current = await self._wanted(), agent.journal.conversation.prefix
         changed = _differences(current, wanted, list(agent.tools)) if current else []
         if changed:
@@ -56,17 +55,17 @@ class Briefing(Supervisor):
             agent.journal.record(moved)
         self._tell_changes(agent)
 
-    async def after_call(self, agent: Agent, call: Call, intent: Intent, observation: Observation) -> Observation:
+    async def after_call(self, agent: AgentView, call: Call, intent: Intent, observation: Observation) -> Observation:
         self._instructions.visit(filter(None, (*intent.paths, intent.workdir)))
         return observation
 
-    def _current_facts(self, agent: Agent) -> dict[str, str]:
+    def _current_facts(self, agent: AgentView) -> dict[str, str]:
         facts = self._facts() | self._instructions.facts()
         while self._instructions.problems:
             agent.journal.record(Notice(self._instructions.problems.pop(0), "warning"))
         return {topic: agent.journal.scrub(text) for topic, text in facts.items()}
 
-    def _record_prefix(self, agent: Agent, wanted: Prefix) -> None:
+    def _record_prefix(self, agent: AgentView, wanted: Prefix) -> None:
         facts = self._current_facts(agent)
         specs = (tool.spec for tool in agent.tools.values())
         prefix = replace(
@@ -77,7 +76,7 @@ class Briefing(Supervisor):
         )
         agent.journal.record(prefix)
 
-    def _tell_changes(self, agent: Agent) -> None:
+    def _tell_changes(self, agent: AgentView) -> None:
         told = agent.journal.conversation.facts
         folders = {topic: topic.removeprefix(TOPIC) for topic in told if topic.startswith(TOPIC)}
         self._instructions.visit(folders.values())

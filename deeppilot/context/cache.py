@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from deeppilot.core.agent import Agent
 from deeppilot.core.events import Compacted, Notice, Prefix, Reply, Rewound
-from deeppilot.core.supervisor import Supervisor
+from deeppilot.core.supervisor import AgentView, Supervisor
 
 _SMALLEST_CACHED = 1024
 _LONG_PAUSE = 1800
@@ -22,7 +21,7 @@ class CacheWatch(Supervisor):
         self._reports_hits = reports_hits
         self._unexplained_in_turn = 0
 
-    async def after_step(self, agent: Agent, reply: Reply) -> None:
+    async def after_step(self, agent: AgentView, reply: Reply) -> None:
         journal, cause, previous = agent.journal, "", None
         for event in reversed(journal.events):
             if isinstance(event, Reply) and event is not reply and event.usage.input:

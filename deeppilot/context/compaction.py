@@ -9,12 +9,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from deeppilot.core.agent import Agent
 from deeppilot.core.conversation import Message, estimate_tokens, tools_tokens
 from deeppilot.core.events import Activity, Compacted, Notice, Reply, UserMessage
 from deeppilot.core.ports import ModelError, Request
-from deeppilot.core.request import ask_aside
-from deeppilot.core.supervisor import Supervisor
+from deeppilot.core.supervisor import AgentView, Supervisor
 from deeppilot.core.values import Call, Intent, Observation, Stop
 from deeppilot.settings.places import write_private
 
@@ -53,7 +51,7 @@ class Compactor(Supervisor):
     def threshold(self) -> int:
         return min(self._ceiling, int(self._window() * _COMPACT_AT))
 
-    async def before_prompt(self, agent: Agent, message: UserMessage) -> Stop | None:
+    async def before_prompt(self, agent: AgentView, message: UserMessage) -> Stop | None:
         # The user's words are never compacted away, so a message that cannot fit would end the session for good.
         conversation, window = agent.journal.conversation, self._window()
         tokens = Message("user", message.text, 0, message.attachments).tokens
@@ -67,16 +65,16 @@ class Compactor(Supervisor):
             )
         return None
 
-    async def before_step(self, agent: Agent) -> None:
+    async def before_step(self, agent: AgentView) -> None:
         self._overflows = 0
         self._warn_if_cramped(agent)
         if agent.journal.conversation.tokens >= self.threshold:
             await self.compact(agent, least=int(self.threshold * _WORTH_A_MISS))
 
-    async def after_step(self, agent: Agent, reply: Reply) -> None:
+    async def after_step(self, agent: AgentView, reply: Reply) -> None:
         self._overflows = 0
 
-    async def on_overflow(self, agent: Agent) -> bool:
+    async def on_overflow(self, agent: AgentView) -> bool:
         """Our count was wrong, so each try keeps less than the one before."""
         while self._overflows < 3:
             self._overflows += 1
@@ -86,7 +84,7 @@ class Compactor(Supervisor):
                 return True
         return False
 
-    async def after_call(self, agent: Agent, call: Call, intent: Intent, observation: Observation) -> Observation:
+    async def after_call(self, agent: AgentView, call: Call, intent: Intent, observation: Observation) -> Observation:
         """Cuts what would crowd out all else, which would start a cycle of compacting and reading again."""
         reply = next(
             (message.reply for message in reversed(agent.journal.conversation.messages) if message.reply), None
@@ -103,7 +101,7 @@ class Compactor(Supervisor):
         return replace(observation, text=f"{head}\n{gap}{where and f', or see {where}'}.]\n{tail}")
 
     async def compact(
-        self, agent: Agent, focus: str = "", least: int = 1, keep: float | None = None, summarise: bool = False
+        self, agent: AgentView, focus: str = "", least: int = 1, keep: float | None = None, summarise: bool = False
     ) -> bool:
         """False when fewer than `least` tokens could be freed. The latest `keep` tokens of steps stay whole."""
         conversation = agent.journal.conversation
@@ -131,7 +129,9 @@ class Compactor(Supervisor):
         agent.journal.record(Compacted(conversation.tokens, {}, summary, keep_from, reply.usage, reply.cost))
         return True
 
-    async def _ask_for_summary(self, agent: Agent, focus: str, shorter: list[Message], shorter_tokens: int) -> Reply:
+    async def _ask_for_summary(
+        self, agent: AgentView, focus: str, shorter: list[Message], shorter_tokens: int
+    ) -> Reply:
         """Asked as the same conversation plus one message, to hit the cache; on `shorter` if that does not fit."""
         conversation, prefix = agent.journal.conversation, agent.journal.conversation.prefix
         assert prefix
@@ -145,7 +145,7 @@ class Compactor(Supervisor):
             for request in (whole, smaller) if fits else (smaller,):
                 try:
                     if request.tokens < self._window() * _FULL:
-                        return await ask_aside(agent, request)
+                        return await agent.ask_aside(request)
                 except ModelError as error:
                     if error.kind != "overflow":
                         raise
@@ -153,7 +153,7 @@ class Compactor(Supervisor):
         finally:
             agent.journal.record(Activity("working"))
 
-    def _warn_if_cramped(self, agent: Agent) -> None:
+    def _warn_if_cramped(self, agent: AgentView) -> None:
         """Ollama's default window is this small, and it drops what does not fit without a word."""
         prefix, window = agent.journal.conversation.prefix, self._window()
         if prefix and window != self._warned_of:
@@ -175,11 +175,11 @@ class Compactor(Supervisor):
         listing = "\n".join(lines)[-int(self.threshold * _LONGEST_SUMMARY) :]
         return f"No summary could be had. The last things that you did:\n{listing}"
 
-    def _shorten(self, agent: Agent, key: str, text: str) -> str:
+    def _shorten(self, agent: AgentView, key: str, text: str) -> str:
         where = self._save(agent, key, text)
         return f"{text[:100]}{_SHORTENED}{where and f' The whole of it: {where}'}]"
 
-    def _save(self, agent: Agent, key: str, text: str) -> str:
+    def _save(self, agent: AgentView, key: str, text: str) -> str:
         path = self._outputs / f"observation-{key.replace('/', '-')}.txt"
         try:
             if not path.exists():

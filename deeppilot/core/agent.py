@@ -1,4 +1,4 @@
-"""The ReAct loop: think, act, observe, and think again, until nothing is owed.
+"""The ReAct loop: think, act, observe, and think again, until the model has no more calls and no message waits.
 
 A step is one request to the model and the calls that it makes. A turn is the steps from one input to its end.
 """
@@ -11,15 +11,16 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from deeppilot.core.budget import Budget, Meter
-from deeppilot.core.calls import run_calls
-from deeppilot.core.events import Activity, InboxChanged, Notice, TurnStarted, UserMessage
+from deeppilot.core.calls import CallRunner
+from deeppilot.core.events import WORKING, Activity, InboxChanged, Notice, Reply, TurnStarted, UserMessage
 from deeppilot.core.faults import report_unexpected
-from deeppilot.core.gate import Gate
+from deeppilot.core.gate import Gate, Grant
 from deeppilot.core.journal import Journal, LogError
-from deeppilot.core.ports import Checkpoints, Model, ModelError, Tool
-from deeppilot.core.request import Retries, ask_model
+from deeppilot.core.phrases import Phrase
+from deeppilot.core.ports import Checkpoints, Model, ModelError, Request, Tool
+from deeppilot.core.request import Requester, Retries
 from deeppilot.core.supervisor import Supervisor
-from deeppilot.core.values import Stop
+from deeppilot.core.values import Observation, Stop
 
 _INTERRUPTED = Stop("interrupted")
 
@@ -41,30 +42,35 @@ class Agent:
         self.meter = Meter(self.budget)
         self.inbox: list[UserMessage] = []
         self.answer = ""
+        self._requester = Requester(self, self.model, self.supervisors, self.retries)
+        self._runner = CallRunner(self, self.gate, self.checkpoints, self.supervisors)
+        self._answer_was_cut = False
         self._task: asyncio.Task[None] | None = None
         self._stop: Stop | None = None
 
     async def take_steps(self) -> Stop:
         """The loop itself."""
-        journal, supervisors = self.journal, self.supervisors
-        self.answer, cut = "", False
+        self.answer = ""
         while True:
-            if stop := await self._read_inbox() or self.meter.exhausted():
-                return stop
-            journal.log.flush(durable=False)
-            if stop := await _first(supervisor.before_step(self) for supervisor in supervisors):
+            stop = await self._before_step()
+            if stop:
                 return stop
 
-            reply = await ask_model(self)
-            self.answer, cut = (self.answer if cut else "") + reply.text, reply.finish == "cut"
-            await run_calls(self, reply.calls)
+            reply = await self._requester.next_reply()  # Think.
+            self._keep_answer(reply)
+            await self._runner.run_calls(reply.calls)  # Act, and observe.
 
-            if stop := await _first(supervisor.after_step(self, reply) for supervisor in supervisors):
+            stop = await self._after_step(reply)
+            if stop:
                 return stop
-            if not self._owes() and (stop := await _first(supervisor.before_end(self) for supervisor in supervisors)):
-                return stop
-            if not self._owes():
+            if not self._needs_another_step():
                 return Stop("completed")
+
+    async def run_command(self, tool: Tool, command: str, grant: Grant) -> Observation:
+        return await self._runner.run_command(tool, command, grant)
+
+    async def ask_aside(self, request: Request) -> Reply:
+        return await self._requester.aside(request)
 
     @property
     def busy(self) -> bool:
@@ -78,19 +84,13 @@ class Agent:
     def is_subagent(self) -> bool:
         return bool(self.key_prefix)
 
-    @property
-    def offered(self) -> dict[str, Tool]:
-        """The tools that the model was told of."""
-        prefix = self.journal.conversation.prefix
-        return {spec.name: self.tools[spec.name] for spec in prefix.tools if spec.name in self.tools} if prefix else {}
-
     def send(self, message: UserMessage) -> None:
         """Starts a turn or, during one, steers its next step."""
         self.inbox.append(message)
         if self.busy:
             self._show_inbox()
         else:
-            self.start("working", self._turn)
+            self.start(WORKING, self._turn)
 
     def take_back(self) -> list[UserMessage]:
         """Empties the inbox of the messages that the model has not seen."""
@@ -102,7 +102,7 @@ class Agent:
         """Runs a turn, or other work that must not overlap with one, as the agent's one task."""
         assert not self.busy
         self._stop = None
-        self._task = asyncio.create_task(self._guarded(work))
+        self._task = asyncio.create_task(self._reporting_errors(work))
         self._task.add_done_callback(self._on_idle)
         self.journal.record(Activity(activity))
 
@@ -116,13 +116,31 @@ class Agent:
         while self._task:
             await asyncio.wait([self._task])
 
-    def _owes(self) -> bool:
+    async def _before_step(self) -> Stop | None:
+        stop = await self._read_inbox() or self.meter.exhausted()
+        if stop:
+            return stop
+        self.journal.log.flush(durable=False)
+        return await _first_stop(supervisor.before_step(self) for supervisor in self.supervisors)
+
+    def _keep_answer(self, reply: Reply) -> None:
+        """A reply that the output limit cut goes on in the next one."""
+        self.answer = self.answer + reply.text if self._answer_was_cut else reply.text
+        self._answer_was_cut = reply.finish == "cut"
+
+    async def _after_step(self, reply: Reply) -> Stop | None:
+        stop = await _first_stop(supervisor.after_step(self, reply) for supervisor in self.supervisors)
+        if stop or self._needs_another_step():
+            return stop
+        return await _first_stop(supervisor.before_end(self) for supervisor in self.supervisors)
+
+    def _needs_another_step(self) -> bool:
         return bool(self.inbox) or self.journal.conversation.owes_reply
 
     async def _read_inbox(self) -> Stop | None:
         while self.inbox:
             message = self.inbox[0]
-            stop = await _first(supervisor.before_prompt(self, message) for supervisor in self.supervisors)
+            stop = await _first_stop(supervisor.before_prompt(self, message) for supervisor in self.supervisors)
             if self.inbox and self.inbox[0] is message:  # It may have been taken back meanwhile.
                 del self.inbox[0]
                 self._show_inbox()
@@ -159,9 +177,9 @@ class Agent:
         if (limit := self.budget.seconds) is not None:
             while (left := limit - self.meter.seconds) > 0:
                 await asyncio.sleep(max(left, 0.05))
-            self.cancel(Stop("max_time", f"Stopped at this turn's budget of {limit:g} seconds."))
+            self.cancel(Stop("max_time", Phrase("loop.max_time", limit=limit)))
 
-    async def _guarded(self, work: Callable[[], Coroutine[Any, Any, object]]) -> None:
+    async def _reporting_errors(self, work: Callable[[], Coroutine[Any, Any, object]]) -> None:
         try:
             await work()
         except Exception as error:
@@ -170,12 +188,12 @@ class Agent:
     def _on_idle(self, _: asyncio.Task[None]) -> None:
         self._task = None
         if self.inbox and not self._stop:
-            self.start("working", self._turn)
+            self.start(WORKING, self._turn)
         else:
             self.journal.record(Activity(""))
 
 
-async def _first(checks: Iterable[Awaitable[Stop | None]]) -> Stop | None:
+async def _first_stop(checks: Iterable[Awaitable[Stop | None]]) -> Stop | None:
     for check in checks:
         if stop := await check:
             return stop

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from deeppilot.core.events import CallFinished, Compacted, Event, Nested, Reply, TurnEnded
+from deeppilot.core.phrases import Phrase
 from deeppilot.core.values import Money, Reason, Stop, Usage
 
 _NEARLY = 0.8
@@ -44,7 +45,8 @@ class Tally:
             case Nested():
                 self.add(event.event)
             case Reply() | Compacted():
-                self.steps += isinstance(event, Reply)
+                if isinstance(event, Reply):
+                    self.steps += 1
                 self.usage += event.usage
                 for currency, amount in event.cost.items():
                     self.cost[currency] = self.cost.get(currency, 0) + amount
@@ -52,8 +54,17 @@ class Tally:
                 self.files |= dict.fromkeys(change.path for change in event.changes)
 
     def ending(self, turn: int, stop: Stop, seconds: float, answer: str = "") -> TurnEnded:
-        totals = (self.steps, round(seconds, 3), self.usage, self.cost, tuple(self.files))
-        return TurnEnded(turn, stop.reason, stop.detail, answer, *totals)
+        return TurnEnded(
+            turn=turn,
+            reason=stop.reason,
+            detail=stop.detail,
+            answer=answer,
+            steps=self.steps,
+            seconds=round(seconds, 3),
+            usage=self.usage,
+            cost=self.cost,
+            files_changed=tuple(self.files),
+        )
 
 
 class Meter:
@@ -79,9 +90,9 @@ class Meter:
             self._paused_at = None
 
     def exhausted(self) -> Stop | None:
-        for reason, spent, limit, unit in self._limits():
+        for reason, spent, limit, _ in self._limits():
             if spent >= limit:
-                return Stop(reason, f"Stopped at this turn's budget of {limit:,.10g} {unit}.")
+                return Stop(reason, Phrase(f"loop.{reason}", limit=limit, currency=self.budget.currency))
         return None
 
     def nearly_spent(self) -> dict[Reason, str]:

@@ -8,57 +8,72 @@ import logging
 import time
 from collections.abc import Sequence
 from contextlib import nullcontext
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import groupby
-from typing import TYPE_CHECKING
 
 from deeppilot.core.events import CallFinished, CallPrepared, CallStarted, Note
-from deeppilot.core.gate import Edited, Grant
+from deeppilot.core.gate import Edited, Gate, Grant
 from deeppilot.core.journal import LogError
-from deeppilot.core.ports import Action, CallContext, Tool, ToolError
+from deeppilot.core.phrases import Phrase
+from deeppilot.core.ports import Action, CallContext, Checkpoints, Tool, ToolError
+from deeppilot.core.supervisor import AgentView, Supervisor
 from deeppilot.core.values import Call, Intent, Observation, Snapshot
-
-if TYPE_CHECKING:
-    from deeppilot.core.agent import Agent
 
 NEVER_RAN = Observation("This call never ran: the turn was stopped first.", "never_ran")
 _USER_COMMAND_TIMEOUT_MS = 600_000
 
 
-async def run_calls(agent: Agent, calls: Sequence[Call]) -> None:
-    """Runs neighbouring reads side by side and all else in order. Every call gets a result, even if this raises."""
-    offered = agent.offered
-    runs = [CallRun(agent, call, offered.get(call.name)) for call in calls]
-    try:
-        for parallel, neighbours in groupby(runs, CallRun.is_parallel):
-            group = list(neighbours)
-            if parallel and len(group) > 1:
-                # Unlike a bare gather, this waits for all, so that none finishes after the step has.
-                for outcome in await asyncio.gather(*(run.perform() for run in group), return_exceptions=True):
-                    if isinstance(outcome, BaseException):
-                        raise outcome
-            else:
-                for run in group:
-                    await run.perform()
-    finally:
-        for run in runs:
+@dataclass(frozen=True)
+class CallRunner:
+    agent: AgentView
+    gate: Gate
+    checkpoints: Checkpoints
+    supervisors: Sequence[Supervisor]
+
+    @property
+    def offered(self) -> dict[str, Tool]:
+        """The tools that the model was told of."""
+        prefix, tools = self.agent.journal.conversation.prefix, self.agent.tools
+        return {spec.name: tools[spec.name] for spec in prefix.tools if spec.name in tools} if prefix else {}
+
+    async def run_calls(self, calls: Sequence[Call]) -> None:
+        """Runs neighbouring reads side by side and all else in order. Every call gets a result, even if this raises."""
+        offered = self.offered
+        runs = [CallRun(self, call, offered.get(call.name)) for call in calls]
+        try:
+            for parallel, neighbours in groupby(runs, CallRun.is_parallel):
+                group = list(neighbours)
+                if parallel and len(group) > 1:
+                    await _side_by_side(group)
+                else:
+                    for run in group:
+                        await run.perform()
+        finally:
+            for run in runs:
+                run.finish(NEVER_RAN)
+
+    async def run_command(self, tool: Tool, command: str, grant: Grant) -> Observation:
+        journal = self.agent.journal
+        arguments = json.dumps({"command": command, "timeoutMs": _USER_COMMAND_TIMEOUT_MS})
+        call = Call("", tool.name, arguments, key=f"{self.agent.key_prefix}{journal.step}.u{len(journal.events)}")
+        run = CallRun(self, call, tool, grant)
+        try:
+            return await run.perform()
+        finally:
             run.finish(NEVER_RAN)
 
 
-async def run_command(agent: Agent, bash: Tool, command: str, grant: Grant) -> Observation:
-    """Runs a command that the user gave. It is shown and logged like a call, but is none of the model's."""
-    arguments = json.dumps({"command": command, "timeoutMs": _USER_COMMAND_TIMEOUT_MS})
-    call = Call("", bash.name, arguments, f"{agent.key_prefix}{agent.journal.step}.u{len(agent.journal.events)}")
-    run = CallRun(agent, call, bash, grant)
-    try:
-        return await run.perform()
-    finally:
-        run.finish(NEVER_RAN)
+async def _side_by_side(runs: Sequence[CallRun]) -> None:
+    # Unlike a bare gather, this waits for all, so that none finishes after the step has.
+    for outcome in await asyncio.gather(*(run.perform() for run in runs), return_exceptions=True):
+        if isinstance(outcome, BaseException):
+            raise outcome
 
 
 class CallRun:
-    def __init__(self, agent: Agent, call: Call, tool: Tool | None, grant: Grant | None = None) -> None:
-        self._agent = agent
+    def __init__(self, runner: CallRunner, call: Call, tool: Tool | None, grant: Grant | None = None) -> None:
+        self._runner = runner
+        self._agent = agent = runner.agent
         self._call = call
         self._tool = tool
         self._grant = grant
@@ -67,11 +82,11 @@ class CallRun:
         self._result: CallFinished | None = None
         self._finished = False
         self._context = CallContext(
-            call.key,
-            agent.journal.conversation.seen,
-            self._record,
-            self._permit,
-            lambda question: agent.gate.ask(question, agent.meter),
+            key=call.key,
+            seen=agent.journal.conversation.seen,
+            record=self._record,
+            permit=self._permit,
+            ask=lambda question: runner.gate.ask(question, agent.meter),
         )
 
     def is_parallel(self) -> bool:
@@ -87,7 +102,7 @@ class CallRun:
             observation = _failure(error)
         self.finish(observation)
         if self._started and not self._grant:
-            for supervisor in self._agent.supervisors:
+            for supervisor in self._runner.supervisors:
                 await supervisor.after_result(self._agent, self._call, self._started, observation)
         return observation
 
@@ -102,7 +117,7 @@ class CallRun:
         if self._call.fault:
             return Observation(self._call.fault, "invalid")
         if self._tool is None:
-            names = ", ".join(agent.offered) or "none"
+            names = ", ".join(self._runner.offered) or "none"
             return Observation(f"There is no tool named {self._call.name!r}. The tools are: {names}.", "invalid")
         while True:
             try:
@@ -114,25 +129,25 @@ class CallRun:
             self._record(CallPrepared(self._call.key, action.intent))
             if self._grant:
                 return action, self._grant
-            for supervisor in agent.supervisors:
+            for supervisor in self._runner.supervisors:
                 if refusal := await supervisor.before_call(agent, self._call, action.intent):
                     return Observation(f"Denied: {refusal}", "denied", refusal)
-            decision = await agent.gate.decide(self._call.key, action.intent, agent.meter, given_by)
+            decision = await self._runner.gate.decide(self._call.key, action.intent, agent.meter, given_by)
             if not isinstance(decision, Edited):
                 return decision if isinstance(decision, Observation) else (action, decision)
             self._call = replace(self._call, arguments=json.dumps(arguments | {"command": decision.command}))
             self._record(Note(f"The user changed your command before it ran, to: {decision.command}"))
-            given_by = "the user, who edited it"
+            given_by = Phrase("loop.by_user_who_edited")
 
     async def _permit(self, intent: Intent) -> bool:
-        return isinstance(await self._agent.gate.decide(self._call.key, intent, self._agent.meter), Grant)
+        return isinstance(await self._runner.gate.decide(self._call.key, intent, self._agent.meter), Grant)
 
     async def _run(self, action: Action, grant: Grant) -> Observation:
         agent, intent, key = self._agent, action.intent, self._call.key
         changing = intent.kind in ("edit", "command", "external") and grant.checkpointed and not grant.read_only
         self._context.sandboxed, self._context.read_only = grant.sandboxed, grant.read_only
-        async with agent.checkpoints.exclusive() if changing else nullcontext():
-            before = await agent.checkpoints.take(intent) if changing else None
+        async with self._runner.checkpoints.exclusive() if changing else nullcontext():
+            before = await self._runner.checkpoints.take(intent) if changing else None
             agent.journal.log.flush(durable=False)
             self._record(CallStarted(key, grant.by, before, grant.sandboxed))
             agent.journal.log.flush(durable=changing)
@@ -140,7 +155,7 @@ class CallRun:
             observation: Observation | None = None
             try:
                 observation = await _observe(action)
-                for supervisor in agent.supervisors:
+                for supervisor in self._runner.supervisors:
                     observation = await supervisor.after_call(agent, self._call, intent, observation)
                 return observation
             finally:
@@ -156,8 +171,8 @@ class CallRun:
                         await closing
 
     async def _close_checkpoint(self, intent: Intent, result: CallFinished, before: Snapshot) -> None:
-        after = await self._agent.checkpoints.take(intent)
-        self._result = replace(result, after=after, changes=await self._agent.checkpoints.changes(before, after))
+        after = await self._runner.checkpoints.take(intent)
+        self._result = replace(result, after=after, changes=await self._runner.checkpoints.changes(before, after))
 
 
 async def _observe(action: Action) -> Observation:

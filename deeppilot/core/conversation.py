@@ -75,6 +75,14 @@ class Conversation:
         fixed = estimate_tokens(self.prefix.system) + tools_tokens(self.prefix) if self.prefix else 0
         return fixed + sum(message.tokens for message in self.messages)
 
+    def estimate_by_kind(self) -> dict[str, int]:
+        if not self.prefix:
+            return {}
+        sizes = {"system": estimate_tokens(self.prefix.system), "tools": tools_tokens(self.prefix)}
+        for message in self.messages:
+            sizes[message.kind] = sizes.get(message.kind, 0) + message.tokens
+        return sizes
+
     def shortened(self, texts: dict[str, str]) -> list[Message]:
         """The messages, with other texts for the observations of the calls that have these keys."""
         return [

@@ -8,6 +8,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Literal
 
+from deeppilot.core.phrases import Phrase
 from deeppilot.core.values import (
     Attachment,
     Call,
@@ -25,7 +26,9 @@ from deeppilot.core.values import (
     Usage,
 )
 
-FORMAT = 1
+FORMAT = 2
+WORKING = Phrase("loop.working")
+"""The `Activity` of an ordinary turn."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -169,6 +172,13 @@ class TurnEnded(Event):
 @dataclass(frozen=True)
 class ModeChanged(Event):
     mode: Mode
+
+
+@dataclass(frozen=True)
+class SettingsChanged(Event):
+    """The user changed these settings while the session was open. A change of mode is a `ModeChanged`."""
+
+    values: Json
 
 
 @dataclass(frozen=True)

@@ -2,46 +2,68 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from collections.abc import Mapping
+from typing import Protocol
 
+from deeppilot.core.budget import Budget, Meter
 from deeppilot.core.events import Reply, UserMessage
+from deeppilot.core.gate import Grant
+from deeppilot.core.journal import Journal
+from deeppilot.core.ports import Request, Tool
 from deeppilot.core.values import Call, Intent, Observation, Stop
 
-if TYPE_CHECKING:
-    from deeppilot.core.agent import Agent
+
+class AgentView(Protocol):
+    """What a supervisor may use of the agent that it watches, which may be a subagent."""
+
+    journal: Journal
+    budget: Budget
+    meter: Meter
+    tools: Mapping[str, Tool]
+    key_prefix: str
+    answer: str
+
+    @property
+    def is_subagent(self) -> bool: ...
+
+    async def run_command(self, tool: Tool, command: str, grant: Grant) -> Observation:
+        """Runs a command that the user gave. It is shown and logged like a call, but is none of the model's."""
+
+    async def ask_aside(self, request: Request) -> Reply:
+        """A request that is no step: retried and watched like one, but neither shown nor recorded."""
 
 
 class Supervisor:
     """Override what you need. To speak to the model, record a Note; to end the turn, return a Stop."""
 
-    async def before_prompt(self, agent: Agent, message: UserMessage) -> Stop | None:
+    async def before_prompt(self, agent: AgentView, message: UserMessage) -> Stop | None:
         """The user's message is about to be recorded. A Stop keeps it from the model."""
         return None
 
-    async def before_step(self, agent: Agent) -> Stop | None:
+    async def before_step(self, agent: AgentView) -> Stop | None:
         return None
 
     def watch_stream(self, tail: str) -> None:
         """Sees the end of the streaming thought or text now and then, and may raise ModelError."""
 
-    async def on_overflow(self, agent: Agent) -> bool:
+    async def on_overflow(self, agent: AgentView) -> bool:
         """The server found the request too long. True once room has been made."""
         return False
 
-    async def before_call(self, agent: Agent, call: Call, intent: Intent) -> str:
+    async def before_call(self, agent: AgentView, call: Call, intent: Intent) -> str:
         """A reason to refuse the call, or ""."""
         return ""
 
-    async def after_call(self, agent: Agent, call: Call, intent: Intent, observation: Observation) -> Observation:
+    async def after_call(self, agent: AgentView, call: Call, intent: Intent, observation: Observation) -> Observation:
         """The call has run, and its observation may still be changed."""
         return observation
 
-    async def after_result(self, agent: Agent, call: Call, intent: Intent, observation: Observation) -> None:
+    async def after_result(self, agent: AgentView, call: Call, intent: Intent, observation: Observation) -> None:
         """One of the model's calls has run and is on record. Its checkpoint is closed, so another action may run."""
 
-    async def after_step(self, agent: Agent, reply: Reply) -> Stop | None:
+    async def after_step(self, agent: AgentView, reply: Reply) -> Stop | None:
         return None
 
-    async def before_end(self, agent: Agent) -> Stop | None:
+    async def before_end(self, agent: AgentView) -> Stop | None:
         """The model has answered. A Note recorded here keeps the turn going."""
         return None

@@ -16,8 +16,8 @@ from deeppilot.evaluation.tasks import Task
 from deeppilot.evaluation.variants import Variant
 from deeppilot.frontends.export import export
 from deeppilot.session.launch import Launch
-from deeppilot.session.live import Handle
-from deeppilot.session.wiring import assemble
+from deeppilot.session.live import LiveSession
+from deeppilot.session.wiring import open_session
 from deeppilot.settings.places import write_private
 
 
@@ -62,13 +62,13 @@ class Attempt:
         single = configuration.settings.tools == "none"
         self._set_aside_earlier()
         async with scratch.copy_of(task) as workspace:
-            handle = assemble(Launch(workspace.root, workspace, configuration), hidden=scratch.hidden)
+            session = open_session(Launch(workspace.root, workspace, configuration), hidden=scratch.hidden)
             if single:
                 prompt = f"{task.prompt}\n\n{single_answer.INSTRUCTIONS}"
-                end = await self._turn(handle, prompt, single_answer.attachments(workspace.root))
+                end = await self._turn(session, prompt, single_answer.attachments(workspace.root))
                 single_answer.write_files(end.answer, workspace.root)
             else:
-                end = await self._turn(handle, task.prompt)
+                end = await self._turn(session, task.prompt)
             passed = False
             if end.reason != "error":
                 judgement = await scratch.judge(task, workspace)
@@ -78,22 +78,22 @@ class Attempt:
         write_private(self.folder / "result.json", json.dumps(asdict(result), indent=2), durable=True)
         return result
 
-    async def _turn(self, handle: Handle, prompt: str, attachments: tuple[Attachment, ...] = ()) -> TurnEnded:
+    async def _turn(self, session: LiveSession, prompt: str, attachments: tuple[Attachment, ...] = ()) -> TurnEnded:
         try:
-            await handle.start(warm_up=False)
-            await handle.link.load()  # Before the clock starts, or the first attempts would look slower.
-            handle.send(prompt, attachments)
-            await handle.agent.idle()
+            await session.start(warm_up=False)
+            await session.load_client()  # Before the clock starts, or the first attempts would look slower.
+            session.send(prompt, attachments)
+            await session.idle()
         finally:
-            await handle.close()
-            self._keep_trajectory(handle)
-        return next(event for event in reversed(handle.journal.events) if isinstance(event, TurnEnded))
+            await session.close()
+            self._keep_trajectory(session)
+        return next(event for event in reversed(session.events) if isinstance(event, TurnEnded))
 
-    def _keep_trajectory(self, handle: Handle) -> None:
-        if handle.path.exists():
-            write_private(self.folder / "session.jsonl", handle.path.read_bytes())
+    def _keep_trajectory(self, session: LiveSession) -> None:
+        if session.path.exists():
+            write_private(self.folder / "session.jsonl", session.path.read_bytes())
             for name, format in (("trajectory.html", "html"), ("trajectory.json", "atif")):
-                write_private(self.folder / name, export(handle.journal.events, format, handle.settings.currency))
+                write_private(self.folder / name, export(session.events, format, session.settings.currency))
 
     def _set_aside_earlier(self) -> None:
         """An attempt that was interrupted, or met an error, keeps its trajectory too."""

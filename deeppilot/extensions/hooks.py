@@ -9,14 +9,12 @@ from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from deeppilot.core.agent import Agent
-from deeppilot.core.calls import run_command
 from deeppilot.core.conversation import digest
 from deeppilot.core.events import Note, UserMessage
 from deeppilot.core.gate import Grant
 from deeppilot.core.journal import Journal
 from deeppilot.core.ports import Action, CallContext
-from deeppilot.core.supervisor import Supervisor
+from deeppilot.core.supervisor import AgentView, Supervisor
 from deeppilot.core.values import Call, Intent, Json, Observation, Stop, ToolSpec
 from deeppilot.extensions.external import ExternalContext
 from deeppilot.settings.schema import Hook, HookEvent
@@ -37,7 +35,7 @@ class Hooks(Supervisor):
         self._start_notes: list[Note] | None = None
         self._objections = 0
 
-    async def before_prompt(self, agent: Agent, message: UserMessage) -> Stop | None:
+    async def before_prompt(self, agent: AgentView, message: UserMessage) -> Stop | None:
         if agent.is_subagent:
             return None
         self._objections = 0
@@ -57,7 +55,7 @@ class Hooks(Supervisor):
             _pass_on(agent, result)
         return None
 
-    async def before_call(self, agent: Agent, call: Call, intent: Intent) -> str:
+    async def before_call(self, agent: AgentView, call: Call, intent: Intent) -> str:
         # A guard that breaks or hangs must not let the call through, so any failure blocks.
         for hook in self._matching("before_tool", call.name):
             result = await self._run(agent, hook, _about_call(call, intent)).execute()
@@ -66,13 +64,13 @@ class Hooks(Supervisor):
             _pass_on(agent, result)
         return ""
 
-    async def after_result(self, agent: Agent, call: Call, intent: Intent, observation: Observation) -> None:
+    async def after_result(self, agent: AgentView, call: Call, intent: Intent, observation: Observation) -> None:
         # An action of its own, since an edit's checkpoint covers one file, and a read has none.
         for hook in self._matching("after_tool", call.name):
             payload = _about_call(call, intent) | {"status": observation.status, "observation": observation.text}
             _pass_on(agent, await self._as_action(agent, hook, payload))
 
-    async def before_end(self, agent: Agent) -> Stop | None:
+    async def before_end(self, agent: AgentView) -> Stop | None:
         if agent.is_subagent or agent.journal.conversation.owes_reply:
             return None
         for hook in self._matching("turn_end"):
@@ -92,12 +90,12 @@ class Hooks(Supervisor):
             if hook.event == event and (not (tool and hook.tools) or any(fnmatchcase(tool, p) for p in hook.tools))
         ]
 
-    def _run(self, agent: Agent, hook: Hook, payload: Json) -> _Run:
+    def _run(self, agent: AgentView, hook: Hook, payload: Json) -> _Run:
         return _Run(hook, {"event": hook.event} | self._about | payload, self._external, agent.journal)
 
-    async def _as_action(self, agent: Agent, hook: Hook, payload: Json) -> Observation:
+    async def _as_action(self, agent: AgentView, hook: Hook, payload: Json) -> Observation:
         grant = Grant(f"the settings, as a {hook.event} hook")
-        return await run_command(agent, self._run(agent, hook, payload), hook.command, grant)
+        return await agent.run_command(self._run(agent, hook, payload), hook.command, grant)
 
 
 @dataclass(frozen=True)
@@ -151,7 +149,7 @@ async def _fingerprints(paths: Iterable[str]) -> dict[str, str]:
     return await asyncio.to_thread(lambda: {path: fingerprint(path) for path in paths})
 
 
-def _pass_on(agent: Agent, result: Observation) -> None:
+def _pass_on(agent: AgentView, result: Observation) -> None:
     if result.text:
         agent.journal.record(Note(f"From a hook:\n{result.text}"))
 

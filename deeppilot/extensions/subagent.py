@@ -11,7 +11,7 @@ from deeppilot.core.events import InboxChanged, Nested, UserMessage
 from deeppilot.core.journal import Journal, Log
 from deeppilot.core.plurals import count
 from deeppilot.core.ports import Action, CallContext, ModelError, ToolError
-from deeppilot.core.supervisor import Supervisor
+from deeppilot.core.supervisor import AgentView, Supervisor
 from deeppilot.core.values import Intent, Observation, Stop
 from deeppilot.tools.base import Arguments, TypedTool
 
@@ -41,10 +41,10 @@ class _SharedSteps(Supervisor):
     """The meter counts a step once it is answered, so siblings that ask at once could overdraw the budget."""
 
     def __init__(self) -> None:
-        self.asking: dict[Agent, int] = {}
+        self.asking: dict[AgentView, int] = {}
         """The step that each subagent asked for last."""
 
-    async def before_step(self, agent: Agent) -> Stop | None:
+    async def before_step(self, agent: AgentView) -> Stop | None:
         unanswered = sum(child.journal.step < step for child, step in self.asking.items())
         if (limit := agent.budget.steps) is not None and agent.meter.tally.steps + unanswered >= limit:
             return Stop("max_steps", f"The turn's budget of {count(limit, 'step')} is spent.")

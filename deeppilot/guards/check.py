@@ -2,38 +2,39 @@
 
 from __future__ import annotations
 
-from deeppilot.core.agent import Agent
-from deeppilot.core.calls import run_command
+from collections.abc import Callable
+
 from deeppilot.core.events import CallFinished, Event, Nested, Note, TurnEnded
 from deeppilot.core.gate import Grant
 from deeppilot.core.phrases import Phrase
 from deeppilot.core.ports import Tool
-from deeppilot.core.supervisor import Supervisor
+from deeppilot.core.supervisor import AgentView, Supervisor
 from deeppilot.core.values import Stop
+from deeppilot.settings.schema import Settings
 
 
 class Check(Supervisor):
-    def __init__(self, command: str, attempts: int, bash: Tool) -> None:
+    def __init__(self, settings: Callable[[], Settings], bash: Tool) -> None:
+        self._settings = settings
         self._bash = bash
-        self.command = command
-        self._attempts = attempts
         self._turn = 0
         self._failures = 0
 
-    async def before_end(self, agent: Agent) -> Stop | None:
-        if not (self.command and _changed_files(agent.journal.events)):
+    async def before_end(self, agent: AgentView) -> Stop | None:
+        command = self._settings().check
+        if not (command and _changed_files(agent.journal.events)):
             return None
         if self._turn != agent.journal.turn:
             self._turn, self._failures = agent.journal.turn, 0
-        observation = await run_command(agent, self._bash, self.command, Grant(Phrase("approved.check")))
+        observation = await agent.run_command(self._bash, command, Grant(Phrase("approved.check")))
         if observation.status == "ok":
             return None
         self._failures += 1
         agent.journal.record(
-            Note(f"The work is not done: the user's check `{self.command}` fails. Mend the cause.\n{observation.text}")
+            Note(f"The work is not done: the user's check `{command}` fails. Mend the cause.\n{observation.text}")
         )
-        if self._failures >= self._attempts:
-            return Stop("check_failed", f"`{self.command}` still fails after {self._failures} tries.")
+        if self._failures >= self._settings().check_attempts:
+            return Stop("check_failed", f"`{command}` still fails after {self._failures} tries.")
         return None
 
 

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from deeppilot.core.agent import Agent
 from deeppilot.core.events import Note, Notice, Reply, UserMessage
-from deeppilot.core.supervisor import Supervisor
+from deeppilot.core.supervisor import AgentView, Supervisor
 from deeppilot.core.values import Stop
 
 _MOST_CUTS = 5
@@ -22,7 +21,7 @@ class BudgetWarning(Supervisor):
     def __init__(self) -> None:
         self._told: set[tuple[int, str]] = set()
 
-    async def before_step(self, agent: Agent) -> None:
+    async def before_step(self, agent: AgentView) -> None:
         journal, budget = agent.journal, agent.budget
         for reason, left in agent.meter.nearly_spent().items():
             if (journal.turn, reason) not in self._told:
@@ -39,10 +38,10 @@ class CutReplies(Supervisor):
     def __init__(self) -> None:
         self._in_a_row = 0
 
-    async def before_prompt(self, agent: Agent, message: UserMessage) -> None:
+    async def before_prompt(self, agent: AgentView, message: UserMessage) -> None:
         self._in_a_row = 0
 
-    async def after_step(self, agent: Agent, reply: Reply) -> Stop | None:
+    async def after_step(self, agent: AgentView, reply: Reply) -> Stop | None:
         self._in_a_row = self._in_a_row + 1 if reply.finish == "cut" else 0
         if self._in_a_row > _MOST_CUTS:
             return Stop("stuck", f"{self._in_a_row} replies in a row ended before they were whole.")

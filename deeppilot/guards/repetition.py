@@ -6,10 +6,9 @@ import json
 import re
 from pathlib import Path
 
-from deeppilot.core.agent import Agent
 from deeppilot.core.events import CallFinished, Note, Reply, TurnStarted, UserMessage
 from deeppilot.core.ports import ModelError
-from deeppilot.core.supervisor import Supervisor
+from deeppilot.core.supervisor import AgentView, Supervisor
 from deeppilot.core.values import Call, Stop
 
 _LOOP_LENGTH = 2000
@@ -48,7 +47,7 @@ class RepetitionGuard(Supervisor):
         if loops(tail):
             raise ModelError("The model kept repeating itself, so the reply was cut and dropped.", "passing")
 
-    async def after_step(self, agent: Agent, reply: Reply) -> Stop | None:
+    async def after_step(self, agent: AgentView, reply: Reply) -> Stop | None:
         steps = self._latest_steps(agent) if reply.calls else []
         for period in range(1, _LONGEST_CYCLE + 1):
             run = period + next(
@@ -61,7 +60,7 @@ class RepetitionGuard(Supervisor):
                 break
         return None
 
-    def _latest_steps(self, agent: Agent) -> list[list[tuple[str, str]]]:
+    def _latest_steps(self, agent: AgentView) -> list[list[tuple[str, str]]]:
         """What each step since the user last spoke did and saw, newest first."""
         steps: list[list[tuple[str, str]]] = []
         results: dict[str, str] = {}

@@ -34,10 +34,14 @@ _WHY_ASK = {
 
 class Permissions:
     def __init__(
-        self, workspace: Workspace, settings: Settings, journal: Journal, sandbox_problem: Callable[[], Awaitable[str]]
+        self,
+        workspace: Workspace,
+        current: Callable[[], Settings],
+        journal: Journal,
+        sandbox_problem: Callable[[], Awaitable[str]],
     ) -> None:
         """SettingsError if a rule in the settings is malformed."""
-        self.mode: Mode = settings.mode
+        self._current, settings = current, current()
         self._workspace = workspace
         self._journal = journal
         self._sandbox_problem = sandbox_problem
@@ -50,6 +54,10 @@ class Permissions:
         for event in journal.events:
             if isinstance(event, RuleChanged):
                 self._apply(event)
+
+    @property
+    def mode(self) -> Mode:
+        return self._current().mode
 
     def rules(self) -> list[Rule]:
         """The strongest first."""

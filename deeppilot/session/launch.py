@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +23,8 @@ class Launch:
     configuration: Configuration
     log: LogFile | None = None
     """The locked log of a session to resume; None for a new one."""
+    carried: dict[str, Any] = field(default_factory=dict)
+    """Settings that go on from the session that the user has just left."""
 
     @staticmethod
     def at(cwd: Path, options: dict[str, Any], trusted: bool = False) -> Launch:
@@ -49,7 +51,7 @@ class Launch:
     def of(self, path: Path | None) -> Launch:
         log = LogFile(path) if path else None
         if log:
-            log.lock("Add --fork to go on in a copy of it.")
+            log.lock(offer_fork=True)
         return replace(self, log=log)
 
     def open(self) -> Journal:

@@ -1,160 +1,266 @@
-"""An open session, as front ends hold it: its events to watch, and the things that a user can do to it."""
+"""An open session, and all that a front end can do with it. Several can be open in one process."""
 
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Coroutine
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from deeppilot.context.compaction import LATEST_STEP, NO_STEP, Compactor
-from deeppilot.core.calls import run_command
-from deeppilot.core.events import ModeChanged, Note, Notice, SessionStarted, Titled, UserMessage
+from deeppilot.context.compaction import LATEST_STEP, NO_STEP
+from deeppilot.core.events import Note, Notice, SessionStarted, Titled, UserMessage
 from deeppilot.core.gate import Grant
 from deeppilot.core.phrases import Phrase
-from deeppilot.core.ports import Tool, ToolError
-from deeppilot.core.values import Attachment, Mode
+from deeppilot.core.ports import Person
+from deeppilot.core.values import Attachment, Effort, Stop, Todo
+from deeppilot.extensions.library import Document
+from deeppilot.permissions.rules import Rule
+from deeppilot.session.launch import Launch
+from deeppilot.session.log import SessionError
+from deeppilot.session.logged import LoggedSession
+from deeppilot.session.parts import Parts
 from deeppilot.session.recovery import recover
-from deeppilot.session.saved import set_title
-from deeppilot.workspace.files.mentions import Mention, mentions
-from deeppilot.workspace.files.reading import attach
-from deeppilot.workspace.paths import is_secret
-
-if TYPE_CHECKING:
-    from deeppilot.core.agent import Agent
-    from deeppilot.core.journal import Journal
-    from deeppilot.extensions.library import Library
-    from deeppilot.extensions.mcp import McpServers
-    from deeppilot.guards.check import Check
-    from deeppilot.model.connection import ModelConnection
-    from deeppilot.permissions.policy import Permissions
-    from deeppilot.session.launch import Launch
-    from deeppilot.settings.schema import Settings
-    from deeppilot.workspace.checkpoints import Store
-    from deeppilot.workspace.process.shell import Shell
-
-_MOST_MENTIONS = 50
+from deeppilot.settings.live import CHANGEABLE, MODEL, SERVER
+from deeppilot.settings.schema import Settings, SettingsError
+from deeppilot.workspace.process.shell import JobInfo
 
 
-@dataclass(eq=False)
-class Handle:
-    path: Path
-    launch: Launch
-    agent: Agent
-    link: ModelConnection
-    policy: Permissions
-    shell: Shell
-    bash: Tool
-    store: Store
-    compactor: Compactor
-    check: Check
-    library: Library
-    mcp: McpServers
-    _background: list[asyncio.Task[object]] = field(default_factory=list)
+@dataclass(frozen=True)
+class ModelInfo:
+    name: str
+    """Empty until a server that chooses for itself has been asked."""
+    host: str
+    effort: Effort
+    window: int
+    """In tokens; 0 while it is unknown."""
+    compacts_at: int
+    lacks_key: bool
 
-    @property
-    def id(self) -> str:
-        return self.path.stem
 
-    @property
-    def journal(self) -> Journal:
-        return self.agent.journal
+class LiveSession(LoggedSession):
+    """Adds the agent to a session's past. `wiring.open_session` makes one."""
 
-    @property
-    def settings(self) -> Settings:
-        return self.link.settings
+    def __init__(self, path: Path, launch: Launch, parts: Parts) -> None:
+        super().__init__(path, launch.workspace, parts.agent.journal, parts.store)
+        self.cwd = launch.cwd
+        self.resumed_events = self._journal.loaded
+        """How many of `events` were in the log when it was opened."""
+        self._launch = launch
+        self._parts = parts
+        self._agent = parts.agent
+        self._background: list[asyncio.Task[None]] = []
+
+    # Opening and closing.
 
     async def start(self, warm_up: bool) -> None:
         """Mends what a crash left. With `warm_up`, it also does the slow preparations while the user types."""
-        journal = self.journal
-        header = journal.events[0]
+        header = self.events[0]
         if isinstance(header, SessionStarted) and header.forked_from:
-            await asyncio.to_thread(self.store.adopt, journal.events)
-        await recover(journal, self.store)
-        for problem in filter(None, (self.launch.configuration.warning, *self.library.problems)):
-            journal.record(Notice(problem, "warning"))
-        self.mcp.start()
+            await asyncio.to_thread(self._store.adopt, self._journal.events)
+        await recover(self._journal, self._store)
+        for problem in filter(None, (self._launch.configuration.warning, *self._parts.library.problems)):
+            self._journal.record(Notice(problem, "warning"))
+        self._parts.mcp.start()
         if warm_up:
-            self._in_background(self.link.load())
-            self._in_background(self.store.warm_up())
+            self._background += map(asyncio.create_task, (self.load_client(), self._store.warm_up()))
 
-    def send(self, text: str, attachments: tuple[Attachment, ...] = ()) -> None:
-        """Starts a turn, or steers the one that runs."""
-        if not any(isinstance(event, Titled) for event in self.journal.events):
-            self.rename(text)
-        self.agent.send(UserMessage(text, attachments))
-
-    async def compose(self, typed: str) -> tuple[str, tuple[Attachment, ...]]:
-        """The text to send, with a custom command expanded, and the files it names. ToolError if one is refused."""
-        workspace, text = self.launch.workspace, self.library.prompt_for(typed)
-        folders, command = (workspace.root, self.launch.cwd), self.library.command_in(typed)
-        # A repository's command is a stranger's words, so only the user's own may reach outside the workspace.
-        vouched = {mention.path for mention in mentions(typed, folders)} if command and not command.own else None
-        found: dict[Mention, Attachment] = {}
-        for mention in mentions(text, folders):
-            path = mention.path
-            if len(found) >= _MOST_MENTIONS:
-                raise ToolError(f"A message takes up to {_MOST_MENTIONS} attachments.")
-            if is_secret(path) or self.policy.hides(path):
-                raise ToolError(f"{workspace.display(path)} is secret or forbidden by a rule. Drop the @ to name it.")
-            if vouched is not None and path not in vouched and not workspace.contains(path):
-                raise ToolError(f"That command attaches {path}, outside the workspace. Add @{path} to allow it.")
-            try:
-                found[mention] = attachment = attach(workspace, *mention)
-            except ToolError as error:
-                raise ToolError(f"{workspace.display(path)} cannot be attached. {error}") from None
-            if attachment.image and not await self.link.learn_images():
-                raise ToolError(f"{self.link.server.model} does not take images, so {attachment.name} was not sent.")
-        return text, tuple(found.values())
-
-    def run_for_user(self, command: str) -> None:
-        """`!command`. It is the user's own work, so it takes no checkpoint and undo leaves it alone."""
-
-        async def run() -> None:
-            grant = Grant("the user, who typed it", checkpointed=False)
-            observation = await run_command(self.agent, self.bash, command, grant)
-            self.journal.record(Note(f"The user ran `{command}`:\n{observation.text}"))
-
-        self.agent.start("running", run)
-
-    def compact(self, focus: str) -> None:
-        async def run() -> None:
-            await self.link.connect()
-            # The latest step stays whole, unless it is all that there is.
-            for keep in (LATEST_STEP,) if self.journal.conversation.owes_reply else (LATEST_STEP, NO_STEP):
-                if await self.compactor.compact(self.agent, focus, keep=keep, summarise=True):
-                    return
-            self.journal.record(Notice(Phrase("session.nothing_to_compact")))
-
-        self.agent.start("compacting", run)
-
-    def set_mode(self, mode: Mode) -> None:
-        self.journal.record(ModeChanged(mode))
-
-    def rename(self, title: str) -> None:
-        set_title(self.journal, self.path, title)
-
-    def switch(self, **changes: Any) -> None:
-        """Changes model settings from the next step on. SettingsError when they name no usable server."""
-        self.link.switch(replace(self.settings, **changes))
-        self.journal.secrets |= self.link.keys.known()
-
-    def store_key(self, key: str) -> None:
-        self.link.keys.store(self.link.server.base_url, key)
-        self.switch()
+    async def load_client(self) -> None:
+        """The slow import that the first request would else wait for."""
+        await self._parts.connection.load()
 
     async def close(self) -> None:
+        parts = self._parts
         try:
-            self.agent.cancel()
-            await self.agent.idle()
+            self.interrupt()
+            await self.idle()
             for task in self._background:
                 task.cancel()
-            await asyncio.gather(self.shell.close(), self.mcp.close(), self.link.close(), return_exceptions=True)
+            await asyncio.gather(
+                parts.shell.close(), parts.mcp.close(), parts.connection.close(), return_exceptions=True
+            )
         finally:
-            self.journal.log.close()
+            await super().close()
             if not self.path.exists():
                 self.path.with_suffix(".title").unlink(missing_ok=True)
 
-    def _in_background(self, work: Coroutine[Any, Any, object]) -> None:
-        self._background.append(asyncio.create_task(work))
+    def launch_like_this(self, log: Path | None = None) -> Launch:
+        """For a new session or a fork, with the settings that are in force here."""
+        return replace(self._launch, carried=self._parts.settings.changeable()).of(log)
+
+    def launch_other(self, log: Path) -> Launch:
+        """For another session, which gets its own model and mode back."""
+        configuration, mode = self._launch.configuration, self.settings.mode
+        if mode != configuration.settings.mode:
+            # A mode given as an option holds only until the user has left it.
+            settings = configuration.settings if mode == "yolo" else replace(configuration.settings, mode=mode)
+            configuration = replace(configuration, settings=settings, options=configuration.options - {"mode"})
+        return replace(self._launch, configuration=configuration, carried={"theme": self.settings.theme}).of(log)
+
+    # Turns.
+
+    @property
+    def busy(self) -> bool:
+        return self._agent.busy
+
+    @property
+    def stopping(self) -> bool:
+        return self._agent.stopping
+
+    @property
+    def todos(self) -> tuple[Todo, ...]:
+        return self._journal.conversation.todos
+
+    @property
+    def custom_commands(self) -> Mapping[str, Document]:
+        return self._parts.library.commands
+
+    def answer_with(self, person: Person | None) -> None:
+        """Who is asked for approvals and answers. With nobody, the answer is no."""
+        self._agent.gate.person = person
+
+    async def compose(self, typed: str) -> tuple[str, tuple[Attachment, ...]]:
+        """The text to send, with a custom command expanded, and the files it names. ToolError if one is refused."""
+        return await self._parts.composer.compose(typed)
+
+    def send(self, text: str, attachments: tuple[Attachment, ...] = ()) -> None:
+        """Starts a turn, or steers the one that runs."""
+        if not any(isinstance(event, Titled) for event in self.events):
+            self.rename(text)
+        self._agent.send(UserMessage(text, attachments))
+
+    def take_back(self) -> list[UserMessage]:
+        """The messages that were sent to steer, and that the model has not seen yet."""
+        return self._agent.take_back() if self._agent.inbox else []
+
+    def interrupt(self, error: str = "") -> None:
+        """With `error`, the turn ends as failed, for that reason."""
+        self._agent.cancel(Stop("error", error) if error else Stop("interrupted"))
+
+    async def idle(self) -> None:
+        await self._agent.idle()
+
+    def run_command(self, command: str) -> None:
+        """`!command`. It is the user's own work, so it takes no checkpoint and undo leaves it alone."""
+        self._require_idle()
+        self._agent.start(Phrase("session.running"), lambda: self._run_command(command))
+
+    def compact(self, focus: str) -> None:
+        self._require_idle()
+        self._agent.start(Phrase("session.compacting"), lambda: self._compact(focus))
+
+    @property
+    def context_tokens(self) -> int:
+        """The size of the next request."""
+        return self._journal.conversation.tokens
+
+    def context_parts(self) -> dict[str, int]:
+        """Estimated tokens of the system text, the tools, and each kind of message. Empty before the first step."""
+        return self._journal.conversation.estimate_by_kind()
+
+    # Settings and the model.
+
+    @property
+    def settings(self) -> Settings:
+        return self._parts.settings.current
+
+    @property
+    def model(self) -> ModelInfo:
+        connection = self._parts.connection
+        server = connection.server
+        return ModelInfo(
+            name=server.model,
+            host=server.host,
+            effort=server.effort,
+            window=connection.window,
+            compacts_at=self._parts.compactor.threshold,
+            lacks_key=server.lacks_key,
+        )
+
+    def configure(self, **changes: Any) -> None:
+        """Changes settings from the next step on, and logs that. SettingsError, and no change, if one is unusable."""
+        for name in changes:
+            if name not in CHANGEABLE:
+                raise SettingsError(Phrase("session.not_changeable", name=name))
+        if any(name in MODEL for name in changes):
+            self._reconnect(replace(self.settings, **changes))
+        self._parts.settings.change(changes)
+
+    def use_server(self, **chosen: str) -> None:
+        """Like `configure`, and nothing of the present server's address, profile or model stays."""
+        self.configure(**dict.fromkeys(SERVER, "") | chosen)
+
+    async def use_local_model(self, model: str) -> bool:
+        """Starts it as the agent's own task, so that a download shows and can be interrupted. Whether it runs."""
+        self._require_idle()
+        before = {name: getattr(self.settings, name) for name in SERVER}
+        self.use_server(local=model)
+        self._agent.start(Phrase("session.starting_model"), lambda: self._connect_or_go_back(before))
+        await self.idle()
+        return self.settings.local == model
+
+    def store_key(self, key: str) -> None:
+        connection = self._parts.connection
+        connection.keys.store(connection.server.base_url, key)
+        self._reconnect(self.settings)
+
+    def model_choices(self) -> tuple[list[str], list[str]]:
+        """The models that this server is known to have, and the profiles."""
+        return self._parts.connection.alternatives()
+
+    async def find_local_servers(self) -> dict[str, str]:
+        """The first model of each local server that answers, by profile."""
+        return await self._parts.connection.find_local_servers()
+
+    async def takes_images(self) -> bool:
+        return await self._parts.connection.learn_images()
+
+    # Rules, jobs and MCP servers.
+
+    def rules(self) -> Sequence[Rule]:
+        return self._parts.policy.rules()
+
+    def forget_rule(self, text: str) -> None:
+        """ValueError unless it is a rule of this session or of this project."""
+        self._parts.policy.forget(text)
+
+    def jobs(self) -> Sequence[JobInfo]:
+        return self._parts.shell.jobs()
+
+    async def kill_job(self, job_id: str) -> None:
+        await self._parts.shell.kill(job_id)
+
+    def mcp_report(self) -> str:
+        return self._parts.mcp.report()
+
+    def switch_mcp_tool(self, tool: str, on: bool) -> None:
+        """ValueError if there is no such tool."""
+        self._parts.mcp.switch(tool, on)
+
+    def _require_idle(self) -> None:
+        if self.busy:
+            raise SessionError(Phrase("session.busy"))
+
+    def _reconnect(self, settings: Settings) -> None:
+        self._parts.connection.switch(settings)
+        self._journal.secrets |= self._parts.connection.keys.known()
+
+    async def _connect_or_go_back(self, before: dict[str, str]) -> None:
+        try:
+            await self._parts.connection.connect()
+        except BaseException:
+            self.configure(**before)
+            raise
+
+    async def _run_command(self, command: str) -> None:
+        grant = Grant(Phrase("session.by_user_who_typed"), checkpointed=False)
+        observation = await self._agent.run_command(self._parts.bash, command, grant)
+        self._journal.record(Note(f"The user ran `{command}`:\n{observation.text}"))
+
+    async def _compact(self, focus: str) -> None:
+        await self._parts.connection.connect()
+        # The latest step stays whole, unless it is all that there is.
+        for keep in (LATEST_STEP,) if self._journal.conversation.owes_reply else (LATEST_STEP, NO_STEP):
+            if await self._parts.compactor.compact(self._agent, focus, keep=keep, summarise=True):
+                return
+        self._journal.record(Notice(Phrase("session.nothing_to_compact")))

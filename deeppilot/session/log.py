@@ -7,12 +7,13 @@ import os
 import re
 import time
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from deeppilot.core import codec
 from deeppilot.core.events import FORMAT, Event, Notice, SessionStarted
 from deeppilot.core.journal import Journal, LogError
+from deeppilot.core.phrases import Phrase
 from deeppilot.settings.places import sync_folder, write_private
 from deeppilot.workspace.locks import FileLock
 
@@ -39,14 +40,15 @@ class LogFile:
         self._unwritten = bytearray()
         self._name_on_disk = False
 
-    def lock(self, advice: str = "Do this there, or close it first.") -> None:
+    def lock(self, offer_fork: bool = False) -> None:
         """The kernel holds the lock, so it dies with us. It is on a file of its own, as mending replaces the log."""
         try:
             self._lock.acquire()
         except BlockingIOError:
-            raise SessionBusyError(f"Session {self.path.stem} is open in another DeepPilot. {advice}") from None
+            code = "session.open_elsewhere_fork" if offer_fork else "session.open_elsewhere"
+            raise SessionBusyError(Phrase(code, id=self.path.stem)) from None
         except OSError as error:
-            raise SessionError(f"Session {self.path.stem} cannot be opened: {error}") from error
+            raise SessionError(Phrase("session.cannot_open", id=self.path.stem, cause=error)) from error
 
     def append(self, line: str) -> None:
         self._unwritten += line.encode() + b"\n"
@@ -67,10 +69,7 @@ class LogFile:
                     sync_folder(self.path.parent)
                     self._name_on_disk = True
         except OSError as error:
-            raise LogError(
-                f"The session cannot be saved to {self.path}: {error.strerror}. "
-                "Nothing runs until it can; mend that and send a message to go on."
-            ) from error
+            raise LogError(Phrase("session.cannot_save", path=self.path, cause=error.strerror)) from error
 
     def close(self) -> None:
         if self._descriptor is not None:
@@ -99,13 +98,10 @@ def read_log(path: Path) -> bytes:
     try:
         data = path.read_bytes()
     except OSError as error:
-        raise SessionError(f"{path} cannot be read: {error.strerror}.") from error
+        raise SessionError(Phrase("session.cannot_read", path=path, cause=error.strerror)) from error
     with suppress(ValueError, AttributeError, RecursionError):
         if (version := json.loads(data.lstrip().partition(b"\n")[0]).get("format", FORMAT)) not in range(FORMAT + 1):
-            raise SessionError(
-                f"{path} has session format {version}, and this DeepPilot reads up to format {FORMAT}. "
-                "Upgrade DeepPilot to open it."
-            )
+            raise SessionError(Phrase("session.newer_format", path=path, format=version, known=FORMAT))
     return data
 
 
@@ -126,7 +122,7 @@ def open_journal(path: Path, log: LogFile | None = None) -> Journal:
     except BaseException as error:
         log.close()
         if isinstance(error, OSError | LogError):
-            raise SessionError(f"Session {path.stem} cannot be opened: {error}") from error
+            raise SessionError(Phrase("session.cannot_open", id=path.stem, cause=error)) from error
         raise
     journal = Journal(log, contents.events)
     # A gap in the numbers is what tells recovery that a record was lost.
@@ -156,7 +152,8 @@ def _parse(data: bytes) -> _Contents:
             contents.torn = len(line)
         else:
             contents.ends_in_damage = not whole or len(contents.events) == kept
-            contents.damaged += [number] * contents.ends_in_damage
+            if contents.ends_in_damage:
+                contents.damaged.append(number)
     return contents
 
 
@@ -171,25 +168,38 @@ def _salvage(line: bytes) -> list[tuple[Event, bytes]]:
 
 
 def _mend(path: Path, data: bytes, contents: _Contents) -> list[str]:
-    """Leaves a log that starts with its header and ends with a line end. Returns what to tell the user."""
-    warnings = []
+    """Leaves a log that starts with a current header and ends with a line end. Returns what to tell the user."""
+    warnings: list[str] = []
     if contents.torn:
-        warnings.append("The log's last record was cut short, and has been dropped. Every whole record is kept.")
-    if damaged := contents.damaged:
+        warnings.append(Phrase("session.log_cut_short"))
+    if contents.damaged:
         aside = path.with_suffix(f".damaged-{time.time_ns()}")
         write_private(aside, data, durable=True)
-        numbers = ", ".join(map(str, damaged[:_MOST_NAMED])) + (" and more" if len(damaged) > _MOST_NAMED else "")
-        warnings.append(f"The log was damaged at line {numbers}. What is sound is kept; the original is at {aside}.")
-    first = contents.events[0] if contents.events else None
-    if lacks_header := not isinstance(first, SessionStarted):
-        header = SessionStarted(path.stem, "", seq=min(first.seq - 1, 1) if first else 1, at=round(time.time(), 3))
-        contents.events.insert(0, header)
-        contents.lines.insert(0, codec.encode(header).encode())
-    if damaged or lacks_header:
+        code = "session.log_much_damaged" if len(contents.damaged) > _MOST_NAMED else "session.log_damaged"
+        warnings.append(Phrase(code, lines=contents.damaged[:_MOST_NAMED], copy=aside))
+    header_changed = _renew_header(path.stem, contents)
+    if contents.damaged or header_changed:
+        written = path.stat()
         write_private(path, b"\n".join([*contents.lines, b""]), durable=True)
+        os.utime(path, ns=(written.st_atime_ns, written.st_mtime_ns))  # `-c` goes by this time.
     elif contents.torn:
         os.truncate(path, len(data) - contents.torn)
     elif not data.endswith(b"\n"):
         with path.open("ab") as file:
             file.write(b"\n")
     return warnings
+
+
+def _renew_header(session_id: str, contents: _Contents) -> bool:
+    """Adds a missing header, or raises an older format's number, before records of this format are appended."""
+    first = contents.events[0] if contents.events else None
+    if isinstance(first, SessionStarted):
+        if first.format == FORMAT:
+            return False
+        header = replace(first, format=FORMAT)
+        del contents.events[0], contents.lines[0]
+    else:
+        header = SessionStarted(session_id, "", seq=min(first.seq - 1, 1) if first else 1, at=round(time.time(), 3))
+    contents.events.insert(0, header)
+    contents.lines.insert(0, codec.encode(header).encode())
+    return True

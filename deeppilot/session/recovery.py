@@ -11,6 +11,7 @@ from deeppilot.core.budget import Tally
 from deeppilot.core.calls import NEVER_RAN
 from deeppilot.core.events import CallFinished, CallStarted, Event, Nested, Reply, TurnEnded, TurnStarted
 from deeppilot.core.journal import Journal
+from deeppilot.core.phrases import Phrase
 from deeppilot.core.ports import Checkpoints
 from deeppilot.core.trajectory import ActionRecord, actions
 from deeppilot.core.values import Observation, Stop
@@ -20,7 +21,7 @@ _MAY_HAVE_RUN = Observation(
     "DeepPilot was stopped during this call, so it may have run, wholly or in part. Check before you repeat it.",
     "may_have_run",
 )
-_STOPPED = "DeepPilot was stopped during this turn."
+_STOPPED = Phrase("session.stopped_during_turn")
 _PATIENCE_SECONDS = 0.5
 
 

@@ -26,7 +26,7 @@ async def main(base, count):
         (folder := root / f"d{number // 100}").mkdir(parents=True, exist_ok=True)
         (folder / f"f{number}.py").touch()
     subprocess.run("git init -q && git add .", shell=True, cwd=root, check=True)
-    policy = Permissions(Workspace(root, Home(base / "home", base / "home")), Settings(), Journal(None), no_problem)
+    policy = Permissions(Workspace(root, Home(base / "home", base / "home")), Settings, Journal(None), no_problem)
     commands = {name: name for name in ("cd d0 && cat f0.py | head", "git status", "git diff", "grep -r x .", "rg x")}
     commands["a 900 kB here-document"] = "cat > f <<'EOF'\n" + "some text\n" * 90_000 + "EOF"
     intents = {"read": Intent("read", "read", "", (str(root / "d0/f0.py"),))}

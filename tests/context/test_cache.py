@@ -7,7 +7,7 @@ from datetime import date
 import pytest
 
 from deeppilot import Session, events
-from deeppilot.session import wiring
+from deeppilot.session import facts
 from tests.support.events import notices
 from tests.support.standin import Say, call
 
@@ -27,7 +27,7 @@ async def test_a_new_file_day_mode_approach_and_instructions_only_append(turn, s
 
     (root / "new.py").touch()
     (root / "AGENTS.md").write_text("Use spaces.")
-    monkeypatch.setattr(wiring, "date", Later)
+    monkeypatch.setattr(facts, "date", Later)
     assert not notices(await turn("two", resume=True, mode="edits", approach="think", effort="high"))
     news = str(standin.last[5:-1])
     assert all(fact in news for fact in ("Use spaces.", "2099-01-02", "Mode edits", "one change a step"))
@@ -65,7 +65,7 @@ async def test_a_switch_misses_once_and_says_so(standin, root, change):
     standin.expected_breaks = 1
     async with Session(root) as session:
         await session.run("one")
-        session._handle.switch(**change)
+        session._live.configure(**change)
         await session.run("two")
         await session.run("three")
         assert f"A change of {next(iter(change))}: the next request misses" in notices(session.events)
@@ -77,14 +77,14 @@ async def test_an_old_note_does_not_have_the_last_word_after_a_switch(standin, r
     standin.expected_breaks = 1
     async with Session(root) as session:
         await session.run("one")
-        session._handle.set_mode("plan")
+        session._live.configure(mode="plan")
 
         def change(event):
             if isinstance(event, events.CallFinished):
-                session._handle.set_mode("edits")
-                session._handle.switch(effort="low")
+                session._live.configure(mode="edits")
+                session._live.configure(effort="low")
 
-        session._handle.journal.listeners.append(change)
+        session._live.subscribe(change)
         await session.run("two")
     assert "Mode edits" in standin.last[-1]["content"]
 

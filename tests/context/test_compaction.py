@@ -153,9 +153,9 @@ async def test_compacting_on_request_takes_a_focus_and_keeps_the_latest_step(sta
     async with Session(root) as session:
 
         async def compact():
-            await session._handle.agent.idle()
-            session._handle.compact("the parser")
-            await session._handle.agent.idle()
+            await session._live.idle()
+            session._live.compact("the parser")
+            await session._live.idle()
 
         await compact()
         await session.run(FIRST)

@@ -104,7 +104,7 @@ async def test_input_during_a_turn_steers_the_next_step(standin, root):
     async with Session(root) as session:
         async for event in session.turn("one"):
             if isinstance(event, events.TextDelta) and not hold.is_set():
-                session._handle.send("and two")
+                session._live.send("and two")
                 hold.set()
     assert (event.turn, event.answer) == (1, "Second.")
     assert standin.last[-1] == {"role": "user", "content": "and two"}

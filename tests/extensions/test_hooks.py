@@ -148,6 +148,6 @@ async def test_what_a_start_hook_said_outlives_a_rewind(root, standin):
     standin.expected_breaks = None
     async with Session(root, hooks=[hook("session_start", "echo on-call: nobody")]) as session:
         await session.run("first")
-        session._handle.journal.record(events.Rewound(1))
+        session._live._journal.record(events.Rewound(1))
         await session.run("second")
     assert str(standin.last).count("on-call: nobody") == 1 and "first" not in str(standin.last[1:])

@@ -7,7 +7,7 @@ import pytest
 
 from deeppilot import Session, events
 from deeppilot.session.launch import Launch
-from deeppilot.session.wiring import assemble
+from deeppilot.session.wiring import open_session
 from tests.support.docs import pasted
 from tests.support.events import end, notices, of, results
 from tests.support.mcp_server import PNG, settings
@@ -186,17 +186,17 @@ async def test_a_server_that_is_down_at_resume_keeps_its_tools_and_the_cache(use
 async def test_a_tool_is_switched_off_and_on_again_in_its_old_place(root, standin):
     standin.script("one", call("mcp__s__echo"), "two", "three")
     standin.expected_breaks = 1  # The third set of tools is the first again.
-    handle = assemble(Launch.at(root, {"mcp_servers": {"s": settings()}, "mode": "yolo"}))
-    await handle.start(warm_up=False)
+    live = open_session(Launch.at(root, {"mcp_servers": {"s": settings()}, "mode": "yolo"}))
+    await live.start(warm_up=False)
     try:
         for on in (False, True, True):
-            handle.send("go")
-            await handle.agent.idle()
-            handle.mcp.switch("echo", on)
-            assert f"{'on ' if on else 'off'} mcp__s__echo" in handle.mcp.report()
+            live.send("go")
+            await live.idle()
+            live.switch_mcp_tool("echo", on)
+            assert f"{'on ' if on else 'off'} mcp__s__echo" in live.mcp_report()
         with pytest.raises(ValueError, match="no MCP tool named nothing"):
-            handle.mcp.switch("nothing", True)
+            live.switch_mcp_tool("nothing", True)
     finally:
-        await handle.close()
-    assert of(handle.journal.events, events.CallFinished)[0].observation.status == "invalid"
+        await live.close()
+    assert of(live.events, events.CallFinished)[0].observation.status == "invalid"
     assert standin.requests[-1]["tools"] == standin.requests[0]["tools"]

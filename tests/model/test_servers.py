@@ -256,7 +256,7 @@ async def test_the_window_is_the_options_else_the_servers_else_the_catalogs(
     standin.script("ok")
     async with Session(root, **options) as session:
         await session.run("go")
-        assert session._handle.link.window == window
+        assert session._live.model.window == window
 
 
 async def test_ollama_tells_its_window_only_once_the_model_is_loaded(standin, root):
@@ -264,7 +264,7 @@ async def test_ollama_tells_its_window_only_once_the_model_is_loaded(standin, ro
     standin.script(lambda _: standin.pages.update(OLLAMA) or call("read", file_path="."), "ok")
     async with Session(root, profile="ollama") as session:
         await session.run("go")
-        assert (standin.requests[0]["model"], session._handle.link.window) == ("m", 20_000)
+        assert (standin.requests[0]["model"], session._live.model.window) == ("m", 20_000)
         assert notices(session.events).count("--tools minimal") == 1
 
 

@@ -23,7 +23,8 @@ class Judge(Permissions):
             return problem
 
         self.workspace, self.journal = workspace, Journal(KeptLog(), events)
-        super().__init__(workspace, Settings(**settings), self.journal, sandbox_problem)
+        self.settings = Settings(**settings)
+        super().__init__(workspace, lambda: self.settings, self.journal, sandbox_problem)
 
     async def bash(self, command, **fields):
         fields = {"workdir": str(self.workspace.root)} | fields

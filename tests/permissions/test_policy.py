@@ -1,5 +1,6 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import pytest
 
@@ -32,7 +33,7 @@ def call(tool, kind="external"):
 )
 async def test_the_modes(judge, mode, expected):
     policy = judge()
-    policy.mode = mode
+    policy.settings = replace(policy.settings, mode=mode)
     verdicts = [await policy.file("read", "a"), await policy.bash("ls")]
     verdicts += [await policy.file("write", "a"), await policy.bash("make")]
     others = fetch("a.test"), call("mcp__a__b"), call("todo_write", "internal"), call("exit_plan_mode", "internal")

@@ -61,10 +61,19 @@ async def test_its_lines_are_explained_and_its_turns_undone(workspace, root):
     assert (await explain(workspace, root / "new/file", 1)).origin.action.request == "tidy up"
     async with Session(root, resume=True) as session:
         for _ in range(2):
-            await apply(await plan_undo(session._handle.journal, session._handle.store))
+            await apply(await plan_undo(session._live._journal, session._live._store))
     assert {path.name: path.read_bytes() for path in root.glob("[!.]*")} == FIRST_FILES
 
 
 def test_trust_and_the_key_still_hold(workspace, root):
     assert load(root, workspace.home, {}).settings.allow == ("bash(make *)",)
     assert Keys(workspace.home, {}).find("https://model.example", ()) == "not-a-real-key"
+
+
+async def test_the_header_is_raised_before_anything_is_appended(workspace, root):
+    (saved,) = list_sessions(workspace)
+    header, *before = records(saved.path.read_bytes())
+    async with Session(root, resume=True):
+        pass
+    now, *after = records(saved.path.read_bytes())
+    assert now == header | {"format": FORMAT} and after[: len(before)] == before

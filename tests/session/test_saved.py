@@ -43,7 +43,7 @@ def session(turn, standin, workspace):
 
 async def undo_in(root, session_id):
     async with Session(root, resume=session_id) as opened:
-        await apply(await plan_undo(opened._handle.journal, opened._handle.store))
+        await apply(await plan_undo(opened._live._journal, opened._live._store))
 
 
 def age(paths, days):

@@ -21,7 +21,7 @@ async def rich_session(root, standin):
         return Answer("session" if approval.intent.kind == "edit" else "once")
 
     async with Session(root, approve=approve) as session:
-        handle = session._handle
+        live = session._live
         standin.script(
             Say("先看看 😀", "a\u2028b", reads),
             call("todo_write", todos=[{"content": "greet", "status": "in_progress"}]),
@@ -29,15 +29,15 @@ async def rich_session(root, standin):
             "Done.",
         )
         await session.run("greet in Chinese")
-        await apply(await plan_undo(handle.journal, handle.store))
-        await apply(await plan_redo(handle.journal, handle.store))
+        await apply(await plan_undo(live._journal, live._store))
+        await apply(await plan_redo(live._journal, live._store))
         standin.script("A summary.", "To be rewound.")
-        handle.compact("")
-        await handle.agent.idle()
-        mark = handle.journal.seq
+        live.compact("")
+        await live.idle()
+        mark = live._journal.seq
         await session.run("a dead end")
-        handle.journal.record(Rewound(mark))
-        handle.set_mode("edits")
+        live._journal.record(Rewound(mark))
+        live.configure(mode="edits", theme="light")
         standin.script(
             call("subagent", description="tidy", prompt="remove the notes"),
             call("bash", command="rm notes.txt; mkdir new; echo made > new/file"),
@@ -45,7 +45,7 @@ async def rich_session(root, standin):
             "Tidied.",
         )
         assert (await session.run("tidy up")).answer == "Tidied."
-    return handle.path
+    return live.path
 
 
 def records(data):

@@ -56,9 +56,9 @@ class Screen:
 
     async def ask(self, text, until="done ·"):
         """Sends a message, and waits until its turn is over."""
-        turn = self.app.desk.handle.journal.turn
+        turn = self.app.controller.view.session.turn
         await self.send(text)
-        await self.wait_for(lambda: self.app.desk.handle.journal.turn > turn and not self.app.desk.activity)
+        await self.wait_for(lambda: self.app.controller.view.session.turn > turn and not self.app.controller.activity)
         await self.wait_for(until)
 
     async def answer(self, title, *keys):
@@ -98,9 +98,9 @@ async def open_screen(root, size=(80, 24), resume=False, first=(), **settings):
     async with app.run_test(size=size) as pilot:
         try:
             screen = Screen(app, pilot)
-            await screen.wait_for(lambda: app.desk.is_open)
+            await screen.wait_for(lambda: app.controller.view)
             yield screen
         finally:
             app._starting.cancel()
-            await app.desk.close()
+            await app.controller.close()
     assert not app.failure

@@ -11,11 +11,10 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-from deeppilot.core.agent import Agent
 from deeppilot.core.events import Activity, Notice
 from deeppilot.core.journal import Journal
 from deeppilot.core.ports import Action, CallContext, Tool, ToolError
-from deeppilot.core.supervisor import Supervisor
+from deeppilot.core.supervisor import AgentView, Supervisor
 from deeppilot.core.values import Json, Observation, ToolSpec
 from deeppilot.extensions.external import ExternalContext, external_intent
 from deeppilot.extensions.mcp.specs import plain_schema, server_prefixes, tool_names
@@ -55,7 +54,7 @@ class McpServers(Supervisor):
         for server in self._servers:
             await server.started()
 
-    async def before_step(self, agent: Agent) -> None:
+    async def before_step(self, agent: AgentView) -> None:
         if self._published:
             return
         if slow := [server for server in self._servers if server.starting]:

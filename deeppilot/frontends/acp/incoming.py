@@ -10,7 +10,7 @@ from acp import schema
 
 from deeppilot.core.ports import ToolError
 from deeppilot.core.values import Attachment
-from deeppilot.session.live import Handle
+from deeppilot.session.live import LiveSession
 
 PromptPart = (
     schema.TextContentBlock
@@ -22,7 +22,7 @@ PromptPart = (
 _LARGEST_PROMPT = 16 << 20
 
 
-async def read_prompt(handle: Handle, blocks: Sequence[PromptPart]) -> tuple[str, tuple[Attachment, ...]]:
+async def read_prompt(live: LiveSession, blocks: Sequence[PromptPart]) -> tuple[str, tuple[Attachment, ...]]:
     """ToolError for what cannot be sent."""
     pieces: list[str] = []
     given: list[Attachment] = []
@@ -31,16 +31,16 @@ async def read_prompt(handle: Handle, blocks: Sequence[PromptPart]) -> tuple[str
             case schema.TextContentBlock():
                 pieces.append(block.text)
             case schema.ResourceContentBlock():
-                name = _name(handle, block.uri)
+                name = _name(live, block.uri)
                 # As a mention, a linked file meets the same rules as one that is typed.
                 pieces.append(f'@"{name}"' if block.uri.startswith("file:") else name)
             case schema.EmbeddedResourceContentBlock(resource=schema.TextResourceContents() as resource):
-                pieces.append(_name(handle, resource.uri))
+                pieces.append(_name(live, resource.uri))
                 given.append(Attachment(pieces[-1], resource.text))
             case schema.ImageContentBlock():
-                given.append(await _image(handle, block.mime_type, block.data))
+                given.append(await _image(live, block.mime_type, block.data))
             case schema.EmbeddedResourceContentBlock(resource=schema.BlobResourceContents() as blob):
-                given.append(await _image(handle, blob.mime_type or "binary", blob.blob))
+                given.append(await _image(live, blob.mime_type or "binary", blob.blob))
             case _:
                 raise ToolError("A message cannot hold audio.")
     text = _joined(pieces)
@@ -48,7 +48,7 @@ async def read_prompt(handle: Handle, blocks: Sequence[PromptPart]) -> tuple[str
         raise ToolError("The message is empty.")
     if len(text) + sum(len(each.text) + len(each.image) for each in given) > _LARGEST_PROMPT:
         raise ToolError("The message is over 16 MiB. Name large files rather than attach them.")
-    text, mentioned = await handle.compose(text)
+    text, mentioned = await live.compose(text)
     return text, (*given, *mentioned)
 
 
@@ -60,18 +60,18 @@ def _joined(pieces: list[str]) -> str:
     return "".join(text)
 
 
-def _name(handle: Handle, uri: str) -> str:
+def _name(live: LiveSession, uri: str) -> str:
     found = re.fullmatch(r"file:(?://[^/]*)?(/[^?#]*)(?:\?[^#]*)?(#.*)?", uri)
     if not found:
         return uri
-    workspace = handle.launch.workspace
+    workspace = live.workspace
     lines = re.sub(r"(?<=\d):", "-", found[2] or "")  # Zed writes a range as #L10:20.
     return workspace.display(workspace.resolve(unquote(found[1]).replace("\0", ""))) + lines
 
 
-async def _image(handle: Handle, mime_type: str, data: str) -> Attachment:
+async def _image(live: LiveSession, mime_type: str, data: str) -> Attachment:
     if mime_type not in ("image/png", "image/jpeg", "image/gif", "image/webp"):
         raise ToolError(f"A message takes text, and PNG, JPEG, GIF and WebP images, but not {mime_type}.")
-    if not await handle.link.learn_images():
-        raise ToolError(f"{handle.link.server.model} does not take images, so the message was not sent.")
+    if not await live.takes_images():
+        raise ToolError(f"{live.model.name} does not take images, so the message was not sent.")
     return Attachment("image", image=f"data:{mime_type};base64,{data}")

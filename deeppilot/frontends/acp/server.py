@@ -20,7 +20,7 @@ from deeppilot.frontends.acp.session import EditorSession
 from deeppilot.session.launch import Launch
 from deeppilot.session.log import SessionError
 from deeppilot.session.saved import list_sessions
-from deeppilot.session.wiring import assemble
+from deeppilot.session.wiring import open_session
 from deeppilot.settings.places import Home, find_root
 from deeppilot.settings.schema import SettingsError
 from deeppilot.version import __version__
@@ -79,7 +79,7 @@ class Server:
     async def new_session(self, **request: Any) -> schema.NewSessionResponse:
         with _explained():
             session = await self._open(self._launch(**request))
-        return schema.NewSessionResponse(session_id=session.handle.id, modes=_modes(session))
+        return schema.NewSessionResponse(session_id=session.live.id, modes=_modes(session))
 
     async def load_session(self, session_id: str, **request: Any) -> schema.LoadSessionResponse:
         with _explained():
@@ -111,7 +111,7 @@ class Server:
         if mode_id not in get_args(Mode):
             raise RequestError(_INVALID_PARAMETERS, f"There is no mode {mode_id!r}. The modes: {', '.join(_MODES)}.")
         session = self._session(session_id)
-        session.handle.set_mode(cast(Mode, mode_id))
+        session.live.configure(mode=mode_id)
         await session.flush()
 
     async def prompt(self, session_id: str, prompt: Sequence[PromptPart], **_: Any) -> schema.PromptResponse:
@@ -139,9 +139,9 @@ class Server:
         return launch
 
     async def _open(self, launch: Launch) -> EditorSession:
-        session = EditorSession(assemble(launch), self._editor)
-        self._sessions[session.handle.id] = session
-        await session.handle.start(warm_up=True)
+        session = EditorSession(open_session(launch), self._editor)
+        self._sessions[session.live.id] = session
+        await session.live.start(warm_up=True)
         return session
 
     def _session(self, session_id: str) -> EditorSession:
@@ -167,7 +167,7 @@ def _explained() -> Iterator[None]:
 
 def _modes(session: EditorSession) -> schema.SessionModeState:
     modes = [schema.SessionMode(id=mode, name=mode, description=text) for mode, text in _MODES.items()]
-    return schema.SessionModeState(current_mode_id=session.handle.policy.mode, available_modes=modes)
+    return schema.SessionModeState(current_mode_id=session.live.settings.mode, available_modes=modes)
 
 
 def _mcp_server(server: Any) -> Json:

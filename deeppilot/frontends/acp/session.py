@@ -17,42 +17,42 @@ from deeppilot.frontends.acp import content
 from deeppilot.frontends.acp.incoming import PromptPart, read_prompt
 from deeppilot.frontends.acp.updates import Update, Updates
 from deeppilot.frontends.render.text import one_line, visible
-from deeppilot.session.live import Handle
+from deeppilot.session.live import LiveSession
 
 _IN_A_MESSAGE = "(The user will reply in their next message. End your turn now, and say what you need to know.)"
 
 
 class EditorSession:
-    def __init__(self, handle: Handle, editor: acp.Client) -> None:
-        self.handle = handle
+    def __init__(self, live: LiveSession, editor: acp.Client) -> None:
+        self.live = live
         self.announced = asyncio.Event()
         """Set once the editor knows the session's id. Updates wait for that."""
         self._editor = editor
-        self._root = handle.launch.workspace.root
+        self._root = live.workspace.root
         self._updates = Updates(self._root)
         self._outbox: asyncio.Queue[Update] = asyncio.Queue()
         self._sending = asyncio.create_task(self._send_updates())
         self._cancelled = False
         self._stop = Stop("completed")
         self._running_call = ""
-        for event in surviving(handle.journal.events):
+        for event in surviving(live.events):
             self._post(self._updates.replayed(event))
         self._post([self._commands()])
-        handle.journal.listeners.append(self._on_event)
-        handle.agent.gate.person = self
+        live.subscribe(self._on_event)
+        live.answer_with(self)
 
     async def prompt(self, blocks: Sequence[PromptPart]) -> Stop:
         """Starts a turn or steers the one that runs, and tells how it ended."""
-        handle = self.handle
+        live = self.live
         if self._cancelled:  # A turn that is on its way out would not read the message.
             self._cancelled = False
-            await handle.agent.idle()
-        text, attachments = await read_prompt(handle, blocks)
+            await live.idle()
+        text, attachments = await read_prompt(live, blocks)
         if self._cancelled:
             return Stop("interrupted")
-        handle.send(text, attachments)
+        live.send(text, attachments)
         try:
-            await handle.agent.idle()
+            await live.idle()
         except asyncio.CancelledError:
             self.cancel()
             raise
@@ -62,8 +62,8 @@ class EditorSession:
 
     def cancel(self) -> None:
         self._cancelled = True
-        self.handle.agent.take_back()
-        self.handle.agent.cancel()
+        self.live.take_back()
+        self.live.interrupt()
 
     async def flush(self) -> None:
         """Until the updates so far are sent, or the session is closed."""
@@ -75,7 +75,7 @@ class EditorSession:
 
     async def close(self) -> None:
         try:
-            await self.handle.close()
+            await self.live.close()
         finally:
             self._sending.cancel()
 
@@ -116,7 +116,7 @@ class EditorSession:
         """The id of the chosen option, or "" when the editor gives none."""
         await self.flush()
         try:
-            outcome = (await self._editor.request_permission(self.handle.id, call, options)).outcome
+            outcome = (await self._editor.request_permission(self.live.id, call, options)).outcome
         except (acp.RequestError, ValueError):
             return ""
         except ConnectionError:
@@ -142,13 +142,13 @@ class EditorSession:
         while True:
             update = await self._outbox.get()
             with suppress(ConnectionError):  # The editor has left, and the session is about to close.
-                await self._editor.session_update(self.handle.id, update)
+                await self._editor.session_update(self.live.id, update)
             self._outbox.task_done()
 
     def _commands(self) -> Update:
         hint = schema.AvailableCommandInput(schema.UnstructuredCommandInput(hint="arguments"))
         commands = [
             schema.AvailableCommand(name=name, description=one_line(command.description), input=hint)
-            for name, command in self.handle.library.commands.items()
+            for name, command in self.live.custom_commands.items()
         ]
         return schema.AvailableCommandsUpdate(available_commands=commands)

@@ -8,14 +8,11 @@ import re
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from deeppilot.core.ports import ToolError
+from deeppilot.frontends.interactive.controller import Controller
 from deeppilot.frontends.render.text import visible
 from deeppilot.workspace.paths import is_secret
-
-if TYPE_CHECKING:
-    from deeppilot.frontends.interactive.controller import Desk
 
 _MENTION = re.compile(r'(?<![A-Za-z0-9_.@-])@([^\s"@]{0,100})$')
 _MOST_PATHS = 30
@@ -32,8 +29,8 @@ class Completion:
 
 
 class Completer:
-    def __init__(self, desk: Desk) -> None:
-        self._desk = desk
+    def __init__(self, controller: Controller) -> None:
+        self._controller = controller
         self._paths: asyncio.Future[list[str]] | None = None
         self._listed_at = 0.0
 
@@ -42,7 +39,7 @@ class Completer:
         return bool(re.fullmatch(r"/[^\s/]*", before_cursor) or _MENTION.search(before_cursor[-200:]))
 
     async def complete(self, before_cursor: str) -> list[Completion]:
-        if not (self._desk.is_open and self.applies(before_cursor)):
+        if not (self._controller.view and self.applies(before_cursor)):
             return []
         if mention := _MENTION.search(before_cursor[-200:]):
             if not self._paths or (self._paths.done() and time.monotonic() > self._listed_at + _FRESH_SECONDS):
@@ -52,14 +49,14 @@ class Completer:
         from deeppilot.frontends.interactive.commands import available
 
         word = before_cursor[1:].lower()
-        found = [command for command in available(self._desk) if word in command.name.lower()]
+        found = [command for command in available(self._controller.view) if word in command.name.lower()]
         found.sort(key=lambda command: (command.name != word, not command.name.startswith(word)))
         return [Completion(len(before_cursor), visible(f"/{c.name}"), c.description, c.runs_bare) for c in found]
 
     async def _list_paths(self) -> list[str]:
         from deeppilot.workspace.search.file_names import find_files
 
-        workspace = self._desk.launch.workspace
+        workspace = self._controller.launch.workspace
         try:
             return await find_files(workspace, workspace.root)
         except (ToolError, OSError):

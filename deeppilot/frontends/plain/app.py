@@ -1,4 +1,4 @@
-"""Plain mode's side of the desk: its keys, and what it prints when."""
+"""Plain mode's side of the app: its keys, and what it prints when."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from rich.console import Console
 
 from deeppilot.frontends.interactive import desktop
 from deeppilot.frontends.interactive.completion import Completer
-from deeppilot.frontends.interactive.controller import Desk
+from deeppilot.frontends.interactive.controller import Controller
 from deeppilot.frontends.interactive.dialogs.stack import Dialogs
 from deeppilot.frontends.interactive.status_line import status
 from deeppilot.frontends.plain.line_editor import LinePrompt
@@ -49,7 +49,7 @@ def run_plain(launch: Launch, first_inputs: Sequence[str]) -> Path | None:
     async def run() -> Path | None:
         app = PlainApp(launch)
         await app.serve(first_inputs)
-        return app.desk.handle.path if app.desk.is_open else None
+        return app.controller.view.session.path if app.controller.view else None
 
     return asyncio.run(run())
 
@@ -58,8 +58,10 @@ class PlainApp:
     numbers_menus = True
 
     def __init__(self, launch: Launch) -> None:
-        self.desk = Desk(launch, self)
-        self._prompt = LinePrompt(self._bindings(), Completer(self.desk), self.desk.history.entries, self._above)
+        self.controller = Controller(launch, self)
+        self._prompt = LinePrompt(
+            self._bindings(), Completer(self.controller), self.controller.sent.entries, self._above
+        )
         self.dialogs = Dialogs(self._prompt, lambda: self.show(()))
         self._prompt.buffer.on_text_changed += lambda _: self._draft_changed()
         self._console, self._printer = Console(), Printer()
@@ -76,23 +78,25 @@ class PlainApp:
 
         for number in (signal.SIGTERM, signal.SIGHUP):
             asyncio.get_running_loop().add_signal_handler(number, self.leave)
-        (starting := asyncio.create_task(self.desk.start(first_inputs))).add_done_callback(check)
+        (starting := asyncio.create_task(self.controller.start(first_inputs))).add_done_callback(check)
         try:
             await self._prompt.session.prompt_async(set_exception_handler=False)
         except (EOFError, KeyboardInterrupt):
             pass
         finally:
             starting.cancel()
-            await self.desk.close()
+            await self.controller.close()
             self._print()
             print("\r", end="")
 
     def show_session(self) -> None:
-        blocks = self.desk.transcript.blocks
-        about = f"{text_of(status(self.desk, 200))}\n/help lists the commands and keys."
-        about += " `deeppilot show` prints the earlier steps." * (len(blocks) > _MOST_RESUMED_BLOCKS)
+        assert self.controller.view
+        blocks = self.controller.view.transcript.blocks
+        about = f"{text_of(status(self.controller.view, 200))}\n/help lists the commands and keys."
+        if len(blocks) > _MOST_RESUMED_BLOCKS:
+            about += " `deeppilot show` prints the earlier steps."
         self._printer = Printer()
-        self.show([Block("report", about, f"DeepPilot in {self.desk.launch.workspace.root}")])
+        self.show([Block("report", about, f"DeepPilot in {self.controller.launch.workspace.root}")])
         self.show(blocks[-_MOST_RESUMED_BLOCKS:])
 
     def show(self, blocks: Sequence[Block]) -> None:
@@ -104,7 +108,7 @@ class PlainApp:
         self._prompt.restore(text)
 
     def call_user(self, message: str) -> None:
-        if self.desk.handle.settings.notify:
+        if self.controller.settings.notify:
             sys.stdout.write("\a")
 
     def send_codes(self, codes: str) -> None:
@@ -146,17 +150,18 @@ class PlainApp:
 
     def _above(self) -> str:
         """What changes with each key, or soon, and so is not for the scrollback."""
-        rows = [f"(waiting: {one_line(text, 60)})" for text in self.desk.waiting]
+        waiting = self.controller.view.waiting if self.controller.view else ()
+        rows = [f"(waiting: {one_line(text, 60)})" for text in waiting]
         if dialog := self.dialogs.top:
             lines = dialog.choices(self._console.width - 1, self._console.height // 2)
             rows += [text_of((*line.margin, *line.spans)) for line in lines]
-        elif self.desk.activity:
-            rows += [f"({one_line(self.desk.activity)}; Esc interrupts)"]
+        elif self.controller.activity:
+            rows += [f"({one_line(self.controller.activity)}; Esc interrupts)"]
         return "".join(f"{row}\n" for row in rows)
 
     def _draft_changed(self) -> None:
         if self._prompt.buffer.text:
-            self.desk.means_quit(False)
+            self.controller.means_quit(False)
         self.dialogs.draft_changed()
         self._prompt.redraw()
 
@@ -173,40 +178,40 @@ class PlainApp:
         return bindings
 
     def _paste(self, text: str) -> None:
-        if self.desk.takes_paste(text):
+        if self.controller.takes_paste(text):
             self._prompt.type(text)
 
     def _press(self, key: str, event: KeyPressEvent) -> None:
-        prompt, buffer, desk = self._prompt, self._prompt.buffer, self.desk
-        dialog, twice = self.dialogs.top, desk.means_quit(key == "c-c")
+        prompt, buffer, controller = self._prompt, self._prompt.buffer, self.controller
+        dialog, twice = self.dialogs.top, controller.means_quit(key == "c-c")
         if not self.dialogs.press(key, key if len(key) == 1 else ""):
             match key:
                 case "enter" if not prompt.entry:
-                    desk.submit(prompt.take())
+                    controller.submit(prompt.take())
                 case "tab" if not prompt.open_chip():
                     buffer.complete_next() if buffer.complete_state else buffer.start_completion(select_first=True)
-                case "up" if not prompt.entry and (buffer.document.cursor_position_row or not desk.take_back()):
+                case "up" if not prompt.entry and (buffer.document.cursor_position_row or not controller.take_back()):
                     buffer.auto_up()
                 case "down" if not prompt.entry:
                     buffer.auto_down()
-                case "s-tab" if desk.is_open:
-                    desk.cycle_mode()
-                    desk.tell(f"Mode {desk.handle.policy.mode}.")
+                case "s-tab" if controller.view:
+                    controller.cycle_mode()
+                    controller.tell(f"Mode {controller.settings.mode}.")
                 case "c-c" if twice:
                     self.leave()
                 case "c-c" if dialog and not dialog.unasked:
                     self.dialogs.press("escape", "")
                 case "c-c" if buffer.text and not prompt.entry:
                     prompt.take()
-                case "c-c" if not desk.activity:
-                    desk.tell("Ctrl+C again quits.")
+                case "c-c" if not controller.activity:
+                    controller.tell("Ctrl+C again quits.")
                 case "c-c" | "escape":
-                    desk.interrupt()
+                    controller.interrupt()
                 case "c-g" if not prompt.entry:
-                    desk.spawn(self._edit)
+                    controller.spawn(self._edit)
                 case "c-o":
                     self._printer.whole = not self._printer.whole
-                    desk.tell(f"Panels are printed {'whole' if self._printer.whole else 'short'} from now on.")
+                    controller.tell(f"Panels are printed {'whole' if self._printer.whole else 'short'} from now on.")
                 case _ if len(key) == 1 or key == "c-j":
                     prompt.type("\n" if key == "c-j" else key)
         prompt.redraw()

@@ -6,13 +6,13 @@ import asyncio
 import time
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from textual.app import ComposeResult
 from textual.containers import HorizontalGroup
 
 from deeppilot.frontends.interactive import desktop
-from deeppilot.frontends.interactive.controller import Desk
+from deeppilot.frontends.interactive.controller import Controller
 from deeppilot.frontends.interactive.dialogs.stack import Dialog, Dialogs
 from deeppilot.frontends.interactive.status_line import status
 from deeppilot.frontends.render.lines import Line, spread
@@ -28,9 +28,6 @@ from deeppilot.frontends.tui.viewport import Viewport
 from deeppilot.frontends.tui.views import Canvas, ViewportWidget
 from deeppilot.session.launch import Launch
 
-if TYPE_CHECKING:
-    from deeppilot.frontends.interactive.commands import Command
-
 _FRAME_SECONDS = 1 / 20
 _ABSENT_SECONDS = 30
 _LEAST_TRANSCRIPT_ROWS = 4
@@ -40,7 +37,7 @@ def run_app(launch: Launch, first_inputs: Sequence[str]) -> Path | None:
     """Returns the log of the session that was open at the end."""
     app = DeepPilotApp(launch, first_inputs)
     asyncio.run(app.serve())
-    return app.desk.handle.path if app.desk.is_open else None
+    return app.controller.view.session.path if app.controller.view else None
 
 
 class DeepPilotApp(TerminalApp):
@@ -59,14 +56,23 @@ class DeepPilotApp(TerminalApp):
         settings = launch.configuration.settings
         super().__init__(settings.theme)
         self.keymap = Keymap(settings.keys)
-        self.desk: Desk = Desk(launch, self)
-        self.prompt: Prompt = Prompt(self.desk.history, lambda: self.dialogs.draft_changed())
+        self.controller: Controller = Controller(launch, self)
+        self.prompt: Prompt = Prompt(self.controller.sent, lambda: self.dialogs.draft_changed())
         self.dialogs: Dialogs = Dialogs(self.prompt, self._draw_soon)
-        self.view, self.document = ViewportWidget(Viewport([]), "transcript"), ViewportWidget(Viewport([]), "document")
-        self.completions = Completions(self.desk, self.prompt)
-        self.controls = Controls(self)
-        self.hint = ""
-        """Shown until the next key."""
+        self.transcript, self.document = (
+            ViewportWidget(Viewport([]), "transcript"),
+            ViewportWidget(Viewport([]), "document"),
+        )
+        self.completions = Completions(self.controller, self.prompt)
+        self.controls = Controls(
+            terminal=self,
+            controller=self.controller,
+            keymap=self.keymap,
+            prompt=self.prompt,
+            completions=self.completions,
+            transcript=self.transcript,
+            document=self.document,
+        )
         self._above, self._below, self._sign, self._status = Canvas(), Canvas(), Canvas("sign"), Canvas()
         self._first_inputs = first_inputs
         self._starting: asyncio.Task[None] | None = None
@@ -80,18 +86,18 @@ class DeepPilotApp(TerminalApp):
         finally:
             if self._starting:
                 self._starting.cancel()
-            await self.desk.close()
+            await self.controller.close()
 
     def compose(self) -> ComposeResult:
-        yield from (self.view, self._above, self.document, self._below)
+        yield from (self.transcript, self._above, self.document, self._below)
         yield HorizontalGroup(self._sign, self.prompt)
         yield self._status
 
     def on_mount(self) -> None:
-        if not self.desk.launch.log:
-            self.view.when_empty = lambda width: prompt_area.welcome(self.desk, self.keymap, width)
-        for view in (self.view, self.document):
-            view.copy, view.open_whole, view.changed = self.controls.copy, self.controls.read, self.draw
+        if not self.controller.launch.log:
+            self.transcript.when_empty = self._welcome
+        for widget in (self.transcript, self.document):
+            widget.copy, widget.open_whole, widget.changed = self.controls.copy, self.controls.read, self.draw
         self.colour_canvases()
         self.draw()
         # The session opens only once the prompt is there to type in.
@@ -102,49 +108,28 @@ class DeepPilotApp(TerminalApp):
             if not task.cancelled() and (error := task.exception()):
                 self.fail(error)
 
-        self._starting = asyncio.create_task(self.desk.start(self._first_inputs))
+        self._starting = asyncio.create_task(self.controller.start(self._first_inputs))
         self._starting.add_done_callback(check)
 
     async def press_key(self, key: str, character: str) -> None:
-        self.hint, self._last_key, self.looked_away = "", time.monotonic(), False
-        self.view.clear_selection()
+        self._last_key, self.looked_away = time.monotonic(), False
+        self.transcript.clear_selection()
         await self.controls.press(key, character)
         self.draw()
 
     def paste(self, text: str) -> None:
-        if self.desk.takes_paste(text) and not isinstance(self.dialogs.top, Reader):
+        if self.controller.takes_paste(text) and not isinstance(self.dialogs.top, Reader):
             self.prompt.type(text)
             self.completions.update()
             self.draw()
 
-    def open_palette(self) -> None:
-        from deeppilot.frontends.interactive.commands import available
-        from deeppilot.frontends.tui.palette import palette
-
-        def run(command: Command) -> None:
-            if command.runs_bare:
-                self.desk.submit(f"/{command.name}")
-            else:
-                self.restore_draft(f"/{command.name} ")
-
-        self.push_screen(palette(available(self.desk), run))
-
-    def scrolled_viewport(self) -> Viewport:
-        """What the paging keys move: a dialog's document that does not fit, or else the transcript."""
-        viewport = self.document.viewport
-        return (
-            viewport
-            if viewport.blocks and len(viewport.lines(viewport.blocks[0])) > viewport.height
-            else self.view.viewport
-        )
-
-    # What the desk needs of a front end.
+    # What the controller needs of a front end.
 
     def show_session(self) -> None:
-        self.view.viewport = Viewport(
-            self.desk.transcript.blocks, f"{self.keymap.name('whole')} or a click shows it whole."
-        )
-        self.view.when_empty = lambda width: prompt_area.welcome(self.desk, self.keymap, width)
+        assert self.controller.view
+        more = f"{self.keymap.name('whole')} or a click shows it whole."
+        self.transcript.viewport = Viewport(self.controller.view.transcript.blocks, more)
+        self.transcript.when_empty = self._welcome
         self.completions.update(again=True)
         self._draw_soon()
 
@@ -157,7 +142,7 @@ class DeepPilotApp(TerminalApp):
 
     def call_user(self, message: str) -> None:
         away = self.looked_away or time.monotonic() > self._last_key + _ABSENT_SECONDS
-        if away and self.desk.handle.settings.notify:
+        if away and self.controller.settings.notify:
             self.send_codes(desktop.notice_codes(message))
 
     def describe_keys(self) -> list[tuple[str, str]]:
@@ -177,39 +162,39 @@ class DeepPilotApp(TerminalApp):
             return
         width, dialog, prompt = self.size.width, self.dialogs.top, self.prompt
         completions = self.completions.lines(width)
-        above = prompt_area.todos(self.desk, width, self.size.height // 8 or 1) if not dialog else []
-        above += prompt_area.waiting(self.desk, width)
+        view = self.controller.view
+        above = prompt_area.todos(view, width, self.size.height // 8 or 1) if view and not dialog else []
+        above += prompt_area.waiting(view, width) if view else []
         if dialog:
             self._draw_dialog(dialog, above, completions)
         else:
             self._show_document(None, 0)
-            further = "" if self.view.viewport.following else f"↓ more below · {self.keymap.name('bottom')}"
+            further = "" if self.transcript.viewport.following else f"↓ more below · {self.keymap.name('bottom')}"
+            activity = prompt_area.activity(view, self.keymap) if view else []
             self._above.show(above)
-            self._below.show(
-                [
-                    *completions,
-                    prompt_area.rule(prompt_area.activity(self.desk, self.keymap), self.hint or further, width),
-                ]
-            )
+            self._below.show([*completions, prompt_area.rule(activity, self.controls.hint or further, width)])
         sign = f"{prompt.entry.label} ❯ " if prompt.entry else "❯ "
         if self._sign.lines != (lines := [Line(((sign, "accent bold"),))]):
             self._sign.styles.width = len(sign)
             self._sign.paint(lines)
         help_key = [(f"{self.keymap.name('help')} help ", "dim")]
-        self._status.show([spread(status(self.desk, width), help_key, width)])
-        self.view.draw()
+        self._status.show([spread(status(view, width), help_key, width)])
+        self.transcript.draw()
 
-        # Dear frames buy a longer pause, so that keys always have their turn. One alone has only loaded something.
+        # After slow frames, wait longer, so that keys get their turn. One slow frame alone was probably an import.
         earlier, self._frame_cost = self._frame_cost, time.monotonic() - started
         self._next_frame = started + max(_FRAME_SECONDS, 3 * min(earlier, self._frame_cost))
-        if self.desk.activity and not dialog:
-            self._frame = asyncio.get_running_loop().call_later(1 - (started - self.desk.busy_since) % 1, self.draw)
+        if view and view.activity and not dialog:
+            self._frame = asyncio.get_running_loop().call_later(1 - (started - view.busy_since) % 1, self.draw)
+
+    def _welcome(self, width: int) -> list[Line]:
+        return prompt_area.welcome(self.controller.launch.workspace.root, self.keymap, width)
 
     def _draw_dialog(self, dialog: Dialog[Any], above: list[Line], completions: list[Line]) -> None:
         width, height = self.size
         choices = [line.indented((" ", "")) for line in dialog.choices(width - 2, max(height // 3, 3))]
         beneath = "the agent is waiting for you" if self.dialogs.holds_up_agent and not dialog.unasked else ""
-        below = [*choices, *completions, prompt_area.rule([], self.hint or beneath, width)]
+        below = [*choices, *completions, prompt_area.rule([], self.controls.hint or beneath, width)]
         # The transcript, the title and the status line each keep a row. In a tiny window the keys stay in sight.
         room = height - len(above) - self.prompt.size.height - 3
         below = below[-max(room - 1, 2) :]

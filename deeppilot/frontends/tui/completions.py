@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from deeppilot.frontends.interactive.completion import Completer, Completion
-from deeppilot.frontends.interactive.controller import Desk
+from deeppilot.frontends.interactive.controller import Controller
 from deeppilot.frontends.render.lines import Line, cells, fit
 from deeppilot.frontends.render.text import one_line
 from deeppilot.frontends.tui.prompt import Prompt
@@ -13,8 +13,8 @@ _MOST_ROWS = 6
 
 
 class Completions:
-    def __init__(self, desk: Desk, prompt: Prompt) -> None:
-        self._desk, self._prompt, self._completer = desk, prompt, Completer(desk)
+    def __init__(self, controller: Controller, prompt: Prompt) -> None:
+        self._controller, self._prompt, self._completer = controller, prompt, Completer(controller)
         self._offered: list[Completion] = []
         self._place = 0
         self._asked_for = self._offered_for = ""
@@ -28,7 +28,7 @@ class Completions:
         if again or self._text != self._asked_for:
             self._asked_for = self._text
             if self._completer.applies(self._text):
-                self._desk.spawn(self._search)
+                self._controller.spawn(self._search)
             else:
                 self._offered, self._offered_for = [], ""
 
@@ -64,4 +64,4 @@ class Completions:
         found = await self._completer.complete(text)
         if self._text == text and self._offered_for != text:
             self._offered, self._offered_for, self._place = found, text if found else "", 0
-            self._desk.front.show(())
+            self._controller.frontend.show(())

@@ -3,35 +3,52 @@
 from __future__ import annotations
 
 import asyncio
-from typing import TYPE_CHECKING
 
 from deeppilot.core.plurals import count
 from deeppilot.frontends.interactive import desktop
+from deeppilot.frontends.interactive.controller import Controller
 from deeppilot.frontends.interactive.dialogs.menu import Choice, Menu
+from deeppilot.frontends.interactive.frontend import pick
 from deeppilot.frontends.render.blocks import LABELS, WHOLE
 from deeppilot.frontends.render.text import one_line
 from deeppilot.frontends.render.transcript import Block
+from deeppilot.frontends.tui.completions import Completions
+from deeppilot.frontends.tui.keys import Keymap
 from deeppilot.frontends.tui.overlays import Reader, Search
-from deeppilot.frontends.tui.viewport import Place
-
-if TYPE_CHECKING:
-    from deeppilot.frontends.tui.app import DeepPilotApp
+from deeppilot.frontends.tui.prompt import Prompt
+from deeppilot.frontends.tui.terminal import TerminalApp
+from deeppilot.frontends.tui.viewport import Place, Viewport
+from deeppilot.frontends.tui.views import ViewportWidget
 
 _READING = {"up": -1, "down": 1, "home": -WHOLE, "end": WHOLE}
 
 
 class Controls:
-    def __init__(self, app: DeepPilotApp) -> None:
-        self._app, self._desk, self._prompt = app, app.desk, app.prompt
+    def __init__(
+        self,
+        *,
+        terminal: TerminalApp,
+        controller: Controller,
+        keymap: Keymap,
+        prompt: Prompt,
+        completions: Completions,
+        transcript: ViewportWidget,
+        document: ViewportWidget,
+    ) -> None:
+        self._terminal, self._controller, self._keymap = terminal, controller, keymap
+        self._prompt, self._completions, self._dialogs = prompt, completions, controller.frontend.dialogs
+        self._transcript, self._document = transcript, document
+        self.hint = ""
+        """Shown until the next key."""
 
     async def press(self, key: str, character: str) -> None:
-        app = self._app
-        action = "" if character else app.keymap.actions.get(key, "")
-        if self._desk.means_quit(action == "clear"):
-            app.leave()
+        self.hint = ""
+        action = "" if character else self._keymap.actions.get(key, "")
+        if self._controller.means_quit(action == "clear"):
+            self._terminal.exit()
         elif not (
-            app.dialogs.press(key, character)
-            or await app.completions.press(key)
+            self._dialogs.press(key, character)
+            or await self._completions.press(key)
             or self._act(action)
             or self._move(key)
         ):
@@ -39,22 +56,28 @@ class Controls:
         if action:
             await asyncio.sleep(0)  # A dialog that this key has opened must be there for the next.
         if key not in ("up", "down"):  # A recalled command is no reason to offer others.
-            app.completions.update()
+            self._completions.update()
 
     def read(self, block: Block) -> None:
         title = f"{LABELS[block.kind]}: {block.headline()}" if block.kind in LABELS else one_line(block.title)
-        self._desk.spawn(lambda: self._app.dialogs.run(Reader(title, block)))
+        self._controller.spawn(lambda: self._dialogs.run(Reader(title, block)))
 
     def copy(self, text: str) -> None:
         if text:
-            self._app.copy_to_clipboard(text)
-        self._app.hint = f"copied {count(len(text), 'character')}" if text else "nothing to copy"
+            self._terminal.copy_to_clipboard(text)
+        self.hint = f"copied {count(len(text), 'character')}" if text else "nothing to copy"
+
+    def _scrolled(self) -> Viewport:
+        """What the paging keys move: a dialog's document that does not fit, or else the transcript."""
+        document = self._document.viewport
+        overflows = document.blocks and len(document.lines(document.blocks[0])) > document.height
+        return document if overflows else self._transcript.viewport
 
     def _act(self, action: str) -> bool:
-        app, desk, prompt, viewport = self._app, self._desk, self._prompt, self._app.view.viewport
-        dialog = app.dialogs.top
+        controller, prompt, viewport = self._controller, self._prompt, self._transcript.viewport
+        dialog = self._dialogs.top
         document = dialog.document() if dialog else None
-        scrolled = app.scrolled_viewport()
+        scrolled = self._scrolled()
         is_free = not prompt.entry and (not dialog or dialog.unasked)
         match action:
             case "send" if is_free and viewport.picked and not prompt.text:
@@ -62,22 +85,22 @@ class Controls:
             case "send" if is_free:
                 viewport.picked = None
                 viewport.go_to(None)
-                desk.submit(prompt.take())
+                controller.submit(prompt.take())
             case "new_line":
                 prompt.type("\n")
             case "interrupt":
                 viewport.picked = None
-                desk.interrupt()
+                controller.interrupt()
             case "clear":
                 self._clear()
             case "quit":
-                app.leave()
+                self._terminal.exit()
             case "mode":
-                desk.cycle_mode()
+                controller.cycle_mode()
             case "history" if is_free:
-                desk.spawn(self._search_history)
+                controller.spawn(self._search_history)
             case "editor" if not (prompt.entry and prompt.entry.secret):
-                desk.spawn(self._edit)
+                controller.spawn(self._edit)
             case "all_panels":
                 viewport.toggle_all()
             case "previous_panel" | "next_panel":
@@ -90,33 +113,36 @@ class Controls:
                     self.read(block)
             case "copy":
                 block = document if isinstance(dialog, Reader) else viewport.picked
-                self.copy(block.source() if block else desk.transcript.last_answer())
+                last_answer = controller.view.transcript.last_answer() if controller.view else ""
+                self.copy(block.source() if block else last_answer)
             case "search" if is_free:
-                desk.spawn(self._search)
+                controller.spawn(self._search)
             case "page_up" | "page_down":
                 scrolled.scroll(max(scrolled.height - 1, 1) * (1 if action == "page_down" else -1))
             case "top" | "bottom":
                 scrolled.go_to(Place(0, 0) if action == "top" else None)
             case "palette" if is_free:
-                app.open_palette()
+                from deeppilot.frontends.tui.palette import palette
+
+                self._terminal.push_screen(palette(controller))
             case "suspend":
-                app.action_suspend_process()
+                self._terminal.action_suspend_process()
             case "help" if not isinstance(dialog, Reader):
                 from deeppilot.frontends.interactive.commands import help_page
 
-                self.read(help_page(desk))
+                self.read(help_page(controller.frontend, controller.view))
             case _:
                 return False
         return True
 
     def _move(self, key: str) -> bool:
         """The keys whose meaning depends on where the user is."""
-        prompt, dialog = self._prompt, self._app.dialogs.top
+        prompt, dialog = self._prompt, self._dialogs.top
         if key in _READING and dialog and dialog.has_keys and not prompt.entry:
-            self._app.document.viewport.scroll(_READING[key])
+            self._document.viewport.scroll(_READING[key])
         elif key == "ctrl+d" and not prompt.text and not dialog:
-            self._app.leave()
-        elif key == "up" and not (prompt.entry or prompt.cursor_location[0]) and self._desk.take_back():
+            self._terminal.exit()
+        elif key == "up" and not (prompt.entry or prompt.cursor_location[0]) and self._controller.take_back():
             pass
         elif key in ("up", "down"):
             return prompt.recall(1 if key == "down" else -1)
@@ -125,34 +151,36 @@ class Controls:
         return True
 
     def _clear(self) -> None:
-        app, prompt, dialog = self._app, self._prompt, self._app.dialogs.top
-        app.hint = f"{app.keymap.name('clear')} again quits"
+        prompt, dialog = self._prompt, self._dialogs.top
+        self.hint = f"{self._keymap.name('clear')} again quits"
         if prompt.selected_text and not (prompt.entry and prompt.entry.secret):
             self.copy(prompt.selected_text)
         elif dialog and not dialog.unasked:
-            app.dialogs.press("escape", "")
+            self._dialogs.press("escape", "")
         elif prompt.text and not prompt.entry:
-            self._desk.history.entries.append(prompt.take())  # Up brings it back.
+            self._controller.sent.entries.append(prompt.take())  # Up brings it back.
         else:
-            self._desk.interrupt()
+            self._controller.interrupt()
 
     async def _search(self) -> None:
-        await self._app.dialogs.run(Search(self._app.view))
+        await self._dialogs.run(Search(self._transcript))
 
     async def _search_history(self) -> None:
-        entries = list(dict.fromkeys(reversed(self._desk.history.entries)))
-        index = await self._desk.pick(Menu("Earlier messages", [*map(Choice, entries)], typing="search"))
+        entries = list(dict.fromkeys(reversed(self._controller.sent.entries)))
+        index = await pick(
+            self._controller.frontend, Menu("Earlier messages", [*map(Choice, entries)], typing="search")
+        )
         if index is not None:
             self._prompt.replace_all(entries[index])
 
     async def _edit(self) -> None:
-        app, prompt = self._app, self._prompt
+        terminal, prompt = self._terminal, self._prompt
         entry, editing = prompt.entry, asyncio.to_thread(desktop.edit, prompt.typed)
         # The turn goes on meanwhile, unseen.
-        with app.suspend(), app.batch_update():
-            app.lent_out = True
+        with terminal.suspend(), terminal.batch_update():
+            terminal.lent_out = True
             (outcome,) = await asyncio.gather(editing, return_exceptions=True)
-            app.lent_out = False
+            terminal.lent_out = False
         if isinstance(outcome, BaseException):
             raise outcome
         if prompt.entry is entry:

@@ -2,17 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
 from functools import partial
 
 from textual.command import CommandPalette, DiscoveryHit, Hit, Hits, Provider
 from textual.content import Content
 
-from deeppilot.frontends.interactive.commands import Command
+from deeppilot.frontends.interactive.commands import Command, available
+from deeppilot.frontends.interactive.controller import Controller
 from deeppilot.frontends.render.text import one_line
 
 
-def palette(commands: Iterable[Command], run: Callable[[Command], None]) -> CommandPalette:
+def palette(controller: Controller) -> CommandPalette:
+    def run(command: Command) -> None:
+        if command.runs_bare:
+            controller.submit(f"/{command.name}")
+        else:
+            controller.frontend.restore_draft(f"/{command.name} ")
+
+    commands = available(controller.view)
     labels = {f"/{one_line(command.name):<14}{one_line(command.description)}": command for command in commands}
 
     class Commands(Provider):

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import time
 from collections.abc import Sequence
+from pathlib import Path
 
-from deeppilot.frontends.interactive.controller import Desk
+from deeppilot.frontends.interactive.session_view import SessionView
 from deeppilot.frontends.render.lines import Line, Span, cells, fit, spread, text_of, wrap
 from deeppilot.frontends.render.text import TODO_SIGNS, duration, one_line
 from deeppilot.frontends.tui.keys import Keymap
@@ -22,8 +23,8 @@ _THINGS_TO_TRY = (
 )
 
 
-def welcome(desk: Desk, keys: Keymap, width: int) -> list[Line]:
-    place = fit(f" {__version__} in {one_line(str(desk.launch.workspace.root))}", width - 14)
+def welcome(root: Path, keys: Keymap, width: int) -> list[Line]:
+    place = fit(f" {__version__} in {one_line(str(root))}", width - 14)
     spans = [("\nDeepPilot", "accent bold"), (f"{place}\n\n", "dim")]
     spans += [("Things to try\n", "bold")]
     for example, effect in _THINGS_TO_TRY:
@@ -32,13 +33,13 @@ def welcome(desk: Desk, keys: Keymap, width: int) -> list[Line]:
     return [line.indented(("    ", "")) for line in wrap(spans, width - 5)]
 
 
-def todos(desk: Desk, width: int, rows: int) -> list[Line]:
+def todos(view: SessionView, width: int, rows: int) -> list[Line]:
     """Round the item in hand, until all are done. Between turns one row is enough."""
-    items = desk.handle.journal.conversation.todos if desk.is_open else ()
+    items = view.session.todos
     open_items = [number for number, item in enumerate(items) if item.status != "completed"]
     if not open_items:
         return []
-    rows = min(rows, _MOST_ROWS) if desk.activity else 1
+    rows = min(rows, _MOST_ROWS) if view.activity else 1
     first = max(min(open_items[0] - (rows > 2), len(items) - rows), 0)
     lines = [
         Line(((fit(f"    {TODO_SIGNS[item.status]} {one_line(item.content)}", width - 1), _TODO_ROLES[item.status]),))
@@ -47,18 +48,18 @@ def todos(desk: Desk, width: int, rows: int) -> list[Line]:
     return [rule([(f"To do · {len(items) - len(open_items)} of {len(items)} done", "dim")], "", width), *lines]
 
 
-def waiting(desk: Desk, width: int) -> list[Line]:
+def waiting(view: SessionView, width: int) -> list[Line]:
     hint = [("waiting · Up takes back ", "dim")]
-    texts = [fit(one_line(text), width - 32) for text in desk.waiting[-3:]]
+    texts = [fit(one_line(text), width - 32) for text in view.waiting[-3:]]
     return [spread([("    ❯ ", "accent"), (text, "")], hint, width) for text in texts]
 
 
-def activity(desk: Desk, keys: Keymap) -> list[Span]:
-    if not desk.activity:
+def activity(view: SessionView, keys: Keymap) -> list[Span]:
+    if not view.activity:
         return []
-    seconds = int(time.monotonic() - desk.busy_since)
+    seconds = int(time.monotonic() - view.busy_since)
     elapsed = duration(seconds).replace(".0", "")
-    return [(one_line(desk.activity), "accent"), (f" · {elapsed} · {keys.name('interrupt')} interrupts", "dim")]
+    return [(one_line(view.activity), "accent"), (f" · {elapsed} · {keys.name('interrupt')} interrupts", "dim")]
 
 
 def rule(left: Sequence[Span], right: str, width: int, role: str = "rule") -> Line:

@@ -16,7 +16,7 @@ async def test_a_sentence_with_a_pause_answers_nothing(app, root, standin):
         await asyncio.sleep(0.7)
         await screen.send("yarn or pnpm")
         await screen.wait_for("waiting · Up takes back")
-        assert screen.app.desk.waiting == ("any yarn or pnpm",)
+        assert screen.app.controller.view.waiting == ("any yarn or pnpm",)
         assert screen.app.dialogs.top and not (root / "made").exists()
 
 
@@ -54,13 +54,13 @@ async def test_always_shows_its_rule_and_a_saved_one_needs_enter(app, standin):
         await screen.answer("Allow bash", "a")
         await screen.answer("Allow write", "p")
         await screen.wait_for("Enter saves edit(./a.txt) for this project")
-        assert [rule.source for rule in screen.app.desk.handle.policy.rules()] == ["session"]
+        assert [rule.source for rule in screen.app.controller.view.session.rules()] == ["session"]
         await screen.press("enter")
         await screen.wait_for("done ·")
         await screen.send("/permissions")
         await screen.answer("Tick the rules", "space", "enter")
         await screen.wait_for("Removed the rule edit(./a.txt)")
-        assert [rule.source for rule in screen.app.desk.handle.policy.rules()] == ["session"]
+        assert [rule.source for rule in screen.app.controller.view.session.rules()] == ["session"]
 
 
 async def test_editing_a_command_and_rejecting_with_escape(app, root, standin):
@@ -148,7 +148,7 @@ async def test_a_letter_that_is_taken_back_answers_nothing(app, root, standin):
         for key in ("backspace", "ctrl+u", "ctrl+c"):
             await screen.answer("Allow bash", "a", key)
         await screen.answer("Allow bash")
-        assert not screen.app.desk.handle.policy.rules() and not (root / "made").exists()
+        assert not screen.app.controller.view.session.rules() and not (root / "made").exists()
 
 
 async def test_the_keys_and_the_prompt_stay_in_sight_in_a_tiny_window(app, standin):

@@ -87,7 +87,7 @@ async def test_fork_from_a_step_leaves_the_original(app, standin):
     standin.script(call("glob", pattern="*"), "A", "B")
     async with app() as screen:
         await screen.ask("one")
-        original = screen.app.desk.handle.path
+        original = screen.app.controller.view.session.path
         before = original.read_bytes()
         await screen.send("/fork 2")
         await screen.wait_for("This is the fork")
@@ -203,7 +203,7 @@ async def test_resuming_never_brings_yolo_back(app, standin):
         await screen.press(*"/new", "enter", *"/mode ask", "enter", *"/resume", "enter")
         await screen.answer("Resume", "enter")
         await screen.wait_for("Planned.")
-        assert screen.app.desk.handle.policy.mode == "plan"
+        assert screen.app.controller.view.session.settings.mode == "plan"
 
 
 async def test_a_fork_keeps_the_model_and_is_no_crash(app, standin):
@@ -229,7 +229,9 @@ async def test_after_a_rewind_the_model_still_knows_the_mode_and_what_was_undone
         await screen.send("/rewind 3")
         await screen.answer("Rewind what", "enter")
         await screen.wait_for("rewound to just after step 2.")
-        assert [block.step for block in screen.app.desk.transcript.blocks if block.step and block.rewound] == [3, 4]
+        assert [
+            block.step for block in screen.app.controller.view.transcript.blocks if block.step and block.rewound
+        ] == [3, 4]
         await screen.ask("four")
     notes = [message["content"] for message in standin.last if "[DeepPilot]" in message["content"]]
     assert "a.txt" in notes[-2] and "edits" in notes[-1]
@@ -242,5 +244,5 @@ async def test_a_model_file_that_cannot_start_leaves_the_session_as_it_was(app, 
         await screen.answer("Paste", "3", "enter")
         await screen.answer("Which GGUF", *"/no/such.gguf", "enter")
         await screen.wait_for("✗")
-        await screen.wait_for(lambda: not screen.app.desk.activity)
+        await screen.wait_for(lambda: not screen.app.controller.activity)
         await screen.ask("go", until="Still here.")

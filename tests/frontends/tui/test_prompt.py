@@ -139,7 +139,7 @@ async def test_closing_completions_and_clearing_a_draft_leave_a_turn_running(app
         await screen.type("/ren")
         await screen.wait_for("Tab completes")
         await screen.press("escape", "ctrl+c")
-        assert screen.draft == "" and not screen.app.desk.handle.agent.stopping
+        assert screen.draft == "" and not screen.app.controller.view.session.stopping
         await screen.press("ctrl+c")
         await screen.wait_for("■ interrupted")
         await screen.send("／cost")

@@ -85,7 +85,7 @@ async def test_every_way_to_go_wrong_shows_without_colour(app, standin, matches)
         await screen.send("go")
         await screen.answer("Allow write", "n")
         await screen.wait_for("error ·")
-        for block in screen.app.desk.transcript.blocks:
+        for block in screen.app.controller.view.transcript.blocks:
             if block.kind == "observation":  # Their words are tested with the tools.
                 block.text, block.version = "…", block.version + 1
         await screen.press("ctrl+end")

@@ -38,7 +38,7 @@ async def test_scrolling_up_holds_during_a_stream_and_through_a_resize(app, stan
         await screen.wait_for("more below")
         held = screen.rows[:18]
         first.hold.set()
-        await screen.wait_for(lambda: not screen.app.desk.activity)
+        await screen.wait_for(lambda: not screen.app.controller.activity)
         await screen.gone("working")
         assert screen.rows[:18] == held
         await screen.pilot.resize_terminal(40, 24)

@@ -76,7 +76,7 @@ async def test_a_server_that_dies_is_started_again_and_a_switch_ends_it(standin,
         os.kill(first := json.loads((await session.run("one")).answer)["pid"], signal.SIGKILL)
         second = json.loads((await session.run("two")).answer)["pid"]
         assert second != first
-        session._handle.switch(local="")
+        session._live.configure(local="")
         assert ((await session.run("three")).answer, is_gone(second)) == ("hosted", True)
 
 
@@ -121,4 +121,4 @@ async def test_servers_on_this_machine_are_found(standin, root):
     with web.closed_port() as port:
         servers = {"ollama": f"http://127.0.0.1:{port}/v1", "lmstudio": f"{standin.url}/v1"}
         async with Session(root, local_servers=servers) as session:
-            assert await session._handle.link.find_local_servers() == {"lmstudio": "qwen"}
+            assert await session._live.find_local_servers() == {"lmstudio": "qwen"}

@@ -8,7 +8,8 @@ from functools import partial
 
 from deeppilot.extensions.library import Document
 from deeppilot.frontends.interactive.commands import controls, models, reports, sessions, undo
-from deeppilot.frontends.interactive.controller import Desk, InputError
+from deeppilot.frontends.interactive.frontend import Frontend, InputError
+from deeppilot.frontends.interactive.session_view import SessionView
 from deeppilot.frontends.render.text import columns
 from deeppilot.frontends.render.transcript import Block
 from deeppilot.settings.validate import suggest
@@ -20,7 +21,7 @@ class Command:
     name: str
     arguments: str
     description: str
-    run: Callable[[Desk, str], Awaitable[None]]
+    run: Callable[[SessionView, str], Awaitable[None]]
     needs_idle: bool = False
 
     @property
@@ -29,30 +30,30 @@ class Command:
         return self.arguments[:1] in ("", "[")
 
 
-async def _help(desk: Desk, _: str) -> None:
-    desk.report(help_page(desk))
+async def _help(view: SessionView, _: str) -> None:
+    view.report(help_page(view.frontend, view))
 
 
 _BUILT_IN = (
     Command("help", "", "list the commands and keys", _help),
-    Command("new", "", "start a new session", sessions.new, True),
-    Command("resume", "[ID]", "open another session", sessions.resume, True),
-    Command("fork", "[STEP]", "go on in a copy, from the end or before a step", sessions.fork, True),
+    Command("new", "", "start a new session", sessions.new, needs_idle=True),
+    Command("resume", "[ID]", "open another session", sessions.resume, needs_idle=True),
+    Command("fork", "[STEP]", "go on in a copy, from the end or before a step", sessions.fork, needs_idle=True),
     Command("rename", "TITLE", "give this session a title", sessions.rename),
     Command("delete", "[ID]", "delete another session with its checkpoints", sessions.delete),
-    Command("undo", "", "put files back as before the last turn", undo.undo, True),
-    Command("redo", "", "take back an undo or a rewind", undo.redo, True),
-    Command("rewind", "[STEP]", "go back to a prompt or a step", undo.rewind, True),
+    Command("undo", "", "put files back as before the last turn", undo.undo, needs_idle=True),
+    Command("redo", "", "take back an undo or a rewind", undo.redo, needs_idle=True),
+    Command("rewind", "[STEP]", "go back to a prompt or a step", undo.rewind, needs_idle=True),
     Command("diff", "", "show all that this session changed", undo.diff),
     Command("mode", "[MODE]", "choose what runs without asking", controls.mode),
     Command("permissions", "[remove …]", "list and remove rules", controls.permissions),
     Command("check", "[COMMAND|off]", "set the command that must pass", controls.check),
     Command("jobs", "[kill ID]", "list and end background commands", controls.jobs),
     Command("mcp", "[on|off TOOL]", "show MCP servers, and switch their tools", controls.mcp),
-    Command("model", "[NAME]", "switch to a model or a profile", models.model, True),
-    Command("effort", "[EFFORT]", "choose how long the model thinks", models.effort, True),
-    Command("login", "", "store a key, or use a local model", models.login, True),
-    Command("compact", "[FOCUS]", "summarise the conversation to make room", controls.compact, True),
+    Command("model", "[NAME]", "switch to a model or a profile", models.model, needs_idle=True),
+    Command("effort", "[EFFORT]", "choose how long the model thinks", models.effort, needs_idle=True),
+    Command("login", "", "store a key, or use a local model", models.login, needs_idle=True),
+    Command("compact", "[FOCUS]", "summarise the conversation to make room", controls.compact, needs_idle=True),
     Command("context", "", "draw what fills the context window", reports.context),
     Command("cost", "", "show tokens, cache hits and money", reports.cost),
     Command("init", "", "draft an AGENTS.md for this repository", controls.init),
@@ -64,34 +65,34 @@ _BUILT_IN = (
 _ALIASES = {"exit": "quit", "clear": "new"}
 
 
-def available(desk: Desk) -> list[Command]:
+def available(view: SessionView | None) -> list[Command]:
     """The user's own come last, and cannot take the name of one of ours."""
     taken = {*_ALIASES, *(command.name for command in _BUILT_IN)}
-    documents = desk.handle.library.commands.values() if desk.is_open else ()
+    documents = view.session.custom_commands.values() if view else ()
     own = [Command(d.name, "[TEXT]", d.description, partial(_custom, d)) for d in documents if d.name not in taken]
     return [*_BUILT_IN, *own]
 
 
-async def run_slash_command(desk: Desk, name: str, arguments: str) -> None:
-    commands = {command.name: command for command in available(desk)}
+async def run_slash_command(view: SessionView, name: str, arguments: str) -> None:
+    commands = {command.name: command for command in available(view)}
     if not (command := commands.get(_ALIASES.get(name, name))):
         raise InputError(f"There is no command /{name[:80]}.{suggest(name, commands)} /help lists them.")
     if arguments and not command.arguments:
         raise InputError(f"/{name} takes nothing after it.")
     if command.needs_idle:
-        desk.need_idle(f"/{name}")
+        view.need_idle(f"/{name}")
     try:
-        await command.run(desk, arguments)
+        await command.run(view, arguments)
     except UndoError as error:
         raise InputError(str(error)) from None
 
 
-def help_page(desk: Desk) -> Block:
-    commands = [(f"/{command.name} {command.arguments}", command.description) for command in available(desk)]
+def help_page(frontend: Frontend, view: SessionView | None) -> Block:
+    commands = [(f"/{command.name} {command.arguments}", command.description) for command in available(view)]
     prompt = [("@path, @path:10-20", "attach a file, some of its lines, or an image")]
     prompt += [("!command", "run a command, and share its output")]
-    return Block("report", columns([*desk.front.describe_keys(), (), *prompt, (), *commands]), "Keys and commands")
+    return Block("report", columns([*frontend.describe_keys(), (), *prompt, (), *commands]), "Keys and commands")
 
 
-async def _custom(document: Document, desk: Desk, arguments: str) -> None:
-    await desk.send(f"/{document.name} {arguments}")
+async def _custom(document: Document, view: SessionView, arguments: str) -> None:
+    await view.send(f"/{document.name} {arguments}")

@@ -6,8 +6,9 @@ from collections.abc import Mapping
 from typing import TypeVar
 
 from deeppilot.core.values import Mode
-from deeppilot.frontends.interactive.controller import Desk, InputError
 from deeppilot.frontends.interactive.dialogs.menu import Choice, Menu
+from deeppilot.frontends.interactive.frontend import InputError
+from deeppilot.frontends.interactive.session_view import SessionView
 from deeppilot.frontends.render.text import columns, one_line
 from deeppilot.frontends.render.transcript import Block
 from deeppilot.settings.load import save_user_settings
@@ -28,7 +29,7 @@ agent that is new here: what the project is, the exact commands to build, test a
 conventions that the code does not make obvious. State only what you have seen, in under 60 lines."""
 
 
-async def one_of(desk: Desk, what: str, options: Mapping[Name, str], given: str, current: str) -> Name | None:
+async def one_of(view: SessionView, what: str, options: Mapping[Name, str], given: str, current: str) -> Name | None:
     """The option that was named or, if none was, the one that the user picks."""
     names = list(options)
     if given:
@@ -36,82 +37,82 @@ async def one_of(desk: Desk, what: str, options: Mapping[Name, str], given: str,
             raise InputError(f"The {what} must be one of {', '.join(names)}.")
         return names[[*map(str, names)].index(given)]
     start = next((number for number, name in enumerate(names) if name == current), 0)
-    index = await desk.pick(Menu(f"Choose the {what}", [Choice(*each) for each in options.items()], start=start))
+    index = await view.pick(Menu(f"Choose the {what}", [Choice(*each) for each in options.items()], start=start))
     return None if index is None else names[index]
 
 
-async def mode(desk: Desk, given: str) -> None:
-    if chosen := await one_of(desk, "mode", _MODES, given, desk.handle.policy.mode):
-        desk.handle.set_mode(chosen)
-        desk.tell(f"Mode {chosen}: {_MODES[chosen]}.")
+async def mode(view: SessionView, given: str) -> None:
+    if chosen := await one_of(view, "mode", _MODES, given, view.session.settings.mode):
+        view.session.configure(mode=chosen)
+        view.tell(f"Mode {chosen}: {_MODES[chosen]}.")
 
 
-async def permissions(desk: Desk, arguments: str) -> None:
-    policy = desk.handle.policy
+async def permissions(view: SessionView, arguments: str) -> None:
+    session = view.session
     verb, _, text = arguments.partition(" ")
     if arguments and (verb != "remove" or not text):
         raise InputError("Use /permissions, or /permissions remove RULE.")
     removed = [text] if text else []
     if not arguments:
-        rules = policy.rules()
+        rules = session.rules()
         listing = columns([(rule.effect, rule.source, rule.text) for rule in rules])
-        desk.report(Block("report", listing or "There are no rules.", f"Rules, in mode {policy.mode}"))
+        view.report(Block("report", listing or "There are no rules.", f"Rules, in mode {session.settings.mode}"))
         if own := [rule for rule in rules if rule.source != "settings"]:
             menu = Menu("Tick the rules to remove", [Choice(rule.text, rule.source) for rule in own], multiple=True)
-            removed = [own[index].text for index in picked.indexes] if (picked := await desk.choose(menu)) else []
+            removed = [own[index].text for index in picked.indexes] if (picked := await view.choose(menu)) else []
     for rule_text in dict.fromkeys(removed):
         try:
-            policy.forget(rule_text)
+            session.forget_rule(rule_text)
         except ValueError as error:
             raise InputError(str(error)) from None
-        desk.tell(f"Removed the rule {rule_text}.")
+        view.tell(f"Removed the rule {rule_text}.")
 
 
-async def check(desk: Desk, command: str) -> None:
+async def check(view: SessionView, command: str) -> None:
     if command:
-        desk.handle.check.command = "" if command == "off" else command
-    now = desk.handle.check.command
-    desk.tell(f"A turn that changes files ends only when this passes: {now}" if now else "There is no check.")
+        view.session.configure(check="" if command == "off" else command)
+    now = view.session.settings.check
+    view.tell(f"A turn that changes files ends only when this passes: {now}" if now else "There is no check.")
 
 
-async def jobs(desk: Desk, arguments: str) -> None:
-    shell = desk.handle.shell
+async def jobs(view: SessionView, arguments: str) -> None:
     match arguments.split():
         case ["kill", job]:
-            await shell.kill(job)
+            await view.session.kill_job(job)
         case [_, *_]:
             raise InputError("Use /jobs, or /jobs kill ID.")
-    listing = columns([(job.id, job.status, one_line(job.command)) for job in shell.jobs()])
-    desk.report(Block("report", listing or "No command runs in the background.", "Jobs"))
+    listing = columns([(job.id, job.status, one_line(job.command)) for job in view.session.jobs()])
+    view.report(Block("report", listing or "No command runs in the background.", "Jobs"))
 
 
-async def mcp(desk: Desk, arguments: str) -> None:
+async def mcp(view: SessionView, arguments: str) -> None:
     match arguments.split():
         case [("on" | "off") as state, tool]:
             try:
-                desk.handle.mcp.switch(tool, state == "on")
+                view.session.switch_mcp_tool(tool, state == "on")
             except ValueError as error:
                 raise InputError(str(error)) from None
         case [_, *_]:
             raise InputError("Use /mcp, /mcp on TOOL, or /mcp off TOOL.")
-    desk.report(Block("report", desk.handle.mcp.report(), "MCP servers"))
+    view.report(Block("report", view.session.mcp_report(), "MCP servers"))
 
 
-async def compact(desk: Desk, focus: str) -> None:
-    desk.handle.compact(focus)
+async def compact(view: SessionView, focus: str) -> None:
+    view.session.compact(focus)
 
 
-async def init(desk: Desk, _: str) -> None:
-    await desk.send(_INIT)
+async def init(view: SessionView, _: str) -> None:
+    await view.send(_INIT)
 
 
-async def theme(desk: Desk, given: str) -> None:
+async def theme(view: SessionView, given: str) -> None:
     options = {"dark": "light text on a dark page", "light": "dark text on a light page"}
-    if chosen := await one_of(desk, "theme", options, given, desk.handle.settings.theme):
-        desk.front.use_theme(chosen)
-        save_user_settings(desk.launch.workspace.home, {"theme": chosen})
-        desk.tell(f"The full screen's theme is now {chosen}, and is saved in your settings.")
+    if chosen := await one_of(view, "theme", options, given, view.session.settings.theme):
+        view.session.configure(theme=chosen)
+        view.frontend.use_theme(chosen)
+        save_user_settings(view.session.workspace.home, {"theme": chosen})
+        view.tell(f"The full screen's theme is now {chosen}, and is saved in your settings.")
 
 
-async def leave(desk: Desk, _: str) -> None:
-    desk.front.leave()
+async def leave(view: SessionView, _: str) -> None:
+    view.frontend.leave()

@@ -6,16 +6,18 @@ import asyncio
 from collections import Counter
 from pathlib import Path
 
-from deeppilot.core.conversation import estimate_tokens, tools_tokens
 from deeppilot.core.plurals import count
 from deeppilot.frontends.interactive import desktop
-from deeppilot.frontends.interactive.controller import Desk, InputError
+from deeppilot.frontends.interactive.frontend import InputError
+from deeppilot.frontends.interactive.session_view import SessionView
 from deeppilot.frontends.render.text import columns, compact_number, money
 from deeppilot.frontends.render.transcript import Block
 from deeppilot.settings.places import private_folder
 
 _BAR = 30
 _PARTS = {
+    "system": "system prompt",
+    "tools": "tools",
     "user": "your messages",
     "reply": "thoughts, answers, calls",
     "observation": "observations",
@@ -24,29 +26,27 @@ _PARTS = {
 }
 
 
-async def context(desk: Desk, _: str) -> None:
-    conversation, window = desk.handle.journal.conversation, desk.handle.link.window
-    if not (prefix := conversation.prefix):
+async def context(view: SessionView, _: str) -> None:
+    session, window = view.session, view.session.model.window
+    parts = Counter({_PARTS[kind]: tokens for kind, tokens in session.context_parts().items()})
+    if not parts:
         raise InputError("Nothing has been sent yet.")
-    parts = Counter({"system prompt": estimate_tokens(prefix.system), "tools": tools_tokens(prefix)})
-    for message in conversation.messages:
-        parts[_PARTS[message.kind]] += message.tokens
     # The server counts only the whole, so the parts are our estimates, scaled to it.
-    used, estimated = conversation.tokens, max(parts.total(), 1)
+    used, estimated = session.context_tokens, max(parts.total(), 1)
     rows = [(name, _bar(size / estimated), compact_number(size * used // estimated)) for name, size in parts.items()]
     title = f"Context: {used:,} tokens, in a window of unknown size"
     if window:
-        title = f"Context: {used:,} of {window:,} tokens; compaction at {desk.handle.compactor.threshold:,}"
+        title = f"Context: {used:,} of {window:,} tokens; compaction at {session.model.compacts_at:,}"
         rows += [("the whole window", _bar(used / window), f"{used / window:.0%}")]
-    desk.report(Block("report", columns(rows), title))
+    view.report(Block("report", columns(rows), title))
 
 
 def _bar(share: float) -> str:
     return ("█" * min(round(share * _BAR), _BAR)).ljust(_BAR, "░")
 
 
-async def cost(desk: Desk, _: str) -> None:
-    tally, currency = desk.transcript.tally, desk.handle.settings.currency
+async def cost(view: SessionView, _: str) -> None:
+    tally, currency = view.transcript.tally, view.session.settings.currency
     usage = tally.usage
     rows = [
         ("input tokens", f"{usage.input:,}"),
@@ -56,29 +56,27 @@ async def cost(desk: Desk, _: str) -> None:
         ("  reasoning", f"{usage.reasoning:,}"),
         ("money", ", ".join(money(tally.cost, each) for each in dict.fromkeys((currency, *tally.cost)))),
     ]
-    desk.report(Block("report", columns(rows if tally.steps else rows[:-1]), f"Cost of {count(tally.steps, 'step')}"))
+    view.report(Block("report", columns(rows if tally.steps else rows[:-1]), f"Cost of {count(tally.steps, 'step')}"))
 
 
-async def copy(desk: Desk, _: str) -> None:
-    if not (answer := desk.transcript.last_answer()):
+async def copy(view: SessionView, _: str) -> None:
+    if not (answer := view.transcript.last_answer()):
         raise InputError("There is no answer to copy yet.")
-    desktop.copy(answer, desk.front.send_codes)
-    desk.tell("Copied the last answer.")
+    desktop.copy(answer, view.frontend.send_codes)
+    view.tell("Copied the last answer.")
 
 
-async def export(desk: Desk, name: str) -> None:
+async def export(view: SessionView, name: str) -> None:
     """Without a name the page goes to our own folder: nothing is written into the workspace unasked."""
     from deeppilot.frontends.export import export, format_for
 
-    handle = desk.handle
+    session = view.session
     if name:
-        path = desk.launch.cwd / Path(name).expanduser()
+        path = view.session.cwd / Path(name).expanduser()
     else:
-        path = private_folder(desk.launch.workspace.state / "exports") / f"{handle.id}.html"
+        path = private_folder(view.session.workspace.state / "exports") / f"{session.id}.html"
     if name and path.exists():
         raise InputError(f"{path} exists already. Give another name.")
-    text = await asyncio.to_thread(
-        export, tuple(handle.journal.events), format_for(path.name), handle.settings.currency
-    )
+    text = await asyncio.to_thread(export, tuple(session.events), format_for(path.name), session.settings.currency)
     path.write_text(text, "utf-8", "replace")
-    desk.tell(f"Exported to {path}")
+    view.tell(f"Exported to {path}")

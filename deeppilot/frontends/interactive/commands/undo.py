@@ -4,74 +4,74 @@ from __future__ import annotations
 
 from functools import partial
 
-from deeppilot.core.events import Note, Reply, Rewound, UserMessage
+from deeppilot.core.events import Reply, UserMessage
 from deeppilot.core.plurals import count
-from deeppilot.frontends.interactive.controller import Desk, InputError
 from deeppilot.frontends.interactive.dialogs.menu import Choice, Menu
+from deeppilot.frontends.interactive.frontend import InputError
+from deeppilot.frontends.interactive.session_view import SessionView
 from deeppilot.frontends.render.text import UNDO_VERBS
 from deeppilot.frontends.render.transcript import Block, Transcript
-from deeppilot.undo.operations import (
-    Plan,
-    PlannedFile,
-    UndoError,
-    apply,
-    plan_redo,
-    plan_rewind,
-    plan_undo,
-    session_changes,
-)
-from deeppilot.undo.points import Point, changed_since, points, redoable_rewind
+from deeppilot.session.logged import Consent
+from deeppilot.undo.operations import Plan, PlannedFile, UndoError
+from deeppilot.undo.points import Point, points
 
-_MOST_TOLD = 40
+_BOTH, _CONVERSATION, _FILES = "Files and conversation", "Conversation only", "Files only"
 
 
-async def undo(desk: Desk, _: str) -> None:
-    await _carry_out(desk, await plan_undo(desk.handle.journal, desk.handle.store))
+async def undo(view: SessionView, _: str) -> None:
+    _tell_problems(view, await view.session.undo(partial(_confirm, view)))
 
 
-async def redo(desk: Desk, _: str) -> None:
-    journal = desk.handle.journal
-    rewound, with_files = redoable_rewind(journal.events) or (None, True)
-    if with_files and not await _carry_out(desk, await plan_redo(journal, desk.handle.store)):
-        return
-    if rewound:
-        journal.record(Rewound(rewound.seq - 1))
-        if with_files:
-            journal.record(Note("The user changed their mind: the changes that had been taken back are there again."))
+async def redo(view: SessionView, _: str) -> None:
+    _tell_problems(view, await view.session.redo(partial(_confirm, view)))
 
 
-async def rewind(desk: Desk, step: str) -> None:
-    journal = desk.handle.journal
-    if not (point := await pick_point(desk, step, "Rewind to just before…")):
-        return
-    try:
-        plan, document = await plan_rewind(journal, desk.handle.store, point.step), None
-    except UndoError as error:
-        plan, document = None, Block("report", str(error) if point.step <= journal.step else "No file has changed.")
-    ways = ["Files and conversation", "Conversation only", "Files only"] if plan else ["Conversation only"]
-    index = await desk.pick(Menu("Rewind what?", [*map(Choice, ways)], _preview(plan) if plan else document))
-    if index is None or (plan and ways[index] != "Conversation only" and not await _carry_out(desk, plan, shown=True)):
-        return
-    if ways[index] != "Files only":
-        journal.record(Rewound(point.seq))
-        text = "The user rewound the conversation to here, dropping later steps."
-        if files := changed_since(journal.events, point.seq):
-            names = ", ".join(files[:_MOST_TOLD]) + " and more" * (len(files) > _MOST_TOLD)
-            text += f" Read these again, as they have been changed or put back since: {names}."
-        journal.record(Note(text))
+async def rewind(view: SessionView, step: str) -> None:
+    point = await pick_point(view, step, "Rewind to just before…")
+    if point and await _Rewinding(view, point).of_files():
+        view.session.rewind_conversation(point)
         if isinstance(point.first, UserMessage):
-            desk.front.restore_draft(point.first.text)
+            view.frontend.restore_draft(point.first.text)
 
 
-async def diff(desk: Desk, _: str) -> None:
-    if changes := await session_changes(desk.handle.journal, desk.handle.store):
-        desk.report(Block("report", title=f"This session changed {count(len(changes), 'file')}", changes=changes))
+class _Rewinding:
+    """Asks what to rewind once the plan for the files is known, so that the question can show it."""
+
+    def __init__(self, view: SessionView, point: Point) -> None:
+        self._view, self._point = view, point
+        self._way: str | None = None
+
+    async def of_files(self) -> bool:
+        """Rewinds the files if the user wants that. Returns whether the conversation is to follow."""
+        session = self._view.session
+        try:
+            done = await session.rewind_files(self._point.step, self._confirm)
+        except UndoError as error:
+            if self._way:
+                raise
+            done, why = None, str(error) if self._point.step <= session.step else "No file has changed."
+            await self._ask([_CONVERSATION], Block("report", why))
+        _tell_problems(self._view, done)
+        return self._way == _CONVERSATION or (self._way == _BOTH and done is not None)
+
+    async def _confirm(self, plan: Plan) -> Consent | None:
+        await self._ask([_BOTH, _CONVERSATION, _FILES], _preview(plan))
+        return await _confirm(self._view, plan, shown=True) if self._way in (_BOTH, _FILES) else None
+
+    async def _ask(self, ways: list[str], document: Block) -> None:
+        index = await self._view.pick(Menu("Rewind what?", [Choice(way) for way in ways], document))
+        self._way = None if index is None else ways[index]
+
+
+async def diff(view: SessionView, _: str) -> None:
+    if changes := await view.session.changes():
+        view.report(Block("report", title=f"This session changed {count(len(changes), 'file')}", changes=changes))
     else:
-        desk.tell("No change of this session stands.")
+        view.tell("No change of this session stands.")
 
 
-async def pick_point(desk: Desk, step: str, title: str, with_end: bool = False) -> Point | None:
-    found = points(desk.handle.journal.events)[::-1]
+async def pick_point(view: SessionView, step: str, title: str, with_end: bool = False) -> Point | None:
+    found = points(view.session.events)[::-1]
     if not found:
         raise InputError("This session has no steps yet.")
     if step:
@@ -81,9 +81,9 @@ async def pick_point(desk: Desk, step: str, title: str, with_end: bool = False) 
         return steps[step]
     choices = [Choice(_describe(point), preview=partial(_happened, point)) for point in found]
     if with_end:
-        found.insert(0, Point(desk.handle.journal.seq, 0, Reply(0)))
+        found.insert(0, Point(view.session.events[-1].seq, 0, Reply(0)))
         choices.insert(0, Choice("the end"))
-    index = await desk.pick(Menu(title, choices, typing="search"))
+    index = await view.pick(Menu(title, choices, typing="search"))
     return None if index is None else found[index]
 
 
@@ -100,31 +100,38 @@ def _happened(point: Point) -> Block:
     return Block("report", "\n".join(said), changes=tuple(change for block in blocks for change in block.changes))
 
 
-async def _carry_out(desk: Desk, plan: Plan, shown: bool = False) -> bool:
+async def _confirm(view: SessionView, plan: Plan, shown: bool = False) -> Consent | None:
     """`shown` says that the user has seen it whole, so that only a doubt is a reason to ask again."""
     files = [file for file in plan.files if file.restorable]
     chosen = files
     if plan.moved_head:
         menu = Menu("HEAD has moved. Go on?", [Choice("Stop"), Choice("Go on")], Block("report", plan.moved_head))
-        if not await desk.pick(menu):
-            return False
+        if not await view.pick(menu):
+            return None
     if files and not (shown and plan.clean and not any(file.while_running for file in files)):
         choices = [_choice(plan, file) for file in files]
-        if not (picked := await desk.choose(Menu(plan.title, choices, _preview(plan), multiple=True))):
-            return False
+        if not (picked := await view.choose(Menu(plan.title, choices, _preview(plan), multiple=True))):
+            return None
         if not (chosen := [files[index] for index in picked.indexes]):
-            desk.tell("No file was ticked, so nothing was changed.")
-            return False
-    desk.need_idle("This")
+            view.tell("No file was ticked, so nothing was changed.")
+            return None
     # Each overlap that is left was ticked by hand, which is the confirmation that `force` stands for.
-    await apply(plan, {file.path for file in files if file not in chosen}, force=True)
-    for problem in (*(f"{file.path}: {file.conflict}" for file in plan.files if not file.restorable), *plan.warnings):
-        desk.tell(problem, "warning")
-    return True
+    return Consent(leave_out={file.path for file in files if file not in chosen}, force=True)
+
+
+def _tell_problems(view: SessionView, done: Plan | None) -> None:
+    if done:
+        left = [f"{file.path}: {file.conflict}" for file in done.files if not file.restorable]
+        for problem in (*left, *done.warnings):
+            view.tell(problem, "warning")
 
 
 def _choice(plan: Plan, file: PlannedFile) -> Choice:
-    doubt = "conflict: ticking it overwrites" if file.conflict else "changed while this ran" * file.while_running
+    doubt = ""
+    if file.conflict:
+        doubt = "conflict: ticking it overwrites"
+    elif file.while_running:
+        doubt = "changed while this ran"
     label = f"{UNDO_VERBS[file.change.status]} {file.path}"
     return Choice(label, doubt, partial(_preview, plan, file), ticked=not file.conflict)
 

@@ -1,0 +1,47 @@
+"""What the controller and the commands need of the full screen, or of plain mode."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Protocol
+
+from deeppilot.frontends.interactive.dialogs.menu import Menu, MenuDialog, Picked
+from deeppilot.frontends.interactive.dialogs.stack import Dialogs
+from deeppilot.frontends.render.transcript import Block
+
+
+class InputError(Exception):
+    """What the user typed cannot be done. The message says why, and the input returns to the draft."""
+
+
+class Frontend(Protocol):
+    dialogs: Dialogs
+    numbers_menus: bool
+
+    def show_session(self) -> None:
+        """The controller has another view."""
+
+    def show(self, blocks: Sequence[Block]) -> None:
+        """These blocks are new or changed, and the view's state may have changed too."""
+
+    def restore_draft(self, text: str) -> None: ...
+
+    def call_user(self, message: str) -> None: ...
+
+    def send_codes(self, codes: str) -> None:
+        """Writes control codes of our own to the terminal."""
+
+    def use_theme(self, theme: str) -> None: ...
+
+    def describe_keys(self) -> list[tuple[str, str]]: ...
+
+    def leave(self) -> None: ...
+
+
+async def choose(frontend: Frontend, menu: Menu) -> Picked | None:
+    return await frontend.dialogs.run(MenuDialog(menu, frontend.numbers_menus))
+
+
+async def pick(frontend: Frontend, menu: Menu) -> int | None:
+    picked = await choose(frontend, menu)
+    return picked.indexes[0] if picked and picked.indexes else None

@@ -1,0 +1,157 @@
+"""A session's past, and what can be done with it: undo, redo, rewind, fork, changes and why. It needs no model."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable, Collection, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from deeppilot.core.events import Event, Note, Rewound
+from deeppilot.core.journal import Journal
+from deeppilot.core.values import FileChange
+from deeppilot.session.saved import fork_log, set_title
+from deeppilot.undo import points
+from deeppilot.workspace.checkpoints import Store
+from deeppilot.workspace.paths import Workspace
+
+if TYPE_CHECKING:
+    from deeppilot.undo.plans import Plan
+    from deeppilot.undo.why import Explanation
+
+_MOST_NAMED = 40
+
+
+@dataclass(frozen=True)
+class Consent:
+    """The user's answer to a plan: go ahead, but for `leave_out`. `force` also overwrites what is in the way."""
+
+    leave_out: Collection[str] = ()
+    force: bool = False
+
+
+Confirm = Callable[["Plan"], Awaitable[Consent | None]]
+"""Shows a plan to the user before anything is touched. None leaves everything as it is."""
+
+
+class LoggedSession:
+    """The operations that change files return the plan that was carried out, or None if it was declined.
+
+    They raise UndoError when there is nothing to do, or it cannot be done. Their code is imported on first use.
+    """
+
+    def __init__(self, path: Path, workspace: Workspace, journal: Journal, store: Store) -> None:
+        self.path = path
+        self.workspace = workspace
+        self._journal = journal
+        self._store = store
+
+    @property
+    def id(self) -> str:
+        return self.path.stem
+
+    @property
+    def events(self) -> Sequence[Event]:
+        return self._journal.events
+
+    @property
+    def turn(self) -> int:
+        return self._journal.turn
+
+    @property
+    def step(self) -> int:
+        return self._journal.step
+
+    def subscribe(self, listener: Callable[[Event], None]) -> None:
+        """It is called with each event from now on, live ones too."""
+        self._journal.listeners.append(listener)
+
+    def unsubscribe(self, listener: Callable[[Event], None]) -> None:
+        self._journal.listeners.remove(listener)
+
+    def without_keys(self, text: str) -> str:
+        return self._journal.scrub(text)
+
+    def rename(self, title: str) -> None:
+        set_title(self._journal, self.path, title)
+
+    async def undo(self, confirm: Confirm) -> Plan | None:
+        """Takes back the last turn whose changes stand."""
+        from deeppilot.undo.operations import plan_undo
+
+        return await self._carry_out(await plan_undo(self._journal, self._store), confirm)
+
+    async def redo_files(self, confirm: Confirm) -> Plan | None:
+        from deeppilot.undo.operations import plan_redo
+
+        return await self._carry_out(await plan_redo(self._journal, self._store), confirm)
+
+    async def redo(self, confirm: Confirm) -> Plan | None:
+        """Takes back the last undo or rewind, of files, of the conversation, or of both."""
+        found = points.redoable_rewind(self.events)
+        if not found:
+            return await self.redo_files(confirm)
+        rewound, with_files = found
+        plan = await self.redo_files(confirm) if with_files else None
+        if with_files and not plan:
+            return None
+        self._journal.record(Rewound(rewound.seq - 1))
+        if plan:
+            self._journal.record(
+                Note("The user changed their mind: the changes that had been taken back are there again.")
+            )
+        return plan
+
+    async def rewind_files(self, step: int, confirm: Confirm) -> Plan | None:
+        """Takes back all that stands of that step and the later ones."""
+        from deeppilot.undo.operations import plan_rewind
+
+        return await self._carry_out(await plan_rewind(self._journal, self._store, step), confirm)
+
+    def rewind_conversation(self, point: points.Point) -> None:
+        """The model no longer sees what came after `point`, and is told which files have changed since."""
+        self._require_idle()
+        self._journal.record(Rewound(point.seq))
+        text = "The user rewound the conversation to here, dropping later steps."
+        files = points.changed_since(self.events, point.seq)
+        if files:
+            more = " and more" if len(files) > _MOST_NAMED else ""
+            names = ", ".join(files[:_MOST_NAMED])
+            text += f" Read these again, as they have been changed or put back since: {names}{more}."
+        self._journal.record(Note(text))
+
+    def fork(self, point: points.Point | None = None) -> Path:
+        """Copies the session up to `point`, or whole, and returns the copy's log. Files stay as they are."""
+        kept = points.closed([event for event in self.events if point is None or event.seq <= point.seq])
+        if point and point.seq < self.events[-1].seq:
+            text = "This is a fork from an earlier point. The files may hold later changes."
+            kept.append(Note(text, seq=kept[-1].seq + 1, at=kept[-1].at))
+        return fork_log(self.workspace, self.id, kept)
+
+    async def changes(self) -> tuple[FileChange, ...]:
+        """All that the session changed and that still stands, without the user's own edits."""
+        from deeppilot.undo.operations import session_changes
+
+        return await session_changes(self._journal, self._store)
+
+    async def why(self, path: Path, line: int) -> Explanation:
+        """The step that wrote a line, in this session or another of the workspace."""
+        from deeppilot.undo.why import explain
+
+        return await explain(self.workspace, path, line)
+
+    async def close(self) -> None:
+        self._journal.log.close()
+
+    async def _carry_out(self, plan: Plan, confirm: Confirm) -> Plan | None:
+        from deeppilot.undo.operations import apply
+
+        consent = await confirm(plan)
+        if consent is None:
+            return None
+        self._require_idle()
+        await apply(plan, leave_out=consent.leave_out, force=consent.force)
+        return plan
+
+    def _require_idle(self) -> None:
+        """No agent runs in a session that is only logged."""

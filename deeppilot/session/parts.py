@@ -1,0 +1,32 @@
+"""The parts of a live session. `wiring` builds them, and only `LiveSession` uses them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from deeppilot.context.compaction import Compactor
+from deeppilot.core.agent import Agent
+from deeppilot.core.ports import Tool
+from deeppilot.extensions.library import Library
+from deeppilot.extensions.mcp import McpServers
+from deeppilot.model.connection import ModelConnection
+from deeppilot.permissions.policy import Permissions
+from deeppilot.session.composing import Composer
+from deeppilot.settings.live import LiveSettings
+from deeppilot.workspace.checkpoints import Store
+from deeppilot.workspace.process.shell import Shell
+
+
+@dataclass(frozen=True, kw_only=True)
+class Parts:
+    agent: Agent
+    settings: LiveSettings
+    connection: ModelConnection
+    policy: Permissions
+    store: Store
+    shell: Shell
+    bash: Tool
+    compactor: Compactor
+    composer: Composer
+    library: Library
+    mcp: McpServers

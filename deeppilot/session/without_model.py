@@ -1,0 +1,33 @@
+"""Opens a session for its past alone, as `deeppilot undo` does. It works even where the settings are broken."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from pathlib import Path
+
+from deeppilot.model.dialects import DIALECTS
+from deeppilot.session.log import open_journal
+from deeppilot.session.logged import LoggedSession
+from deeppilot.settings.keys import Keys
+from deeppilot.settings.load import load
+from deeppilot.settings.schema import SettingsError
+from deeppilot.workspace.checkpoints import Store
+from deeppilot.workspace.paths import Workspace
+
+
+def open_logged(workspace: Workspace, path: Path, tell: Callable[[str], None]) -> LoggedSession:
+    """`tell` hears of a wait for another session. SessionError if the log is in use, or cannot be read."""
+    keys = _our_keys(workspace)
+    journal = open_journal(path)
+    journal.secrets |= keys
+    return LoggedSession(path, workspace, journal, Store(workspace, path.stem, tell=tell))
+
+
+def _our_keys(workspace: Workspace) -> set[str]:
+    """A restore's diffs are logged, and a file may hold a key."""
+    try:
+        keys = load(workspace.root, workspace.home, {}, trusted=True).keys
+    except SettingsError:  # The broken file may be the very thing to undo.
+        keys = Keys(workspace.home, {})
+    keys.variables.update(dialect.key_variable for dialect in DIALECTS.values() if dialect.key_variable)
+    return keys.known()
