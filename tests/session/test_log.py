@@ -113,10 +113,10 @@ async def test_a_log_that_an_editor_saved_is_not_damaged(turn, standin, log):
 
 @pytest.mark.parametrize("fork", [False, True])
 async def test_a_newer_format_is_refused_by_name_and_left_untouched(root, workspace, log, fork):
-    data = log.read_bytes().replace(b'"format":1', b'"format":2', 1) + b'{"type":"unheard_of"}\n{"torn'
+    data = log.read_bytes().replace(b'"format":2', b'"format":99', 1) + b'{"type":"unheard_of"}\n{"torn'
     log.write_bytes(data)
     for _ in range(2):  # The refusal lets go of the lock.
-        with pytest.raises(SessionError, match=r"format 2.*up to format 1"):
+        with pytest.raises(SessionError, match=r"format 99.*up to format \d"):
             Session(root, resume=True, fork=fork)
     assert log.read_bytes() == data and len(list_sessions(workspace)) == 1
 
