@@ -23,7 +23,7 @@ from deeppilot.session.parts import Parts
 from deeppilot.session.recovery import recover
 from deeppilot.settings.live import CHANGEABLE, MODEL, SERVER
 from deeppilot.settings.schema import Settings, SettingsError
-from deeppilot.workspace.process.shell import JobInfo
+from deeppilot.workspace.process.job import JobInfo
 
 
 @dataclass(frozen=True)

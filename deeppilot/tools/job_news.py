@@ -2,18 +2,13 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from deeppilot.core.events import Note
-from deeppilot.core.supervisor import Supervisor
+from deeppilot.core.supervisor import AgentView, Supervisor
 from deeppilot.core.values import Stop
 from deeppilot.tools.bash_advice import advice
 from deeppilot.tools.job_report import has_failed, sandbox_notes, state_of, with_notes
 from deeppilot.workspace.process.job import Job
 from deeppilot.workspace.process.shell import Shell
-
-if TYPE_CHECKING:
-    from deeppilot.core.agent import Agent
 
 _LONGEST_COMMAND = 200
 
@@ -22,22 +17,22 @@ class JobNews(Supervisor):
     def __init__(self, shell: Shell) -> None:
         self._shell = shell
 
-    async def before_step(self, agent: Agent) -> Stop | None:
+    async def before_step(self, agent: AgentView) -> Stop | None:
         for job in self._ended(agent):
             self._tell(agent, job)
         return None
 
-    async def before_end(self, agent: Agent) -> Stop | None:
+    async def before_end(self, agent: AgentView) -> Stop | None:
         """A failure may make the answer untrue, so it is worth another step. Other ends can wait for the next turn."""
         for job in filter(has_failed, self._ended(agent)):
             self._tell(agent, job)
         return None
 
-    def _ended(self, agent: Agent) -> list[Job]:
+    def _ended(self, agent: AgentView) -> list[Job]:
         """A subagent hears only of the jobs that it started."""
         return [job for job in self._shell.untold_ends() if job.started_by.startswith(agent.key_prefix)]
 
-    def _tell(self, agent: Agent, job: Job) -> None:
+    def _tell(self, agent: AgentView, job: Job) -> None:
         job.end_told = True
         command = job.command if len(job.command) <= _LONGEST_COMMAND else f"{job.command[:_LONGEST_COMMAND]}…"
         tail = job.output.glimpse()
