@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
 from itertools import accumulate
+from typing import NamedTuple
 
 from deeppilot.frontends.render.code import highlight, language_of
 from deeppilot.frontends.render.lines import Line, Span, hang, mark, split_lines, wrap
@@ -18,6 +19,14 @@ _LONGEST_COMPARED = 400
 _KINDS = {"+": ("added", "good"), "-": ("removed", "bad")}
 
 
+class DiffLine(NamedTuple):
+    sign: str
+    """A space, `+` or `-`; or "" for a remark, such as that the last line has no end."""
+    old: int
+    new: int
+    spans: Sequence[Span]
+
+
 def draw_diff(diff: str, path: str, width: int) -> Iterator[Line]:
     remark, *parts = _HUNK.split(diff)
     if remark:
@@ -27,10 +36,20 @@ def draw_diff(diff: str, path: str, width: int) -> Iterator[Line]:
     for number, (old, new, body) in enumerate(hunks):
         if number:
             yield Line(margin=(("⋮".rjust(digits), "dim"),))
-        yield from _hunk(old, new, body.split("\n"), language_of(path), digits, width)
+        for line in hunk_lines(old, new, body, path):
+            yield from draw_line(line, line.old if line.sign == "-" else line.new, digits, width)
 
 
-def _hunk(old: int, new: int, lines: list[str], language: str, digits: int, width: int) -> Iterator[Line]:
+def draw_line(line: DiffLine, number: int, digits: int, width: int) -> Iterator[Line]:
+    fill, colour = _KINDS.get(line.sign, ("", "dim"))
+    indent = (" " * (digits + 3), fill)
+    margin = (f"{number:>{digits}} {line.sign} ", f"{fill} {colour}") if line.sign else indent
+    return hang(wrap(line.spans, width - digits - 3, fill), margin, indent)
+
+
+def hunk_lines(old: int, new: int, body: str, path: str) -> Iterator[DiffLine]:
+    """`old` and `new` are the numbers of the first line, on each side."""
+    lines, language = body.split("\n"), language_of(path)
     # Each side is coloured as a whole, as a string or a comment can span lines.
     before, after = (
         split_lines(highlight("\n".join(line[1:] for line in lines if line[:1] in (" ", sign)), language))
@@ -40,19 +59,15 @@ def _hunk(old: int, new: int, lines: list[str], language: str, digits: int, widt
     for index, line in enumerate(lines):
         sign = line[:1]
         if sign not in (" ", "-", "+"):
-            yield from hang(wrap([(line, "dim")], width - digits - 3), (" " * (digits + 3), ""))
+            yield DiffLine("", old, new, [(line, "dim")])
             continue
-        number = old if sign == "-" else new
-        spans: Sequence[Span] = ()
-        if sign != "+":
-            spans, old = next(before), old + 1
-        if sign != "-":
-            spans, new = next(after), new + 1
-        fill, colour = _KINDS.get(sign, ("", "dim"))
+        spans: Sequence[Span] = next(before) if sign != "+" else ()
+        spans = next(after) if sign != "-" else spans
         if index in partners:
-            spans = mark(spans, _changed(line[1:], lines[partners[index]][1:]), f"{fill}-word")
-        margin = (f"{number:>{digits}} {sign} ", f"{fill} {colour}")
-        yield from hang(wrap(spans, width - digits - 3, fill), margin, (" " * (digits + 3), fill))
+            spans = mark(spans, _changed(line[1:], lines[partners[index]][1:]), f"{_KINDS[sign][0]}-word")
+        yield DiffLine(sign, old, new, spans)
+        old += 0 if sign == "+" else 1
+        new += 0 if sign == "-" else 1
 
 
 def _partners(lines: list[str]) -> dict[int, int]:

@@ -9,12 +9,23 @@ from typing import Any
 
 from textual import events, on
 from textual.driver import Driver
+from textual.screen import Screen
 from textual.theme import Theme as TextualTheme
 
 from deeppilot.frontends.interactive import desktop
 from deeppilot.frontends.render.theme import Theme, style
 from deeppilot.frontends.tui.internals import AppWithInternals
 from deeppilot.frontends.tui.views import Canvas
+
+
+class KeyedScreen(Screen[None], inherit_bindings=False):
+    """A screen over the app's own. While it is on top it gets the keys, in the same way as the app does."""
+
+    async def press_key(self, key: str, character: str) -> None:
+        raise NotImplementedError
+
+    def paste(self, text: str) -> None:
+        pass
 
 
 class TerminalApp(AppWithInternals, inherit_bindings=False):
@@ -76,15 +87,17 @@ class TerminalApp(AppWithInternals, inherit_bindings=False):
         desktop.copy(text, self.send_codes)
 
     async def on_event(self, event: events.Event) -> None:
-        ours = len(self.screen_stack) == 1
+        top = self.screen_stack[-1] if self.screen_stack else None
+        target = top if isinstance(top, KeyedScreen) else self
+        ours = target is top or len(self.screen_stack) == 1
         if isinstance(event, events.AppBlur | events.AppFocus):
             # Textual would restyle every widget, and take the focus from the prompt.
             self.looked_away = isinstance(event, events.AppBlur)
         elif isinstance(event, events.Key) and ours and not event.is_forwarded:
             typed = event.is_printable and not {"alt", "ctrl", "super"} & {*event.key.split("+")[:-1]}
-            await self.press_key(event.key, (typed and event.character) or "")
+            await target.press_key(event.key, (typed and event.character) or "")
         elif isinstance(event, events.Paste) and ours and not event.is_forwarded:
-            self.paste(event.text)
+            target.paste(event.text)
         else:
             await super().on_event(event)
 
