@@ -1,13 +1,12 @@
 """DeepPilot, a terminal coding agent. The names in `__all__` are its whole public Python surface."""
 
-from __future__ import annotations
-
-import importlib
-from typing import TYPE_CHECKING, Any
-
 from deeppilot.version import __version__ as __version__
 
+# Not even `typing` is imported: the command has not yet taken the workspace off the import path.
+TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from typing import Any
+
     from deeppilot.api import Session
     from deeppilot.core import events
     from deeppilot.core.ports import Answer, Approval, Question
@@ -26,8 +25,10 @@ _HOMES = {
 }
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> "Any":
     # On demand, since the command imports this package too, and must start fast.
+    import importlib
+
     if name == "events":
         return importlib.import_module("deeppilot.core.events")
     if name in _HOMES:

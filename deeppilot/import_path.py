@@ -31,6 +31,8 @@ def _outside_workspace() -> list[str]:
     # Python's own folders may lie in the workspace too, as its virtual environment, or when that is the home folder.
     installed = {os.path.realpath(folder) for folder in (*site.getsitepackages(), site.getusersitepackages())}
     installed.add(os.path.dirname(os.path.dirname(os.path.realpath(__file__))))
+    from_variable = {os.path.realpath(entry) for entry in os.environ.get("PYTHONPATH", "").split(os.pathsep)}
+    installed |= {os.path.realpath(entry) for entry in sys.path if entry.endswith("-packages")} - from_variable
     standard = os.path.realpath(os.path.dirname(os.__file__))
     kept = []
     for entry in sys.path:

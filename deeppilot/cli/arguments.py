@@ -65,6 +65,7 @@ def _main() -> argparse.ArgumentParser:
     add("-p", dest="headless", nargs="?", const="", metavar="PROMPT", help="one turn, then exit; piped input is added")
     _setting(parser, "output", "with -p: the answer, one JSON object, or one event a line", ("text", "json", "jsonl"))
     add("--plain", dest="set_plain", action="store_const", const=True, help="line mode, in the terminal's scrollback")
+    add("--keep-jobs", dest="set_keep_jobs", action="store_const", const=True, help="background jobs outlive the exit")
     which = parser.add_mutually_exclusive_group()
     which.add_argument("-c", "--continue", dest="latest", action="store_true", help="resume the latest session here")
     which.add_argument("-r", "--resume", nargs="?", const="", metavar="ID", help="resume one by id, or pick one")

@@ -23,7 +23,9 @@ def read_piped_input(required: bool) -> str:
     ended = _read_into(data, _PATIENCE)
     if not (ended or data or required):
         # A parent that leaves its pipe open and silent, as many do, must not hang us.
-        told = tr("Nothing came on standard input in {seconds} s; going on. `-p -` waits for it.", seconds=int(_PATIENCE))
+        told = tr(
+            "Nothing came on standard input in {seconds} s; going on. `-p -` waits for it.", seconds=int(_PATIENCE)
+        )
         print(told, file=sys.stderr)
     elif not ended:
         print(_waiting(len(data)), file=sys.stderr, flush=True)

@@ -4,14 +4,11 @@ from __future__ import annotations
 
 import argparse
 import asyncio
-import os
-import select
-import stat
 import sys
+from contextlib import suppress
 from pathlib import Path
 
-from deeppilot import charsets
-from deeppilot.frontends.render.text import visible
+from deeppilot.frontends.render.text import visible, worded
 from deeppilot.frontends.tty import is_dumb_terminal, read_key
 from deeppilot.session.launch import Launch
 from deeppilot.session.log import SessionBusyError
@@ -19,11 +16,29 @@ from deeppilot.settings import trust
 from deeppilot.settings.schema import SettingsError
 from deeppilot.workspace.paths import Workspace
 
-_LARGEST_INPUT = 16 << 20
-_INPUT_WAIT = 3.0
+_SIGNALLED = 128
 
 
 def run(args: argparse.Namespace, workspace: Workspace) -> int:
+    status = None
+    try:
+        status = _run_front_end(args)
+        return status
+    finally:
+        _settle_kept_jobs(normal_exit=status is not None and status < _SIGNALLED)
+
+
+def _settle_kept_jobs(normal_exit: bool) -> None:
+    from deeppilot.workspace.process import kept_jobs
+
+    if not normal_exit:
+        kept_jobs.end_at_exit()
+    for told in kept_jobs.still_running():
+        with suppress(OSError):  # The terminal may have closed.
+            print(visible(worded(told)), file=sys.stderr)
+
+
+def _run_front_end(args: argparse.Namespace) -> int:
     prompt = " ".join(args.prompt)
     if args.headless is not None:
         return _headless(args, args.headless or prompt)
@@ -57,31 +72,18 @@ def run(args: argparse.Namespace, workspace: Workspace) -> int:
 
 def _headless(args: argparse.Namespace, prompt: str) -> int:
     from deeppilot.api import Session
+    from deeppilot.cli.piped_input import read_piped_input
     from deeppilot.frontends.headless import run_headless
 
     if args.resume == "":
         raise SettingsError("With -p there is no picker: give -r an id, or use -c.")
     given = "" if prompt == "-" else prompt
-    piped = _piped_input(required=not given)
+    piped = read_piped_input(required=not given)
     if not (given + piped).strip():
         raise SettingsError("-p needs a prompt, as an argument or on standard input.")
     resume = args.resume or args.latest
     session = Session(resume=resume, fork=args.fork, trust=args.trust, **args.settings)
     return asyncio.run(run_headless(session, given, piped))
-
-
-def _piped_input(required: bool) -> str:
-    if sys.stdin is None or (sys.stdin.isatty() and not required):
-        return ""
-    # A parent that leaves its pipe open and silent, as many do, must not hang us.
-    silent = not stat.S_ISREG(os.fstat(0).st_mode) and not required and not select.select([0], [], [], _INPUT_WAIT)[0]
-    if silent:
-        print(f"Nothing came on standard input in {_INPUT_WAIT:g} s; going on. `-p -` waits for it.", file=sys.stderr)
-        return ""
-    data = sys.stdin.buffer.read(_LARGEST_INPUT + 1)
-    if len(data) > _LARGEST_INPUT:
-        raise SettingsError("The piped input is over 16 MiB. Save it to a file, and name the file in the prompt.")
-    return charsets.decode(data).rstrip("\n")
 
 
 def _trusted(args: argparse.Namespace) -> Launch:

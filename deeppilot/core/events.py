@@ -274,6 +274,17 @@ class Activity(Live):
 
 
 @dataclass(frozen=True)
+class JobChanged(Live):
+    """A command has become a background job, or that job has ended."""
+
+    id: str
+    command: str
+    running: bool
+    exit_status: int | None = None
+    """None while it runs, and if it was killed."""
+
+
+@dataclass(frozen=True)
 class InboxChanged(Live):
     waiting: tuple[str, ...]
 

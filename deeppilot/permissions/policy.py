@@ -13,7 +13,7 @@ from deeppilot.core.events import Notice, RuleChanged
 from deeppilot.core.journal import Journal
 from deeppilot.core.phrases import Phrase
 from deeppilot.core.ports import Verdict
-from deeppilot.core.values import Intent, Mode
+from deeppilot.core.values import Intent, Mode, Typing
 from deeppilot.permissions.guarded_paths import always_asks
 from deeppilot.permissions.project_rules import ProjectRules
 from deeppilot.permissions.rules import Rule, parse_rule
@@ -100,6 +100,8 @@ class Permissions:
         )
 
     async def judge(self, intent: Intent) -> Verdict:
+        if intent.typing:
+            return await self._judge_typing(intent, intent.typing)
         if intent.kind == "command":
             return await self._judge_command(intent)
         objections = [rule for rule in self._in_force() if any(self._matches(rule, intent))]
@@ -128,6 +130,27 @@ class Permissions:
         if problem and verdict.effect == "ask":
             verdict = replace(verdict, why=Phrase("permission.no_sandbox", problem=problem, why=verdict.why))
         return replace(verdict, read_only=examined.read_only, sandboxed=sandboxed)
+
+    async def _judge_typing(self, intent: Intent, typing: Typing) -> Verdict:
+        """The program may be a shell, so what forbids a command holds for the text. Nothing proves it harmless."""
+        mode = self.mode
+        confined = mode == "auto" and typing.sandboxed
+        as_command = replace(intent, command=re.sub(r"[\0-\x08\x0b-\x1f]", "\n", typing.line + intent.command))
+        examined = await asyncio.to_thread(self._examine, as_command, guards=mode != "yolo" and not confined)
+        if self.mode != mode:
+            return await self._judge_typing(intent, typing)
+        rules = [rule for rule in self.rules() if rule.names(intent.tool) and rule.matches_words([typing.job])]
+        objections = [*examined.objections, *(rule for rule in rules if rule in self._in_force())]
+        allowing = [rule for rule in rules if rule.effect == "allow"]
+        verdict = self._overriding(objections, Phrase("permission.plan_mode"), "" if confined else examined.guard)
+        if verdict is None and confined:
+            verdict = self._by_mode()
+        elif verdict is None and allowing:
+            verdict = _by_rules(allowing[:1])
+        elif verdict is None:
+            why = Phrase("jobs.types_unconfined" if mode == "auto" else "jobs.types")
+            verdict = Verdict("ask", why, (f"{intent.tool}({typing.job})",))
+        return replace(verdict, sandboxed=typing.sandboxed)
 
     def _examine(self, intent: Intent, guards: bool) -> Examined:
         from deeppilot.permissions.shell.examination import examine

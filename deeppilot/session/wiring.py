@@ -45,7 +45,9 @@ from deeppilot.tools.edit import EditTool
 from deeppilot.tools.exit_plan_mode import ExitPlanModeTool
 from deeppilot.tools.glob import GlobTool
 from deeppilot.tools.grep import GrepTool
+from deeppilot.tools.job_input import JobInputTool
 from deeppilot.tools.job_kill import JobKillTool
+from deeppilot.tools.job_news import JobNews
 from deeppilot.tools.job_output import JobOutputTool
 from deeppilot.tools.read import ReadTool
 from deeppilot.tools.todo_write import TodoWriteTool
@@ -83,7 +85,16 @@ class _Wiring:
         self.connection = ModelConnection(settings, keys, report=lambda text: journal.record(Activity(text)))
         journal.secrets |= keys.known()
         writable = [workspace.resolve(folder) for folder in settings.sandbox_write]
-        self.shell = Shell(workspace, self.outputs, keys.variables, writable, hidden=hidden, secrets=journal.secrets)
+        self.shell = Shell(
+            workspace,
+            self.outputs,
+            keys.variables,
+            writable,
+            hidden=hidden,
+            secrets=journal.secrets,
+            record=journal.record,
+            keep_jobs=settings.keep_jobs,
+        )
         self.policy = Permissions(workspace, lambda: self.settings.current, journal, self.shell.sandbox_problem)
         self.store = Store(workspace, self.path.stem, tell=lambda text: journal.record(Notice(text)))
         self.library = find_library(workspace)
@@ -141,6 +152,7 @@ class _Wiring:
             GlobTool(workspace),
             GrepTool(workspace, self.policy.hides),
             JobOutputTool(self.shell),
+            JobInputTool(self.shell),
             JobKillTool(self.shell),
             WebSearchTool(self._search_backend),
             WebFetchTool(),
@@ -160,6 +172,7 @@ class _Wiring:
         return [
             Briefing(self.workspace.root, instructions, facts.wanted_prefix, facts.by_topic),
             self.hooks,
+            JobNews(self.shell),
             BudgetWarning(),
             compactor,
             RepetitionGuard(self.outputs),

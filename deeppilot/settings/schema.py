@@ -113,6 +113,7 @@ class Settings:
     deny: tuple[str, ...] = ()
     add_dir: tuple[str, ...] = ()
     sandbox_write: tuple[str, ...] = ()
+    keep_jobs: bool = False
 
     max_steps: int = 200
     max_tokens: int | None = None

@@ -116,9 +116,14 @@ class BashTool(TypedTool[BashArguments]):
             await job.keyboard.settle()
         self._shell.add_job(job)
         if not job.keyboard:
-            started = f"Started {job.id} in the background. Read it with job_output, and end it with job_kill."
-            return Observation(with_notes(f"{started} You will be told when it ends.", notes), summary=job.id)
+            started = (
+                f"Started {job.id} in the background. Read it with job_output, and end it with job_kill. "
+                f"You will be told if it stops. {self._shell.lifetime(job)}"
+            )
+            return Observation(with_notes(started, notes), summary=job.id)
         shown = report(self._shell, job)
+        if job.process.alive:
+            notes.append(self._shell.lifetime(job))
         return Observation(with_notes(shown.text, notes), shown.status, job.id)
 
     async def _follow(self, job: Job, seconds: float) -> bool:
@@ -148,7 +153,7 @@ class BashTool(TypedTool[BashArguments]):
             if status is None:
                 notes.append(f"It waits for input, and goes on as {job.id}. Type into it with job_input.")
             else:
-                notes.append(f"It left processes running in the background, as {job.id}.")
+                notes.append(f"It left processes running in the background, as {job.id}. {self._shell.lifetime(job)}")
         notes += [*sandbox_notes(self._shell, job, text), *advice(job, text)]
         if status:
             summary = f"exit {status}"

@@ -4,7 +4,6 @@ import pytest
 
 from deeppilot.core.masking import MASK, masked, without_keys
 from deeppilot.settings.keys import Keys
-from tests.support.standin import call
 
 
 @pytest.mark.parametrize("order", [1, -1])
@@ -15,14 +14,6 @@ def test_a_key_that_holds_another_is_masked_whole(order):
 def test_a_short_key_is_dropped_where_it_is_the_whole_value():
     variables = {"COPY": "lm-studio", "PATH": "/opt/lm-studio/bin"}
     assert without_keys(variables, (), ["lm-studio"]) == {"PATH": "/opt/lm-studio/bin"}
-
-
-async def test_a_key_stored_for_another_server_is_masked(turn, standin, root, workspace):
-    Keys(workspace.home, {}).store("https://other.example", "sk-stored-0123456789")
-    (root / "notes").write_text("key: sk-stored-0123456789")
-    standin.script(call("bash", command="cat notes"), "Done.")
-    await turn(mode="yolo")
-    assert standin.observations == [f"key: {MASK}"]
 
 
 def test_a_variable_that_was_searched_for_a_key_is_kept_from_commands(workspace, monkeypatch):

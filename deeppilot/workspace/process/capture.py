@@ -6,6 +6,7 @@ import codecs
 import os
 import re
 from collections.abc import Collection
+from contextlib import suppress
 from pathlib import Path
 
 from deeppilot import charsets
@@ -96,6 +97,15 @@ class Capture:
         last = max(first, self._lines - end.count(b"\n"))
         note = f"[Cut here: about {size - len(start) - len(end):,} bytes, in lines {first} to {last}. {self._rest()}]"
         return "\n".join((start.decode(errors="ignore").removesuffix("\n"), note, end.decode(errors="ignore")))
+
+    def save(self) -> Path:
+        """Writes all so far to the file, which is returned, even if it is short."""
+        self._keep(self._held)
+        self._held = b""
+        with suppress(OSError):
+            private_folder(self._path.parent)
+        self._save()
+        return self._path
 
     def _rest(self) -> str:
         self._save()

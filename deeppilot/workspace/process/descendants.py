@@ -19,7 +19,7 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Container, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -39,6 +39,8 @@ class _Watchdog:
 
     def __init__(self) -> None:
         self.sessions: set[int] = set()
+        self.spared: dict[int, int] = {}
+        """The mark and session of each family that a normal exit leaves running."""
         self.empty_folders: set[str] = set()
         self.scratch_folders: set[str] = set()
         self._child: subprocess.Popen[bytes] | None = None
@@ -68,7 +70,9 @@ class _Watchdog:
         return json.dumps([_FIRST_MARK, [*self.sessions], [*self.empty_folders], [*self.scratch_folders]])
 
     def _at_exit(self) -> None:
-        _clear_away(self._orders())
+        if hasattr(sys, "last_value") and not hasattr(sys, "ps1"):  # An exception has ended the program.
+            self.spared.clear()
+        _clear_away(self._orders(), self.spared)
         if self._child:
             with self._child:
                 self._child.kill()
@@ -77,9 +81,18 @@ class _Watchdog:
 watchdog = _Watchdog()
 
 
-def _clear_away(orders: str) -> None:
+class _AllBut:
+    def __init__(self, marks: Container[int], excepted: Container[int]) -> None:
+        self._marks, self._excepted = marks, excepted
+
+    def __contains__(self, mark: object) -> bool:
+        return mark in self._marks and mark not in self._excepted
+
+
+def _clear_away(orders: str, spared: Mapping[int, int]) -> None:
     first_mark, sessions, empty_folders, scratch_folders = json.loads(orders)
-    end_families(range(first_mark, first_mark + _MARKS), set(sessions))
+    marks = _AllBut(range(first_mark, first_mark + _MARKS), spared)
+    end_families(marks, set(sessions) - set(spared.values()))
     for folder in empty_folders:
         remove_unheld(folder)
     for folder in scratch_folders:
@@ -109,7 +122,7 @@ def remove_unheld(folder: str | Path) -> None:
             os.close(descriptor)
 
 
-def end_families(marks: range, sessions: Collection[int], unwarned: Collection[int] = ()) -> None:
+def end_families(marks: Container[int], sessions: Collection[int], unwarned: Collection[int] = ()) -> None:
     """SIGTERM to all but `unwarned`, and then SIGKILL to whatever is left."""
     began, warned = time.monotonic(), set(unwarned)
     members: set[int] = set()
@@ -141,7 +154,7 @@ def _prlimit() -> str | None:
     return None
 
 
-def family(marks: range, sessions: Collection[int], known: Collection[int] = ()) -> set[int]:
+def family(marks: Container[int], sessions: Collection[int], known: Collection[int] = ()) -> set[int]:
     """The living members. `known` were members a moment ago, and may have lost their parents since."""
     if sys.platform == "linux":
         pids = [int(name) for name in os.listdir("/proc") if name.isdecimal()]
@@ -159,7 +172,7 @@ def family(marks: range, sessions: Collection[int], known: Collection[int] = ())
     return members
 
 
-def _belongs(pid: int, marks: range, sessions: Collection[int]) -> bool:
+def _belongs(pid: int, marks: Container[int], sessions: Collection[int]) -> bool:
     try:
         return os.getsid(pid) in sessions or (
             sys.platform == "linux" and resource.prlimit(pid, _RLIMIT_LOCKS)[0] in marks
@@ -189,4 +202,4 @@ def _state_and_parent(pid: int) -> tuple[bytes, int]:
 
 
 if __name__ == "__main__":
-    _clear_away(sys.argv[1])
+    _clear_away(sys.argv[1], {})

@@ -30,6 +30,7 @@ class JobInfo:
     """Its last lines, whether or not the model has read them."""
     sandboxed: bool
     has_terminal: bool
+    outlives_session: bool
 
     @property
     def running(self) -> bool:
@@ -46,6 +47,7 @@ class Job:
     sandboxed: bool
     keyboard: Keyboard | None = None
     """None without a terminal."""
+    outlives_session: bool = False
     started_by: str = ""
     """The key of the call."""
     context: CallContext | None = None
@@ -72,6 +74,7 @@ class Job:
             output=self.output.glimpse(),
             sandboxed=self.sandboxed,
             has_terminal=self.keyboard is not None,
+            outlives_session=self.outlives_session,
         )
 
     async def kill(self) -> None:

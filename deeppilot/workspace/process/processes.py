@@ -88,6 +88,11 @@ class Process:
                 await asyncio.wait_for(self._exited.wait(), 5)
             self._release()
 
+    def let_go(self, log: Path, most_bytes: int) -> None:
+        """The family will outlive a normal exit, and its output goes on into `log`. A crash still ends it."""
+        self._taps[0].hand_over(log, most_bytes)
+        watchdog.spared[self._marks.start] = self.pid
+
     def _await_exit(self, child: subprocess.Popen[bytes]) -> None:
         code = child.wait()
         with suppress(RuntimeError):  # The loop has closed.
@@ -112,6 +117,7 @@ class Process:
             self.ended_at = time.monotonic()
             for tap in self._taps:
                 tap.close()
+            watchdog.spared.pop(self._marks.start, None)
             watchdog.sessions.discard(self.pid)  # The number may now go to a stranger.
             watchdog.update()
             for callback in self._when_gone:
@@ -235,8 +241,32 @@ class _Tap:
             if not self.read():
                 return
 
+    def hand_over(self, log: Path, most_bytes: int) -> None:
+        """To a process that reads until the writers are gone. With no reader, their next write would end them."""
+        self.drain()
+        os.set_blocking(self._outlet, True)
+        script = f'trap "" XFSZ; umask 077; ulimit -f {most_bytes // 512}; cat >>"$1"; exec cat >/dev/null'
+        try:
+            # The first shell exits at once, so that we leave no child to wait for.
+            subprocess.run(
+                ["/bin/sh", "-c", f"exec 3<&0; ({script}) <&3 &", "deeppilot-job-output", log],
+                cwd="/",
+                env={"PATH": os.environ.get("PATH", os.defpath)},
+                stdin=self._outlet,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                start_new_session=True,
+            )
+        finally:
+            self._stop()
+
     def close(self) -> None:
         self.drain()
+        self._stop()
+
+    def _stop(self) -> None:
+        if not self._open:
+            return
         self._open = False
         self._loop.remove_reader(self._outlet)
         os.close(self._outlet)

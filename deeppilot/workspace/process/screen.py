@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Collection
+from pathlib import Path
 
 from deeppilot.core.masking import masked
 from deeppilot.workspace.process.capture import LIVE_LINES, Capture
@@ -47,6 +48,10 @@ class Screen:
         while self._taken and not self._taken[-1].endswith("\n"):
             self._taken.pop()
         return self._capture.take()
+
+    def save(self) -> Path:
+        self.take()
+        return self._capture.save()
 
     def _rows(self) -> list[str]:
         return [self.emulator.row(number) for number in range(ROWS)]

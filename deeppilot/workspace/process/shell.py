@@ -12,7 +12,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from deeppilot.core.events import Event, JobChanged, Notice
 from deeppilot.core.masking import real_keys, without_keys
+from deeppilot.core.phrases import Phrase
 from deeppilot.core.ports import ToolError
 from deeppilot.workspace.git.environment import harmless_git
 from deeppilot.workspace.paths import Workspace
@@ -39,14 +41,17 @@ class Shell:
         sandbox_write: Sequence[Path] = (),
         hidden: Sequence[Path] = (),
         secrets: Collection[str] = (),
+        record: Callable[[Event], None] = lambda event: None,
+        keep_jobs: bool = False,
     ) -> None:
         """`sandbox_write` are further paths that sandboxed commands may write, `hidden` those they may not read.
 
         `secrets` are our keys that came from elsewhere than `hidden_variables`; the collection may grow later.
+        With `keep_jobs`, jobs outside the sandbox live on when the shell closes.
         """
         self.workspace = workspace
-        self.on_job_change: Callable[[JobInfo], object] = lambda job: None
-        """Called when a command becomes a job, and when that job ends."""
+        self._record, self._keep_jobs = record, keep_jobs
+        self._closing = False
         self._outputs = outputs
         self._hidden_variables, self._secrets = hidden_variables, secrets
         self._sandbox_write, self._hidden = sandbox_write, hidden
@@ -101,8 +106,18 @@ class Shell:
     def add_job(self, job: Job) -> None:
         """Lists a command that goes on after its call."""
         self._jobs[job.id] = job
-        self.on_job_change(job.info())
-        job.process.when_gone(lambda: self.on_job_change(job.info()))
+        job.outlives_session = self._keep_jobs and not job.sandboxed
+        self._announce(job)
+        if job.process.alive:
+            job.process.when_gone(lambda: self._announce(job))
+
+    def lifetime(self, job: Job) -> str:
+        """For the model, which may mean to leave a server running."""
+        if job.outlives_session:
+            return "It goes on after DeepPilot exits."
+        if self._keep_jobs:
+            return "It runs in the sandbox, so it ends when DeepPilot exits. With leave_sandbox it would go on."
+        return "It ends when DeepPilot exits."
 
     def job(self, job_id: str) -> Job:
         if job := self._jobs.get(job_id.strip()):
@@ -148,8 +163,10 @@ class Shell:
         return await self._sandbox.problem()
 
     async def close(self) -> None:
-        self.on_job_change = lambda job: None
-        await asyncio.gather(*(job.kill() for job in self._started))
+        self._closing = True
+        running, self._started = self.running(), []
+        ending = [job for job in running if not (job.outlives_session and self._let_go(job))]
+        await asyncio.gather(*(job.kill() for job in ending))
         if "_sandbox" in vars(self):
             await self._sandbox.close()
 
@@ -158,6 +175,21 @@ class Shell:
         from deeppilot.workspace.sandbox.launcher import Sandbox
 
         return Sandbox(self.workspace, self._sandbox_write, self._hidden)
+
+    def _let_go(self, job: Job) -> bool:
+        from deeppilot.workspace.process import kept_jobs
+
+        try:
+            self._record(Notice(kept_jobs.keep(job)))
+        except OSError as error:
+            self._record(Notice(Phrase("jobs.not_kept", job=job.id, error=error), "warning"))
+            return False
+        return True
+
+    def _announce(self, job: Job) -> None:
+        if not self._closing:
+            info = job.info()
+            self._record(JobChanged(job.id, job.command, info.running, info.exit_status))
 
     @cached_property
     def _bash(self) -> str:
