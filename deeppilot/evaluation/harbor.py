@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import shlex
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
+import tomlkit
 from harbor.agents.capabilities import AgentCapabilities
 from harbor.agents.installed.base import BaseInstalledAgent
 from harbor.agents.options import Cli, InstalledAgentOptions
@@ -61,7 +62,9 @@ class Options(InstalledAgentOptions):
 class DeepPilot(BaseInstalledAgent):
     """The container is the sandbox, so it runs in `yolo` mode."""
 
-    capabilities = AgentCapabilities(atif=True, reasoning_effort=True, native_web_tools=True)
+    capabilities = AgentCapabilities(
+        atif=True, reasoning_effort=True, native_web_tools=True, skills=True, mcp_servers=True, mcp_http_headers=True
+    )
     options_model = Options
     options: Options
 
@@ -84,13 +87,17 @@ class DeepPilot(BaseInstalledAgent):
 
     async def run(self, instruction: str, environment: BaseEnvironment, context: AgentContext) -> None:
         # In a file, since an argument has a size limit, and `pkill -f` would find the task's words in it.
-        (prompt := self.logs_dir / "instruction.md").write_text(self.render_instruction(instruction), "utf-8")
-        prompt.chmod(0o644)
-        await environment.upload_file(prompt, f"{_FOLDER}/{prompt.name}")
+        prompt = await self._upload(environment, "instruction.md", self.render_instruction(instruction))
+        config = await self._upload(environment, "config.toml", tomlkit.dumps({"mcp_servers": self._mcp_servers()}))
+        # Neither goes into the task's own folder, which the verifier judges.
+        set_up = f'export DEEPPILOT_HOME="$(mktemp -d)" && cp {config} "$DEEPPILOT_HOME" || exit'
+        if self.skills_dir:
+            skills = shlex.quote(self.skills_dir)
+            set_up += f'; [ ! -d {skills} ] || cp -RL {skills}/. "$DEEPPILOT_HOME/skills" || exit'
 
         named = self.model_name or ""
         profile, model = named.split("/", 1) if "/" in named else ("", named)
-        words = ["-p", "-", "--mode", "yolo", "--output", "jsonl"]
+        words = ["-p", "-", "--mode", "yolo", "--output", "jsonl", "--keep-jobs"]
         words += [f"--{name}={value}" for name, value in (("profile", profile), ("model", model)) if value]
         if self.options.disable_web_search:
             words += ["--deny", "web_search", "--deny", "web_fetch"]
@@ -100,10 +107,33 @@ class DeepPilot(BaseInstalledAgent):
         # A budget or a guard that ends the turn is no fault: the verifier still judges the work.
         await self.exec_as_agent(
             environment,
-            f'DEEPPILOT_HOME="$(mktemp -d)" {_PROGRAM} {shlex.join(words)} {self.build_cli_flags()} '
-            f"< {_FOLDER}/{prompt.name} > {events} || {{ status=$?; [ $status = {STOPPED} ] || exit $status; }}",
-            env=variables,
+            f"{set_up}; {_PROGRAM} {shlex.join(words)} {self.build_cli_flags()} "
+            f"< {prompt} > {events} || {{ status=$?; [ $status = {STOPPED} ] || exit $status; }}",
+            env=variables | self.mcp_header_env.env,
         )
+
+    async def _upload(self, environment: BaseEnvironment, name: str, text: str) -> str:
+        """Returns the file's path in the container."""
+        path = self.logs_dir / name
+        path.write_text(text, "utf-8")
+        path.chmod(0o644)
+        await environment.upload_file(path, f"{_FOLDER}/{name}")
+        return f"{_FOLDER}/{name}"
+
+    def _mcp_servers(self) -> dict[str, dict[str, Any]]:
+        """The task's servers, as our settings. A header names a variable, so that no credential is written down."""
+        servers: dict[str, dict[str, Any]] = {}
+        for server in self.mcp_servers:
+            if server.transport == "stdio":
+                servers[server.name] = {"command": server.command, "args": server.args}
+            else:
+                variables = self.mcp_header_env.refs.get(server.name, {})
+                servers[server.name] = {
+                    "url": server.url,
+                    "transport": "sse" if server.transport == "sse" else "http",
+                    "headers": {header: f"${{{variable}}}" for header, variable in variables.items()},
+                }
+        return servers
 
     def populate_context_post_run(self, context: AgentContext) -> None:
         """Events are written as they happen, so a run that Harbor timed out has its trajectory too."""

@@ -8,10 +8,12 @@ import sys
 from pathlib import Path
 
 import pytest
+import tomlkit
 
 from deeppilot.core import events as e
 from deeppilot.core.values import Call
 from deeppilot.frontends.export import export
+from tests.support import mcp_server
 from tests.support.standin import call, error
 from tests.support.story import tell
 
@@ -100,6 +102,42 @@ def test_a_trial_is_rewarded_and_reports_its_spending(trial, standin):
     assert trajectory["steps"][-1]["observation"]["results"][0]["extra"]["status"] == "denied"
     assert spent["cost_usd"] > 0 and spent["metadata"] == {"reason": "max_steps", "steps": 2}
     assert result["agent_info"]["version"] == trajectory["agent"]["version"]
+
+
+def test_a_job_is_there_for_the_verifier_and_skills_and_servers_for_the_model(trial, standin, root):
+    (root / "skills/greet").mkdir(parents=True)
+    (root / "skills/greet/SKILL.md").write_text("---\nname: greet\ndescription: How to greet\n---\nSay hello.")
+    server = {"name": "mine", "transport": "stdio"} | mcp_server.settings()
+    environment = {"skills_dir": str(root / "skills"), "mcp_servers": [server]}
+    (root / "task/task.toml").write_text(tomlkit.dumps({"version": "1.0", "environment": environment}))
+    (root / "task/tests/test.sh").write_text(
+        "#!/bin/bash\ntouch /app/asked; timeout 20 sh -c 'until [ -s /app/said ]; do sleep 0.1; done'\n"
+        "grep -cx hello /app/said > /logs/verifier/reward.txt\n"
+    )
+    job = "timeout 100 sh -c 'until [ -e asked ]; do sleep 0.1; done'; echo a log line && echo hello > said"
+    standin.script(
+        call("skill", name="greet"),
+        call("mcp__mine__echo", text="through"),
+        call("bash", command=job, run_in_background=True),
+        "It runs.",
+    )
+    _, result = trial("--ak", "skip_install=true")
+    assert result["exception_info"] is None and result["verifier_result"]["rewards"] == {"reward": 1}
+    assert "Say hello." in standin.observations[0] and "through" in standin.observations[1]
+
+
+def test_a_remote_servers_header_names_a_variable_and_not_the_credential(tmp_path, monkeypatch):
+    from harbor.models.task.config import MCPServerConfig
+
+    from deeppilot.evaluation.harbor import DeepPilot
+
+    monkeypatch.setenv("DOCS_TOKEN", "t0ken")
+    server = MCPServerConfig(name="docs", url="http://docs/sse", headers={"Authorization": "Bearer ${DOCS_TOKEN}"})
+    agent = DeepPilot(tmp_path, skip_install=True, mcp_servers=[server])
+    ((variable, value),) = agent.mcp_header_env.env.items()
+    headers = {"Authorization": f"${{{variable}}}"}
+    assert agent._mcp_servers() == {"docs": {"url": "http://docs/sse", "transport": "sse", "headers": headers}}
+    assert value == "Bearer t0ken"
 
 
 def test_a_servers_error_is_the_trials_and_its_trajectory_is_kept(trial, standin):

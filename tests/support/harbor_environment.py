@@ -43,7 +43,8 @@ class Bubblewrapped(BaseEnvironment):
         shutil.copytree(self._outside(source_dir), target_dir, dirs_exist_ok=True)
 
     async def exec(self, command, cwd=None, env=None, timeout_sec=None, user=None):
-        argv = ["bwrap", "--die-with-parent", "--unshare-pid", "--dev", "/dev", "--proc", "/proc"]
+        # With no process table of its own, what one command leaves running is there for the next, as in a container.
+        argv = ["bwrap", "--die-with-parent", "--dev", "/dev", "--proc", "/proc"]
         for path in Path("/").iterdir():
             if path.name not in (*_OWN, "dev", "proc", "scratch") and path.is_dir():
                 argv += ["--ro-bind", path, path]

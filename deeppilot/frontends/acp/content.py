@@ -20,7 +20,7 @@ _KINDS: dict[str, schema.ToolKind] = {
     **dict.fromkeys(("read", "skill", "job_output"), "read"),
     **dict.fromkeys(("edit", "write"), "edit"),
     **dict.fromkeys(("glob", "grep"), "search"),
-    **dict.fromkeys(("bash", "hook", "job_kill"), "execute"),
+    **dict.fromkeys(("bash", "hook", "job_input", "job_kill"), "execute"),
     **dict.fromkeys(("web_search", "web_fetch"), "fetch"),
     **dict.fromkeys(("subagent", "todo_write"), "think"),
     "exit_plan_mode": "switch_mode",

@@ -125,7 +125,7 @@ class Controller:
         left = self.view
         session, transcript = await asyncio.to_thread(_load, launch, switching=left is not None)
         if left:
-            jobs = [job.command for job in left.session.jobs() if job.status == "running"]
+            jobs = [job.command for job in left.session.jobs() if job.running and not job.outlives_session]
             if jobs:
                 transcript.add(
                     Block("notice", tr("Ended with the session that you left: {jobs}", jobs="; ".join(jobs)))

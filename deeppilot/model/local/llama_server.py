@@ -8,7 +8,6 @@ import re
 import secrets
 import shutil
 import socket
-import sys
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -16,6 +15,7 @@ from pathlib import Path
 import httpx2
 
 from deeppilot.core.ports import ModelError
+from deeppilot.import_path import python_command
 from deeppilot.settings.network import http_client
 from deeppilot.workspace.process import processes
 
@@ -103,7 +103,7 @@ async def _model_file(model: str, report: Callable[[str], None]) -> Path:
 
     # In a process of its own, because a download in a thread could not be interrupted.
     process = processes.start(
-        [sys.executable, "-P", "-m", "deeppilot.model.local.download", *named.groups("")],
+        [*python_command("deeppilot.model.local.download"), *named.groups("")],
         env=env,
         on_output=on_output,
         on_errors=len,
