@@ -77,8 +77,9 @@ def _main() -> argparse.ArgumentParser:
 def add_settings(parser: argparse.ArgumentParser) -> None:
     model = parser.add_argument_group("model")
     _setting(model, "model", "default: deepseek-flash", metavar="NAME")
-    _setting(model, "base-url", "any OpenAI-compatible server; default: https://api.deepseek.com", metavar="URL")
-    _setting(model, "profile", "a server of your settings, or a preset such as ollama or vllm", metavar="NAME")
+    _setting(model, "base-url", "any compatible server; default: https://api.deepseek.com", metavar="URL")
+    _setting(model, "profile", "a server of your settings, or a preset such as anthropic or ollama", metavar="NAME")
+    _setting(model, "api", "the wire protocol; default: the profile's, else chat", ("chat", "responses", "messages"))
     _setting(model, "local", "start llama-server on a GGUF file or a Hugging Face repository", metavar="MODEL")
     _setting(model, "context-window", "in tokens, where the server does not tell", type=int, metavar="N")
     _setting(model, "effort", "how long it thinks; default: high", ("off", "low", "high", "max"))

@@ -84,7 +84,7 @@ async def _model(link: ModelConnection) -> AsyncIterator[Finding]:
             yield Finding(part, "FAIL", str(error)) if part == at_fault else Finding(part, "skip", f"see {at_fault}")
         return
     yield Finding("key", "ok", "accepted" if server.key and not link.settings.local else "none is needed")
-    yield Finding("server", "ok", f"{server.base_url}, dialect {client.dialect.name}")
+    yield Finding("server", "ok", f"{server.base_url}, dialect {client.recipient.dialect.name}")
     if client.known_window:
         yield Finding("model", "ok", f"{server.model}, with a window of {client.window:,} tokens")
     else:
@@ -118,6 +118,12 @@ class _Brief:
             raise _RambleError
 
     thought = text
+
+    def call(self, index: int, name: str, arguments: str) -> None:
+        self.text(arguments)
+
+    def notice(self, text: str) -> None:
+        pass
 
 
 async def _machine(launch: Launch) -> AsyncIterator[Finding]:

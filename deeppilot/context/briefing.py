@@ -14,6 +14,7 @@ from deeppilot.context.instructions import TOPIC, Instructions
 from deeppilot.context.system_prompt import brief, system_prompt
 from deeppilot.core.conversation import digest
 from deeppilot.core.events import Note, Notice, Prefix, UserMessage
+from deeppilot.core.phrases import Phrase
 from deeppilot.core.supervisor import AgentView, Supervisor
 from deeppilot.core.values import Call, Intent, Observation
 
@@ -48,8 +49,8 @@ class Briefing(Supervisor):
         if changed or not current:
             self._record_prefix(agent, wanted)
         if changed:
-            text = f"A change of {' and '.join(changed)}: the next request misses the cache, once."
-            agent.journal.record(Notice(text))
+            parts = [Phrase(f"context.{name}") for name in changed]
+            agent.journal.record(Notice(Phrase("context.prefix_changed", parts=parts)))
         elif current and (moved := replace(wanted, system=current.system, tools=current.tools)) != _unstamped(current):
             # Another address or approach changes no byte of the prefix, but a resumed session should have it.
             agent.journal.record(moved)
@@ -96,6 +97,7 @@ def _differences(current: Prefix, wanted: Prefix, tools: list[str]) -> list[str]
         "model": (current.model, wanted.model),
         "effort": (current.effort, wanted.effort),
         "protocol": (current.protocol, wanted.protocol),
+        "api": (current.api, wanted.api),
         "tools": ([spec.name for spec in current.tools], tools),
     }
     return [name for name, (old, new) in pairs.items() if old != new]

@@ -4,15 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from deeppilot.core.events import Compacted, Notice, Prefix, Reply, Rewound
+from deeppilot.core.events import Compacted, Notice, Prefix, Reply, Rewound, SetAside
+from deeppilot.core.phrases import Phrase
 from deeppilot.core.supervisor import AgentView, Supervisor
 
 _SMALLEST_CACHED = 1024
 _LONG_PAUSE = 1800
-_CAUSES: dict[type, str] = {
-    Compacted: "the conversation was compacted",
-    Prefix: "the model, the effort or the tools changed",
-    Rewound: "the conversation was rewound",
+_MARKED_CACHE_LASTS = 300
+_CAUSES: dict[type, Phrase] = {
+    Compacted: Phrase("context.after_compaction"),
+    Prefix: Phrase("context.after_prefix"),
+    Rewound: Phrase("context.after_rewind"),
+    SetAside: Phrase("context.after_set_aside"),
 }
 
 
@@ -34,12 +37,15 @@ class CacheWatch(Supervisor):
         expected = min(previous.usage.input, reply.usage.input)
         if expected < _SMALLEST_CACHED or reply.usage.cached >= expected / 2:
             return
-        if not cause and (pause := reply.at - previous.at) > _LONG_PAUSE:
-            cause = f"the cache expired in the {pause / 3600:.1f} hours since the last request"
+        pause = reply.at - previous.at
+        if not cause and pause > _LONG_PAUSE:
+            cause = Phrase("context.after_hours", hours=pause / 3600)
+        elif not cause and pause > _MARKED_CACHE_LASTS and reply.cache_written:
+            cause = Phrase("context.after_minutes", minutes=round(pause / 60))
         if not cause:
             if self._unexplained_in_turn == journal.turn:
                 return
             self._unexplained_in_turn = journal.turn
-            cause = "the server dropped its cache, or a relay chose another one; the request did extend the last"
+            cause = Phrase("context.unexplained")
         missed = reply.usage.input - reply.usage.cached
-        journal.record(Notice(f"Cache miss on {missed:,} tokens. Likely cause: {cause}."))
+        journal.record(Notice(Phrase("context.cache_miss", tokens=missed, cause=cause)))

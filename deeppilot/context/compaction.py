@@ -10,7 +10,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from deeppilot.core.conversation import Message, estimate_tokens, tools_tokens
-from deeppilot.core.events import Activity, Compacted, Notice, Reply, UserMessage
+from deeppilot.core.events import WORKING, Activity, Compacted, Notice, Reply, UserMessage
+from deeppilot.core.phrases import Phrase
 from deeppilot.core.ports import ModelError, Request
 from deeppilot.core.supervisor import AgentView, Supervisor
 from deeppilot.core.values import Call, Intent, Observation, Stop
@@ -58,11 +59,8 @@ class Compactor(Supervisor):
         # Our estimates run high, so the earlier messages count for no more than the server says that all does.
         kept = min(_size(conversation.lasting(conversation.messages)), conversation.tokens)
         if 0 < window < tokens + kept:
-            earlier = f", of which earlier messages of yours take {kept:,}" if tokens <= window else ""
-            advice = "Put it in a file and name the file, so that it can be read in parts, or start a new session."
-            return Stop(
-                "error", f"That message has about {tokens:,} tokens; the window holds {window:,}{earlier}. {advice}"
-            )
+            code = "context.messages_too_long" if tokens <= window else "context.message_too_long"
+            return Stop("error", Phrase(code, tokens=tokens, window=window, earlier=kept))
         return None
 
     async def before_step(self, agent: AgentView) -> None:
@@ -140,18 +138,19 @@ class Compactor(Supervisor):
         whole = Request(prefix, [*conversation.messages, question], conversation.tokens + question.tokens)
         smaller = Request(prefix, [*shorter, question], shorter_tokens + question.tokens)
         fits = not self._overflows and whole.tokens + 2 * words < self._window() * _FULL
-        agent.journal.record(Activity("compacting"))
+        agent.journal.record(Activity(Phrase("session.compacting")))
         try:
             for request in (whole, smaller) if fits else (smaller,):
                 try:
                     if request.tokens < self._window() * _FULL:
                         return await agent.ask_aside(request)
                 except ModelError as error:
-                    if error.kind != "overflow":
+                    # What the server refuses in a request for a summary must not block every later step.
+                    if error.kind != "overflow" and not error.about_content:
                         raise
             return Reply(0)
         finally:
-            agent.journal.record(Activity("working"))
+            agent.journal.record(Activity(WORKING))
 
     def _warn_if_cramped(self, agent: AgentView) -> None:
         """Ollama's default window is this small, and it drops what does not fit without a word."""
@@ -159,9 +158,7 @@ class Compactor(Supervisor):
         if prefix and window != self._warned_of:
             self._warned_of = window
             if (fixed := estimate_tokens(prefix.system) + tools_tokens(prefix)) > window * _COMPACT_AT * _CRAMPED:
-                fault = f"The instructions and tools take about {fixed:,} of the window's {window:,} tokens."
-                advice = "Use --tools minimal, or give the server a larger window (Ollama: OLLAMA_CONTEXT_LENGTH)."
-                agent.journal.record(Notice(f"{fault} {advice}", "warning"))
+                agent.journal.record(Notice(Phrase("context.cramped", tokens=fixed, window=window), "warning"))
 
     def _list_actions(self, old: Sequence[Message]) -> str:
         """Stands in for a summary that the model could not give."""

@@ -1,6 +1,6 @@
 """The messages that the model sees, as a fold over the events.
 
-Messages are only ever appended, short of a compaction or a rewind, so each request extends the one before.
+Messages are only ever appended, short of a compaction, a rewind or a refusal, so each request extends the last.
 """
 
 from __future__ import annotations
@@ -11,11 +11,26 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from deeppilot.core.events import CallFinished, Compacted, Event, Note, Prefix, Reply, TodosChanged, UserMessage
+from deeppilot.core.events import (
+    CallFinished,
+    Compacted,
+    Event,
+    Note,
+    Prefix,
+    Reply,
+    SetAside,
+    TodosChanged,
+    UserMessage,
+)
 from deeppilot.core.values import Attachment, Call, Observation, Todo
 
 _IMAGE_TOKENS = 1024
 _DROPPED = "[Dropped to save context. Read it again if you need it.]"
+_SET_ASIDE = "[Set aside by DeepPilot: the server refused the request while this was in it.]"
+_RESULT_SET_ASIDE = (
+    "[The call ran, but DeepPilot set its result aside: the server refused the request while that was in it. "
+    "The same result would be refused again, so ask for another part of it, or go on without.]"
+)
 _LOST = Observation("The result of this call was lost. It may have run.", "may_have_run")
 
 
@@ -29,14 +44,47 @@ class Message:
     reply: Reply | None = None
     call: Call | None = None
     topic: str = ""
+    id: str = ""
+    """The `seq` of its event; for the others `result KEY`, `images STEP` or `summary SEQ`."""
+    failed: bool = False
+    seen: tuple[str, ...] = ()
+    """The paths of the files that an observation shows."""
+
+    @property
+    def images(self) -> list[Attachment]:
+        return [attachment for attachment in self.attachments if attachment.image]
+
+    @property
+    def files(self) -> list[Attachment]:
+        return [each for each in self.attachments if not each.image and each.text not in (_DROPPED, _SET_ASIDE)]
+
+    @property
+    def is_set_aside(self) -> bool:
+        return self.text in (_SET_ASIDE, _RESULT_SET_ASIDE)
 
     @property
     def tokens(self) -> int:
         texts = [self.text, *(attachment.text for attachment in self.attachments)]
         if self.reply:
             texts += [self.reply.thought, *(call.id + call.name + call.arguments for call in self.reply.calls)]
-        images = sum(1 for attachment in self.attachments if attachment.image)
-        return 20 + sum(map(estimate_tokens, texts)) + images * _IMAGE_TOKENS
+        return 20 + sum(map(estimate_tokens, texts)) + len(self.images) * _IMAGE_TOKENS
+
+    def without(self, aside: SetAside) -> Message:
+        """With a line in place of each part that is set aside, so that the model knows of the gap."""
+        if self.id not in (*aside.texts, *aside.files, *aside.images):
+            return self
+        attachments = tuple(
+            Attachment(each.name, _SET_ASIDE) if self.id in (aside.images if each.image else aside.files) else each
+            for each in self.attachments
+        )
+        if self.id not in aside.texts:
+            return replace(self, attachments=attachments)
+        reply = self.reply
+        if reply:
+            # Its calls stay, without their arguments, since each has a result.
+            calls = tuple(replace(call, arguments="{}") for call in reply.calls)
+            reply = replace(reply, thought="", text=_SET_ASIDE, calls=calls, written="", extra={}, items=(), seal="")
+        return replace(self, text=_RESULT_SET_ASIDE if self.call else _SET_ASIDE, attachments=attachments, reply=reply)
 
 
 def estimate_tokens(text: str) -> int:
@@ -107,11 +155,11 @@ class Conversation:
                 self.tokens = self.estimate()
             case UserMessage():
                 self._close_step()
-                self._append(Message("user", event.text, self._step, event.attachments))
+                self._append(Message("user", event.text, self._step, event.attachments, id=str(event.seq)))
             case Note():
                 if event.topic:
                     self.facts[event.topic] = digest(event.text)
-                self._append(Message("note", event.text, self._step, topic=event.topic))
+                self._append(Message("note", event.text, self._step, topic=event.topic, id=str(event.seq)))
             case Reply():
                 self._add_reply(event)
             case CallFinished():
@@ -124,6 +172,8 @@ class Conversation:
                 self.todos = event.todos
             case Compacted():
                 self._compact(event)
+            case SetAside():
+                self._set_aside(event)
 
     def _append(self, message: Message) -> None:
         # Servers refuse anything between a call and its result.
@@ -138,7 +188,7 @@ class Conversation:
         self._step = reply.step
         if not (reply.text or reply.calls or reply.finish == "cut"):
             return
-        self._append(Message("reply", reply.text, reply.step, reply=reply))
+        self._append(Message("reply", reply.text, reply.step, reply=reply, id=str(reply.seq)))
         if reply.usage.input:
             self.tokens = reply.usage.total
         self._awaited = {call.key: (call, None) for call in reply.calls}
@@ -148,12 +198,21 @@ class Conversation:
         results = [(call, observation or _LOST) for call, observation in self._awaited.values()]
         held, self._held, self._awaited = self._held, [], {}
         for call, observation in results:
-            self._append(Message("observation", observation.text, self._step, call=call))
+            message = Message("observation", observation.text, self._step, call=call, id=f"result {call.key}")
+            self._append(replace(message, failed=observation.status != "ok", seen=tuple(observation.seen)))
         # Only user messages can carry images.
         if images := tuple(image for _, observation in results for image in observation.images):
-            self._append(Message("note", "The images from the calls above:", self._step, images))
+            self._append(
+                Message("note", "The images from the calls above:", self._step, images, id=f"images {self._step}")
+            )
         for message in held:
             self._append(message)
+
+    def _set_aside(self, event: SetAside) -> None:
+        unseen = {path for message in self.messages if message.id in event.texts for path in message.seen}
+        self.seen = {path: known for path, known in self.seen.items() if path not in unseen}
+        self.messages = [message.without(event) for message in self.messages]
+        self.tokens = self.estimate()
 
     def _compact(self, event: Compacted) -> None:
         self._close_step()
@@ -162,7 +221,8 @@ class Conversation:
             old = [message for message in messages if message.step < event.keep_from]
             todos = "".join(f"\n- [{todo.status}] {todo.content}" for todo in self.todos)
             text = f"Earlier steps were replaced by this summary:\n\n{event.summary}"
-            summary = Message("summary", text + (f"\n\nThe to-do list:{todos}" if todos else ""), event.keep_from - 1)
+            text += f"\n\nThe to-do list:{todos}" if todos else ""
+            summary = Message("summary", text, event.keep_from - 1, id=f"summary {event.seq}")
             messages = [*self.lasting(old), summary, *messages[len(old) :]]
         self.messages = messages
         self.tokens = self.estimate()

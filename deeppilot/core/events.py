@@ -72,6 +72,7 @@ class Prefix(Event):
     approach: str = "balanced"
     facts: dict[str, str] = field(default_factory=dict)
     """A digest, by topic, of each changeable fact that the system text states."""
+    api: str = "chat"
 
 
 @dataclass(frozen=True)
@@ -119,6 +120,12 @@ class Reply(Event):
     """Under the text protocol, the reply as the model wrote it."""
     extra: Json = field(default_factory=dict)
     """Fields that the server wants back, such as `reasoning_details`."""
+    items: tuple[Json, ...] = ()
+    """Its parts as the server sent them, signed reasoning among them."""
+    seal: str = ""
+    """A digest of `extra`, `items` and the request. They are sent back only while it holds."""
+    cache_written: int = 0
+    """The part of `usage.input` that the server put in its cache, where it charges for that."""
 
 
 @dataclass(frozen=True)
@@ -204,6 +211,15 @@ class Compacted(Event):
     keep_from: int = 0
     usage: Usage = field(default_factory=Usage)
     cost: Money = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class SetAside(Event):
+    """A refused request passed without these, so later ones leave them out too. Each is a `Message.id`."""
+
+    texts: tuple[str, ...] = ()
+    files: tuple[str, ...] = ()
+    images: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -19,15 +19,28 @@ class Request:
     tokens: int
 
 
+FailureKind = Literal["fatal", "passing", "rate_limit", "overflow"]
+
+
 class ModelError(Exception):
     """A request failed. The message is for the user, and says what to do."""
 
     def __init__(
-        self, message: str, kind: Literal["fatal", "passing", "overflow"] = "fatal", retry_after: float = 0
+        self,
+        message: str,
+        kind: FailureKind = "fatal",
+        retry_after: float = 0,
+        *,
+        hint: str = "",
+        about_content: bool = False,
     ) -> None:
         super().__init__(message)
         self.kind = kind
         self.retry_after = retry_after
+        self.hint = hint
+        """What the model is told before the next try, where the fault was its own."""
+        self.about_content = about_content
+        """The server may have refused something in the conversation, and take the request without it."""
 
 
 class Stream(Protocol):
@@ -36,6 +49,12 @@ class Stream(Protocol):
     def thought(self, text: str) -> None: ...
 
     def text(self, text: str) -> None: ...
+
+    def call(self, index: int, name: str, arguments: str) -> None:
+        """The next piece of the arguments of the reply's call number `index`, from 0."""
+
+    def notice(self, text: str) -> None:
+        """Tells the user of something that could not be sent as they gave it."""
 
 
 class Model(Protocol):

@@ -12,6 +12,9 @@ Money = dict[str, float]
 
 Mode = Literal["strict", "plan", "ask", "edits", "auto", "yolo"]
 Effort = Literal["off", "low", "high", "max"]
+Level = Literal["off", "on", "minimal", "low", "medium", "high", "xhigh", "max"]
+"""An effort as a model has it. `on` is thinking that has no grades."""
+Api = Literal["chat", "responses", "messages"]
 Reason = Literal[
     "completed", "max_steps", "max_tokens", "max_cost", "max_time", "stuck", "check_failed", "interrupted", "error"
 ]

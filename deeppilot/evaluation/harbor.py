@@ -19,7 +19,7 @@ from deeppilot.core.values import Effort
 from deeppilot.frontends.export import export
 from deeppilot.frontends.export.outline import overview
 from deeppilot.frontends.headless import STOPPED
-from deeppilot.model.dialects import DEEPSEEK, DIALECTS
+from deeppilot.model.presets import DEEPSEEK, PRESETS
 from deeppilot.session.log import read_events
 
 _FOLDER = "/installed-agent"
@@ -101,7 +101,7 @@ class DeepPilot(BaseInstalledAgent):
         words += [f"--{name}={value}" for name, value in (("profile", profile), ("model", model)) if value]
         if self.options.disable_web_search:
             words += ["--deny", "web_search", "--deny", "web_fetch"]
-        names = ("DEEPPILOT_BASE_URL", "DEEPPILOT_API_KEY", DIALECTS.get(profile, DEEPSEEK).key_variable)
+        names = ("DEEPPILOT_BASE_URL", "DEEPPILOT_API_KEY", PRESETS.get(profile, DEEPSEEK).key_variable)
         variables = {name: value for name in names if name and (value := self._get_env(name))}
         events = shlex.quote(str(self.environment_logs_dir / _EVENTS))
         # A budget or a guard that ends the turn is no fault: the verifier still judges the work.

@@ -7,6 +7,7 @@ import re
 from pathlib import Path
 
 from deeppilot.core.events import CallFinished, Note, Reply, TurnStarted, UserMessage
+from deeppilot.core.phrases import Phrase
 from deeppilot.core.ports import ModelError
 from deeppilot.core.supervisor import AgentView, Supervisor
 from deeppilot.core.values import Call, Stop
@@ -17,6 +18,10 @@ _PROBE = 48
 _LONGEST_CYCLE = 3
 _NUDGE_AT, _STUCK_AT = 4, 9
 _WAITING_SECONDS = 10
+_LOOPED = (
+    "Your last reply repeated the same passage over and over, so it was cut and dropped. "
+    "Do not go over it again: make your next call, or give your answer."
+)
 _NUDGE = (
     "You are repeating the same calls and getting the same results. Doing so again will not help. "
     "Try another way, or stop and tell the user what is in the way."
@@ -45,7 +50,7 @@ class RepetitionGuard(Supervisor):
 
     def watch_stream(self, tail: str) -> None:
         if loops(tail):
-            raise ModelError("The model kept repeating itself, so the reply was cut and dropped.", "passing")
+            raise ModelError(Phrase("model.kept_repeating"), "passing", hint=_LOOPED)
 
     async def after_step(self, agent: AgentView, reply: Reply) -> Stop | None:
         steps = self._latest_steps(agent) if reply.calls else []

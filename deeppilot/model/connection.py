@@ -9,11 +9,12 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from deeppilot.core.events import Reply
+from deeppilot.core.events import WORKING, Reply
+from deeppilot.core.phrases import Phrase
 from deeppilot.core.ports import ModelError, Request, Stream
-from deeppilot.model.catalog import DEFAULT_MODEL, known
-from deeppilot.model.dialects import DEEPSEEK, DIALECTS
-from deeppilot.model.server import Server, choose_server
+from deeppilot.model.catalog import DEFAULT_MODEL
+from deeppilot.model.presets import DEEPSEEK, PRESETS
+from deeppilot.model.server import Server, choose_server, facts_about
 from deeppilot.settings.keys import Keys
 from deeppilot.settings.schema import Settings
 
@@ -23,8 +24,11 @@ if TYPE_CHECKING:
 
 
 class ModelConnection:
-    def __init__(self, settings: Settings, keys: Keys, report: Callable[[str], None] = lambda _: None) -> None:
-        """`report` hears of slow work, such as a download."""
+    def __init__(
+        self, settings: Settings, keys: Keys, report: Callable[[str], None] = lambda _: None, session_id: str = ""
+    ) -> None:
+        """`report` hears of slow work, such as a download. A server may keep its cache by `session_id`."""
+        self._session_id = session_id
         self._report = report
         self.keys = keys
         self._client: Client | None = None
@@ -48,20 +52,17 @@ class ModelConnection:
     @property
     def window(self) -> int:
         """0 while it is unknown."""
-        return (
-            self._client.window
-            if self._client
-            else self.settings.context_window or known(self.server.model).window or 0
-        )
+        return self._client.window if self._client else facts_about(self.server, self.settings).context_window or 0
 
     def alternatives(self) -> tuple[list[str], list[str]]:
         """The models that this server is known to have, and the profiles."""
         models = [DEFAULT_MODEL, "deepseek-v4-pro"] if self.server.dialect is DEEPSEEK else []
         listed = list(self._client.found.models) if self._client else []
-        return listed or models, list(dict.fromkeys((*self.settings.profiles, *DIALECTS)))
+        return listed or models, list(dict.fromkeys((*self.settings.profiles, *PRESETS)))
 
     def takes_images(self) -> bool:
-        return self._client.takes_images if self._client else bool(known(self.server.model).images)
+        facts = self._client.recipient.facts if self._client else facts_about(self.server, self.settings)
+        return bool(facts.images)
 
     async def learn_images(self) -> bool:
         """`takes_images`, after asking the server. One that cannot be asked fails the request soon enough."""
@@ -71,7 +72,8 @@ class ModelConnection:
 
     async def load(self) -> None:
         """Imports the SDK, which takes over a second, without holding up the screen."""
-        await asyncio.to_thread(importlib.import_module, "deeppilot.model.client")
+        for module in ("client", "transport"):
+            await asyncio.to_thread(importlib.import_module, f"deeppilot.model.{module}")
 
     async def connect(self) -> Client:
         async with self._connecting:
@@ -81,12 +83,10 @@ class ModelConnection:
             if self.settings.local:
                 await self._start_local()
             if self._client is None:
-                await self.load()
-                from deeppilot.model.client import Client
-
                 if self._chosen.lacks_key:
-                    raise ModelError(f"There is no API key. {self._chosen.key_advice}")
-                self._client = Client(self._chosen, self.settings)
+                    raise ModelError(Phrase("model.no_key", advice=self._chosen.key_advice))
+                module = await asyncio.to_thread(importlib.import_module, "deeppilot.model.client")
+                self._client = module.Client(self._chosen, self.settings, self._session_id)
             client = self._client
             await client.learn()
             return client
@@ -99,7 +99,7 @@ class ModelConnection:
             try:
                 await local.start(self.settings.context_window, self._report)
             finally:
-                self._report("working")
+                self._report(WORKING)
             self.switch(self.settings)
         self._chosen = replace(self._chosen, base_url=local.base_url, key=local.key)
 
@@ -112,7 +112,9 @@ class ModelConnection:
         """The first model of each local server that answers, by profile."""
 
         async def first_model(profile: str) -> str:
-            link = ModelConnection(replace(self.settings, profile=profile, base_url="", model="", local=""), self.keys)
+            link = ModelConnection(
+                replace(self.settings, profile=profile, base_url="", model="", local="", api=None), self.keys
+            )
             try:
                 return (await link.connect()).server.model
             except ModelError:

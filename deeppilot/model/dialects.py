@@ -1,11 +1,25 @@
-"""How OpenAI-compatible servers differ, as data. Each dialect is also a preset profile of the same name."""
+"""The ways in which servers differ. `presets.py` has the values for each."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, field
 from typing import Literal
 
-from deeppilot.core.values import Effort, Json
+from deeppilot.core.values import Api, Json, Level
+
+
+@dataclass(frozen=True)
+class Thinking:
+    """The Chat Completions fields that set an effort. A server gets none that it is not known to take."""
+
+    levels: tuple[Level, ...] | None = None
+    """Those to assume for a model of which nothing is known. None where the effort cannot be set at all."""
+    off: Json = field(default_factory=dict)
+    on: Json = field(default_factory=dict)
+    """For a model that has only a switch."""
+    level_field: str = ""
+    """Takes the name of a level. A dot leads into an object."""
+    beside_level: Json = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -13,14 +27,40 @@ class Dialect:
     name: str
     base_url: str = ""
     hosts: tuple[str, ...] = ()
+    """One that starts with a dot stands for all below it."""
     key_variable: str = ""
-    efforts: dict[Effort, Json] = field(default_factory=dict)
-    """The request fields for each effort. A server gets none that it is not known to take."""
+    title: str = ""
+    key_page: str = ""
+    """Where a user gets a key."""
+
+    api: Api = "chat"
+    relay_api: Api | None = None
+    """The protocol at an address that is not its own, where that is another."""
+    paths: dict[Api, str] = field(default_factory=dict)
+    """Where its own host serves the protocols that `base_url` does not."""
+    key_header: str = ""
+    """Carries the key too."""
+
+    thinking: Thinking = field(default_factory=Thinking)
     thoughts_back: Literal["always", "given", "never"] = "given"
     """Whether earlier thoughts are sent back: even when empty, where this model gave them, or not at all."""
     thought_field: str = "reasoning_content"
+    chat_fields: Json = field(default_factory=dict)
+    """Sent with every Chat Completions request."""
+    unsigned_call: Json = field(default_factory=dict)
+    """Stands in for the signature of a call that has none."""
+    cache_marks: dict[str, Literal["request", "blocks"]] = field(default_factory=dict)
+    """Where Chat Completions needs a cache mark, by how the model's name starts."""
+    typed_schemas: bool = False
+    """It refuses a tool's schema that leaves a type open."""
+    image_side: int = 2000
+    """In pixels, and low enough for a request with many images, so that one more never changes those before it."""
+
     output_field: str = "max_tokens"
-    output_limit: int = 16_384
+    usual_output: int = 16_384
+    """The output limit to send for a model whose own is unknown."""
+    longest_output: int = 65_536
+    """The most to ask for unless the user says otherwise, as servers count it against windows and quotas."""
     owner: str = ""
     """The `owned_by` of its model list, by which it is known at any address."""
     probe: Literal["", "props", "ps", "instances"] = ""
@@ -28,106 +68,24 @@ class Dialect:
     window: int | None = None
     """The window to assume until the server tells."""
 
-    # These are learned from refusals.
-    needed: Json = field(default_factory=dict)
-    refused: frozenset[str] = frozenset()
+    def serves_at(self, hostname: str) -> bool:
+        return any(hostname.endswith(host) if host.startswith(".") else hostname == host for host in self.hosts)
+
+
+@dataclass(frozen=True)
+class Lessons:
+    """What refusals have shown about one model at one address. They hold for the rest of the run."""
+
+    refused_fields: frozenset[str] = frozenset()
+    refused_levels: frozenset[Level] = frozenset()
+    output_field: str = ""
+    output_limit: int | None = None
+    thinking_type: Literal["", "adaptive", "enabled"] = ""
+    no_thinking_with_tools: bool = False
+    no_thoughts_back: bool = False
     alternates: bool = False
     """Its chat template takes no two user messages in a row."""
-
-
-def _switch(on: Json, off: Json) -> dict[Effort, Json]:
-    return {"off": off, "low": on, "high": on, "max": on}
-
-
-_THINKING = {"thinking": {"type": "enabled"}}
-_TEMPLATE = _switch({}, {"chat_template_kwargs": {"enable_thinking": False, "thinking": False}})
-_ENABLE_THINKING = _switch({}, {"enable_thinking": False})
-
-GENERIC = Dialect("generic")
-DEEPSEEK = Dialect(
-    "deepseek",
-    "https://api.deepseek.com",
-    ("api.deepseek.com",),
-    "DEEPSEEK_API_KEY",
-    {
-        "off": {"thinking": {"type": "disabled"}},
-        "low": _THINKING | {"reasoning_effort": "low"},
-        "high": _THINKING | {"reasoning_effort": "high"},
-        "max": _THINKING | {"reasoning_effort": "max"},
-    },
-    thoughts_back="always",
-    output_limit=131_072,
-)
-DIALECTS = {
-    dialect.name: dialect
-    for dialect in (
-        DEEPSEEK,
-        Dialect(
-            "openrouter",
-            "https://openrouter.ai/api/v1",
-            ("openrouter.ai",),
-            "OPENROUTER_API_KEY",
-            {
-                "off": {"reasoning": {"effort": "none"}},
-                "low": {"reasoning": {"effort": "low"}},
-                "high": {"reasoning": {"effort": "high"}},
-                "max": {"reasoning": {"effort": "high"}},
-            },
-            thought_field="reasoning",
-            output_limit=32_768,
-        ),
-        Dialect(
-            "ollama", "http://127.0.0.1:11434/v1", thought_field="reasoning", owner="library", probe="ps", window=4096
-        ),
-        Dialect(
-            "llamacpp",
-            "http://127.0.0.1:8080/v1",
-            efforts=_TEMPLATE,
-            output_limit=32_768,
-            owner="llamacpp",
-            probe="props",
-        ),
-        Dialect(
-            "lmstudio", "http://127.0.0.1:1234/v1", thoughts_back="never", owner="organization_owner", probe="instances"
-        ),
-        Dialect(
-            "vllm",
-            "http://127.0.0.1:8000/v1",
-            efforts=_TEMPLATE,
-            thought_field="reasoning",
-            output_limit=65_536,
-            owner="vllm",
-        ),
-        Dialect("sglang", "http://127.0.0.1:30000/v1", efforts=_TEMPLATE, output_limit=65_536, owner="sglang"),
-        Dialect(
-            "siliconflow",
-            "https://api.siliconflow.cn/v1",
-            ("api.siliconflow.cn", "api.siliconflow.com"),
-            "SILICONFLOW_API_KEY",
-            _ENABLE_THINKING,
-        ),
-        Dialect(
-            "dashscope",
-            "https://dashscope.aliyuncs.com/compatible-mode/v1",
-            ("dashscope.aliyuncs.com", "dashscope-intl.aliyuncs.com"),
-            "DASHSCOPE_API_KEY",
-            _ENABLE_THINKING,
-        ),
-        Dialect(
-            "openai",
-            "https://api.openai.com/v1",
-            ("api.openai.com",),
-            "OPENAI_API_KEY",
-            thoughts_back="never",
-            output_field="max_completion_tokens",
-        ),
-        Dialect(
-            "gemini",
-            "https://generativelanguage.googleapis.com/v1beta/openai",
-            ("generativelanguage.googleapis.com",),
-            "GEMINI_API_KEY",
-            thoughts_back="never",
-        ),
-        GENERIC,
-    )
-}
+    needs_all_reasoning: bool = False
+    """It wants its signed reasoning back even where what precedes that has changed."""
+    signatures_refused: int = 0
+    """Each time that it rises, all reasoning that was signed until then is left out."""

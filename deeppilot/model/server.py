@@ -1,31 +1,37 @@
-"""Which server and model the settings mean."""
+"""Which server, protocol and model the settings mean."""
 
 from __future__ import annotations
 
 import os
-from dataclasses import dataclass, replace
+import re
+from dataclasses import dataclass, field, replace
 from urllib.parse import urlsplit
 
-from deeppilot.core.values import Effort
-from deeppilot.model.catalog import DEFAULT_MODEL, known
-from deeppilot.model.dialects import DEEPSEEK, DIALECTS, GENERIC, Dialect
+from deeppilot.core.phrases import Phrase
+from deeppilot.core.values import Api, Effort
+from deeppilot.model.catalog import DEEPSEEK_PRICES, DEFAULT_MODEL, combined, known
+from deeppilot.model.dialects import Dialect
+from deeppilot.model.presets import DEEPSEEK, GENERIC, PRESETS
 from deeppilot.settings.addresses import is_web_address
 from deeppilot.settings.keys import Keys
-from deeppilot.settings.schema import Price, Profile, Settings, SettingsError
-from deeppilot.settings.validate import suggest
+from deeppilot.settings.schema import ModelFacts, Price, Profile, Settings, SettingsError
 
 _EFFORTS: dict[str, Effort] = {"think": "max", "balanced": "high", "act": "low"}
+_ENDPOINTS: dict[Api, str] = {"chat": "/chat/completions", "responses": "/responses", "messages": "/messages"}
 
 
 @dataclass(frozen=True)
 class Server:
     base_url: str
+    api: Api
     model: str
     """Empty for "whichever the server lists first"."""
     dialect: Dialect
     profile: Profile
-    key: str
+    key: str = field(repr=False)
     key_variable: str
+    key_origin: str
+    """A sentence that says where the key came from."""
     effort: Effort
     protocol: str
     prices: dict[str, Price]
@@ -35,53 +41,141 @@ class Server:
         return urlsplit(self.base_url).netloc.rpartition("@")[2]
 
     @property
-    def lacks_key(self) -> bool:
-        """Known to need a key, with none at hand."""
-        return not self.key and urlsplit(self.base_url).hostname in self.dialect.hosts
+    def is_providers_own(self) -> bool:
+        return self.dialect.serves_at(urlsplit(self.base_url).hostname or "")
 
     @property
-    def key_advice(self) -> str:
-        return f"Set {self.key_variable}, or type /login in the app to store a key for {self.host}."
+    def api_root(self) -> str:
+        """What the protocol's endpoint and `/models` are appended to."""
+        address = urlsplit(self.base_url)
+        root = self.base_url
+        usual_paths = ("", "/v1", urlsplit(self.dialect.base_url).path)
+        if self.is_providers_own and self.api in self.dialect.paths and address.path in usual_paths:
+            root = address._replace(path=self.dialect.paths[self.api]).geturl()
+        return f"{root}/v1" if self.api == "messages" and not root.endswith("/v1") else root
+
+    @property
+    def endpoint(self) -> str:
+        return _ENDPOINTS[self.api]
+
+    @property
+    def headers(self) -> dict[str, str]:
+        """The key, wherever this server may look for it, and the protocol's version."""
+        headers = {"anthropic-version": "2023-06-01"} if self.api == "messages" else {}
+        if not self.key:
+            return headers
+        if self.api == "messages":
+            headers["x-api-key"] = self.key
+        if self.dialect.key_header:
+            headers[self.dialect.key_header] = self.key
+        # Anthropic takes one or the other. Other servers of its protocol disagree on which they read.
+        if not (self.api == "messages" and self.dialect.name == "anthropic" and self.is_providers_own):
+            headers["Authorization"] = f"Bearer {self.key}"
+        return headers
+
+    @property
+    def lacks_key(self) -> bool:
+        """Known to need a key, with none at hand."""
+        return not self.key and self.is_providers_own
+
+    @property
+    def key_advice(self) -> Phrase:
+        return Phrase("model.key_advice", variable=self.key_variable, host=self.host)
+
+    @property
+    def reports_cache_hits(self) -> bool:
+        """Whether it is known to, so that a count of none is a miss."""
+        return self.dialect is DEEPSEEK or (self.is_providers_own and self.api != "chat")
+
+    @property
+    def may_search(self) -> bool:
+        """Whether it is DeepSeek, or may be a relay to it. Other companies host models of such names too."""
+        return self.dialect is DEEPSEEK and (self.is_providers_own or self.model in DEEPSEEK_PRICES)
 
 
-def choose_server(settings: Settings, keys: Keys) -> Server:
+def choose_server(settings: Settings, keys: Keys, needs_model: bool = True) -> Server:
     if settings.local:
         # The address and the key are known only once the server runs.
         settings = replace(settings, profile="llamacpp", base_url="", model=os.path.basename(settings.local))
     profile = settings.profiles.get(settings.profile, Profile())
-    if settings.profile and settings.profile not in (names := [*settings.profiles, *DIALECTS]):
-        advice = suggest(settings.profile, names) or f" The profiles are: {', '.join(names)}."
-        raise SettingsError(f"There is no profile named {settings.profile!r}.{advice}")
-    if profile.dialect and profile.dialect not in DIALECTS:
-        raise SettingsError(f"The dialect of profile {settings.profile} must be one of {', '.join(DIALECTS)}.")
-    named = DIALECTS.get(profile.dialect or settings.profile)
-    usual = settings.local_servers.get(named.name, named.base_url) if named else DEEPSEEK.base_url
-    if settings.profile and not named and not (settings.base_url or profile.base_url):
-        raise SettingsError(f"Profile {settings.profile} needs a base_url.")
-    base_url = _checked(settings.base_url or profile.base_url or usual)
-    host = urlsplit(base_url).hostname
-    owner = next((dialect for dialect in DIALECTS.values() if host in dialect.hosts), None)
+    named = _named_dialect(settings, profile)
+    base_url, implied_api = _address(settings, profile, named)
+    hostname = urlsplit(base_url).hostname or ""
+    owner = next((dialect for dialect in PRESETS.values() if dialect.serves_at(hostname)), None)
 
     model = settings.model or profile.model or (DEFAULT_MODEL if (named or owner or DEEPSEEK) is DEEPSEEK else "")
     dialect = named or owner or (DEEPSEEK if model.startswith("deepseek-") else GENERIC)
-    if not model and dialect.hosts:
-        raise SettingsError(f"Name the model to use at {dialect.name}, with --model or in the profile.")
+    if needs_model and not model and dialect.hosts:
+        raise SettingsError(Phrase("model.name_the_model", profile=dialect.name))
 
     variables = [name for name in ("DEEPPILOT_API_KEY", profile.api_key_env or dialect.key_variable) if name]
     # An address that the user gave may be a relay. Another provider, or a preset's own address, never is.
     may_relay = settings.base_url and not owner and not profile.api_key_env
-    key = keys.find(base_url, [*variables, DEEPSEEK.key_variable] if may_relay else variables)
+    sought = [*variables, DEEPSEEK.key_variable] if may_relay else variables
+    key = keys.find(base_url, sought)
     if not (key.isascii() and key.isprintable() and " " not in key):
-        raise SettingsError(f"The key in {variables[-1]} holds a space or a character that no key has. Copy it again.")
-    prices = (known(model).prices if dialect is DEEPSEEK else {}) | {
-        currency.upper(): price for currency, price in settings.prices.get(model, {}).items()
-    }
-    effort = settings.effort or _EFFORTS[settings.approach]
-    protocol = settings.protocol or profile.protocol or "native"
-    return Server(base_url, model, dialect, profile, key, variables[-1], effort, protocol, prices)
+        raise SettingsError(Phrase("model.key_miscopied", variable=variables[-1]))
+
+    list_prices = DEEPSEEK_PRICES.get(model, {}) if dialect is DEEPSEEK else {}
+    users_prices = {currency.upper(): price for currency, price in settings.prices.get(model, {}).items()}
+    return Server(
+        base_url=base_url,
+        api=settings.api or profile.api or implied_api or _usual_api(dialect, profile, hostname),
+        model=model,
+        dialect=dialect,
+        profile=profile,
+        key=key,
+        key_variable=variables[-1],
+        key_origin=keys.origin(base_url, sought) if key else "",
+        effort=settings.effort or _EFFORTS[settings.approach],
+        protocol=settings.protocol or profile.protocol or "native",
+        prices=list_prices | users_prices,
+    )
 
 
-def _checked(base_url: str) -> str:
-    if is_web_address(base_url):
-        return base_url.strip().rstrip("/").removesuffix("/chat/completions")
-    raise SettingsError(f"The base URL must look like http://host:port/v1 or https://host, not {base_url!r}.")
+def facts_about(server: Server, settings: Settings, listed: ModelFacts | None = None) -> ModelFacts:
+    """The user's word first, then what the server has `listed`, then the catalog."""
+    window = settings.context_window or server.profile.context_window
+    chosen = ModelFacts(context_window=window, images=server.profile.images)
+    users = settings.models.get(server.model, ModelFacts())
+    return combined(chosen, users, listed or ModelFacts(), known(server.model))
+
+
+def _named_dialect(settings: Settings, profile: Profile) -> Dialect | None:
+    names = [*settings.profiles, *PRESETS]
+    if settings.profile and settings.profile not in names:
+        import difflib
+
+        if close := difflib.get_close_matches(settings.profile, names, n=1):
+            raise SettingsError(Phrase("model.profile_misspelt", profile=settings.profile, meant=close[0]))
+        raise SettingsError(Phrase("model.no_such_profile", profile=settings.profile, profiles=names))
+    if profile.dialect and profile.dialect not in PRESETS:
+        raise SettingsError(Phrase("model.no_such_dialect", profile=settings.profile, dialects=list(PRESETS)))
+    return PRESETS.get(profile.dialect or settings.profile)
+
+
+def _address(settings: Settings, profile: Profile, named: Dialect | None) -> tuple[str, Api | None]:
+    """The base URL, and the protocol where the address gives it away. People often paste a whole endpoint."""
+    given = settings.base_url or profile.base_url
+    if not given and named:
+        given = settings.local_servers.get(named.name, named.base_url)
+    if not given and settings.profile:
+        code = "model.azure_needs_address" if named and named.name == "azure" else "model.profile_needs_address"
+        raise SettingsError(Phrase(code, profile=settings.profile))
+    given = given or DEEPSEEK.base_url
+    if not is_web_address(given):
+        raise SettingsError(Phrase("model.bad_address", address=given))
+    base_url = given.strip().rstrip("/")
+    path = urlsplit(base_url).path
+    for api, endpoint in _ENDPOINTS.items():
+        if path.endswith(endpoint):
+            return base_url.removesuffix(endpoint), api
+    # A gateway may have the word in a path under which it serves Chat Completions, so it counts only at the root.
+    return base_url, "messages" if re.fullmatch(r"(/api|/apps)?/anthropic(/v1)?", path) else None
+
+
+def _usual_api(dialect: Dialect, profile: Profile, hostname: str) -> Api:
+    # Extra fields were written for one protocol, and another would refuse them.
+    if dialect.relay_api and (profile.extra_body or not dialect.serves_at(hostname)):
+        return dialect.relay_api
+    return dialect.api

@@ -38,6 +38,7 @@ class SessionFacts:
             local=settings.local,
             toolset=settings.tools,
             approach=settings.approach,
+            api=server.api,
         )
 
     def by_topic(self) -> dict[str, str]:

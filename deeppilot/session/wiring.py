@@ -29,7 +29,6 @@ from deeppilot.guards.check import Check
 from deeppilot.guards.limits import BudgetWarning, CutReplies
 from deeppilot.guards.repetition import RepetitionGuard
 from deeppilot.model.connection import ModelConnection
-from deeppilot.model.dialects import DEEPSEEK
 from deeppilot.permissions.policy import Permissions
 from deeppilot.session.composing import Composer
 from deeppilot.session.facts import SessionFacts
@@ -82,7 +81,9 @@ class _Wiring:
         self.settings = LiveSettings(launch.configuration, journal, launch.carried)
         settings = self.settings.current
 
-        self.connection = ModelConnection(settings, keys, report=lambda text: journal.record(Activity(text)))
+        self.connection = ModelConnection(
+            settings, keys, report=lambda text: journal.record(Activity(text)), session_id=self.path.stem
+        )
         journal.secrets |= keys.known()
         writable = [workspace.resolve(folder) for folder in settings.sandbox_write]
         self.shell = Shell(
@@ -177,7 +178,7 @@ class _Wiring:
             compactor,
             RepetitionGuard(self.outputs),
             CutReplies(),
-            CacheWatch(lambda: self.connection.server.dialect is DEEPSEEK),
+            CacheWatch(lambda: self.connection.server.reports_cache_hits),
         ]
 
     def _compactor(self) -> Compactor:
@@ -187,7 +188,7 @@ class _Wiring:
         server, searxng_url = self.connection.server, self.settings.current.searxng_url
         if searxng_url:
             return SearxngSearch(searxng_url)
-        return DeepSeekSearch(server.base_url, server.key) if server.dialect is DEEPSEEK else DdgsSearch()
+        return DeepSeekSearch(server.base_url, server.key) if server.may_search else DdgsSearch()
 
 
 def _budget(settings: Settings) -> Budget:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from pathlib import Path
 
-from deeppilot.model.dialects import DIALECTS
+from deeppilot.model.presets import PRESETS
 from deeppilot.session.log import open_journal
 from deeppilot.session.logged import LoggedSession
 from deeppilot.settings.keys import Keys
@@ -29,5 +29,5 @@ def _our_keys(workspace: Workspace) -> set[str]:
         keys = load(workspace.root, workspace.home, {}, trusted=True).keys
     except SettingsError:  # The broken file may be the very thing to undo.
         keys = Keys(workspace.home, {})
-    keys.variables.update(dialect.key_variable for dialect in DIALECTS.values() if dialect.key_variable)
+    keys.variables.update(dialect.key_variable for dialect in PRESETS.values() if dialect.key_variable)
     return keys.known()

@@ -40,6 +40,19 @@ class Keys:
                     return key
         return self._stored().get(_host(base_url), "")
 
+    def origin(self, base_url: str, variables: Sequence[str]) -> Phrase:
+        """Where the key that `find` gives comes from."""
+        if _host(base_url) in self._entered:
+            return Phrase("model.key_just_entered")
+        if name := next((name for name in variables if os.environ.get(name, "").strip()), None):
+            origin = Phrase("model.key_from_environment", variable=name)
+        elif name := next((name for name in variables if self._dotenv.get(name, "").strip()), None):
+            line = line_of(read_small(self._dotenv_path), (name,))
+            origin = Phrase("model.key_from_dotenv", variable=name, path=self._dotenv_path, line=line)
+        else:
+            return Phrase("model.key_from_store", path=self._path)
+        return Phrase("model.key_hides_stored", origin=origin) if _host(base_url) in self._stored() else origin
+
     def store(self, base_url: str, key: str) -> None:
         """It also wins over the environment for the rest of this run, since it is meant to replace a wrong key."""
         if not _could_be_key(key := key.strip()):

@@ -11,7 +11,7 @@ from deeppilot.core.journal import Journal
 from deeppilot.settings.load import Configuration
 from deeppilot.settings.schema import Settings
 
-SERVER = ("model", "profile", "base_url", "local")
+SERVER = ("model", "profile", "base_url", "local", "api")
 MODEL = (*SERVER, "effort", "approach", "protocol")
 """A change of one of these needs another connection."""
 CHANGEABLE = (*MODEL, "mode", "check", "theme")

@@ -163,7 +163,7 @@ def _merge(files: list[_Layer], given: list[_Layer]) -> tuple[Settings, dict[str
         if "profile" in table:
             # A profile outranks a weaker layer's server. Only a preset's usual address yields to the environment.
             profile = (merged.get("profiles", {}) | table.get("profiles", {})).get(table["profile"])
-            for name in ("base_url", "model"):
+            for name in ("base_url", "model", "api"):
                 if getattr(profile, name, "") or not any(name in one.table for one in given):
                     merged.pop(name, None)
         if "profile" in table or "base_url" in table:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Literal
 
-from deeppilot.core.values import Effort, Json, Mode
+from deeppilot.core.values import Api, Effort, Json, Level, Mode
 
 HookEvent = Literal["session_start", "prompt", "before_tool", "after_tool", "turn_end"]
 ClaudeEvent = Literal[
@@ -29,6 +29,18 @@ class Profile:
     protocol: Literal["native", "text"] | None = None
     images: bool | None = None
     extra_body: Json = field(default_factory=dict)
+    api: Api | None = None
+
+
+@dataclass(frozen=True)
+class ModelFacts:
+    """What a model can do. Whatever is left out comes from the server, else from the catalog."""
+
+    context_window: int | None = None
+    max_output_tokens: int | None = None
+    images: bool | None = None
+    efforts: tuple[Level, ...] | None = None
+    """Empty for a model that does not think."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +52,8 @@ class Price:
     output: float
     off_peak: float = 1.0
     """The share of the price that is charged outside DeepSeek's peak hours."""
+    write: float | None = None
+    """For input that the server puts in its cache and counts apart. Unset, it is a quarter more than `miss`."""
 
 
 @dataclass(frozen=True)
@@ -96,6 +110,8 @@ class Settings:
     profile: str = ""
     profiles: dict[str, Profile] = field(default_factory=dict)
     local: str = ""
+    api: Api | None = None
+    models: dict[str, ModelFacts] = field(default_factory=dict)
     context_window: int | None = None
     max_output_tokens: int | None = None
     effort: Effort | None = None

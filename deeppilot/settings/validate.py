@@ -17,7 +17,7 @@ from deeppilot.settings.schema import Settings
 Key = tuple[str | int, ...]
 """The way to a setting: the names as they were written, and places in lists."""
 
-_MAY_BE_ZERO = {"retries", "retry_delay", "hit", "miss", "output", "off_peak"}
+_MAY_BE_ZERO = {"retries", "retry_delay", "hit", "miss", "output", "off_peak", "write"}
 _LARGEST_NUMBER = 10**15
 _KINDS = {
     str: "settings.expect_text",

@@ -23,15 +23,18 @@ QUEUE = {"error": {"message": "unable to start processing your request within th
         (error(503, "Service is too busy"), "too busy"),
         (Raw(b"<html><h1>Bad Gateway</h1></html>", 502), '"Bad Gateway"'),
         (HANG_UP, "was lost"),
-        (Say(), "empty reply"),
-        (Say(" \n", "Only a thought."), "empty reply"),
         (Say("Half", calls=TOUCH, finish=None), "no finish reason"),
         (Say("Half", calls=TOUCH, finish="insufficient_system_resource"), "insufficient_system_resource"),
         (Say("Half", finish="aborted"), "aborted"),
+        (Say("Half", calls=TOUCH, finish="network_error"), "network_error"),
+        (Say("Half", finish="a_reason_never_seen"), "a_reason_never_seen"),
+        (Say("Half", finish="sensitive"), "content filter"),
+        (Say("Half", finish="content_filter"), "content filter"),
+        (Raw([chunk(content="Half"), {"base_resp": {"status_code": 1000, "status_msg": "odd"}}]), "odd"),
         (Raw(b"\n\n" + json.dumps(QUEUE).encode()), "900-second"),
         (Raw([chunk(content="Half"), QUEUE]), "900-second"),
-        (Raw(b'data: {"choices": [{"delta": {"content": "Half'), "not a chat completion"),
-        (Raw([{"choices": "Half"}]), "not a chat completion"),
+        (Raw(b'data: {"choices": [{"delta": {"content": "Half'), "not a model's reply"),
+        (Raw([{"choices": "Half"}]), "not a model's reply"),
         (Raw(b""), "no finish reason"),
     ],
 )
@@ -40,9 +43,25 @@ async def test_a_passing_failure_is_shown_and_tried_again_and_leaves_no_trace(tu
     seen = await turn(mode="yolo")
     assert (end(seen).answer, end(seen).steps) == ("Whole.", 1)
     assert told in notices(seen)
-    assert "Retry 1 of 5" in notices(seen)
+    assert "Retry 1 of " in notices(seen)
     assert standin.requests[0] == standin.requests[1]
     assert not (root / "ran").exists()
+
+
+@pytest.mark.parametrize(
+    ("failure", "hint"),
+    [
+        (Say(), "no answer and no tool call"),
+        (Say(" \n", "Only a thought."), "no answer and no tool call"),
+        (Say("Round and round it goes. " * 200), "repeated the same passage"),
+    ],
+)
+async def test_a_retry_after_a_fault_of_the_models_own_tells_it_why_once(turn, standin, failure, hint):
+    standin.script(failure, failure, "Whole.")
+    assert end(await turn()).answer == "Whole."
+    first, second, third = (request["messages"] for request in standin.requests)
+    assert (second[:-1], third) == (first, second)
+    assert hint in second[-1]["content"]
 
 
 async def test_silence_is_tried_again(turn, standin):
@@ -113,7 +132,6 @@ async def test_a_wait_can_be_interrupted_and_a_very_long_one_is_not_begun(standi
         (error(400, "gemma does not support tools"), "--protocol text"),
         (error(400, '"auto" tool choice requires --enable-auto-tool-choice'), "--protocol text"),
         (error(400, "Content Exists Risk"), "/rewind"),
-        (Say("Half", finish="content_filter"), "content filter"),
         (error(422, "missing field `x`"), "missing field `x`"),
         (Raw(b'{"reason": "an odd shape"}', 403), "an odd shape"),
     ],

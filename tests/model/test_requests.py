@@ -8,13 +8,14 @@ import pytest
 
 from deeppilot import Session, events
 from deeppilot.core.values import Usage
-from deeppilot.model.catalog import cost_of, known
+from deeppilot.model.catalog import DEEPSEEK_PRICES, cost_of
 from deeppilot.settings.schema import SettingsError
 from tests.support import web
 from tests.support.events import end, of, results
+from tests.support.images import picture
 from tests.support.standin import Say, call
 
-PNG = b"\x89PNG\r\n\x1a\n" + bytes(40)
+PNG = picture()
 
 
 @pytest.mark.parametrize(("tools", "limit"), [("standard", 8500), ("minimal", 1600)])
@@ -152,7 +153,7 @@ async def test_a_model_that_takes_no_images_gets_none_even_from_the_history(turn
 )
 def test_prices_are_halved_outside_peak_hours(when, share):
     usage = Usage(input=3_000_000, cached=2_000_000, output=1_000_000)
-    cost = cost_of(usage, known("deepseek-flash").prices, datetime.fromisoformat(when))
+    cost = cost_of(usage, DEEPSEEK_PRICES["deepseek-flash"], datetime.fromisoformat(when))
     assert cost == pytest.approx({"USD": 1.512 * share, "CNY": 10.08 * share})
 
 

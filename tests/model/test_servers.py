@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 
 from deeppilot import Session, events
 from deeppilot.core.values import Usage
-from deeppilot.model.apis.chat.stream import Assembler, chunks
+from deeppilot.model.apis.sse import chunks
+from deeppilot.model.text.think_tags import Speech
 from tests.support.events import end, notices, of, results
 from tests.support.standin import Raw, Say, call, chunk, error
 
@@ -54,7 +55,7 @@ async def test_a_stream_means_the_same_wherever_the_network_splits_it(cuts, line
             for start, stop in zip([0, *places], [*places, None], strict=True):
                 yield data[start:stop]
 
-        return [each async for each in chunks(pieces())]
+        return [each async for each in chunks(pieces(), lambda: False)]
 
     assert await decoded(whole.replace(b"\n", line_end), sorted(cuts)) == await decoded(whole, [])
 
@@ -113,10 +114,10 @@ class Heard:
     ],
 )
 def test_with_no_reasoning_parser_the_thought_comes_between_tags(content, thought, text, size):
-    assembler = Assembler(heard := Heard())
+    speech = Speech(heard := Heard())
     for start in range(0, len(content), size):
-        assembler.feed(chunk(content=content[start : start + size]))
-    assert assembler.result() == (thought, text, ())
+        speech.text(content[start : start + size])
+    assert speech.result() == (thought, text)
     if "<think>" in content:
         assert "".join(heard.texts) == text
 
@@ -128,15 +129,15 @@ TEMPLATE_OFF = {"chat_template_kwargs": {"enable_thinking": False, "thinking": F
     ("profile", "given_as", "back_as", "off"),
     [
         ("llamacpp", "reasoning_content", "reasoning_content", TEMPLATE_OFF),
-        ("ollama", "reasoning", "reasoning", {}),
+        ("ollama", "reasoning", "reasoning", {"reasoning_effort": "none"}),
         ("vllm", "reasoning", "reasoning", TEMPLATE_OFF),
         ("sglang", "reasoning_content", "reasoning_content", TEMPLATE_OFF),
         ("lmstudio", "reasoning", None, {}),
         ("openrouter", "reasoning", "reasoning", {"reasoning": {"effort": "none"}}),
         ("dashscope", "reasoning_content", "reasoning_content", {"enable_thinking": False}),
         ("siliconflow", "reasoning_content", "reasoning_content", {"enable_thinking": False}),
-        ("openai", "reasoning", None, {}),
-        ("gemini", "reasoning", None, {}),
+        ("openai", "reasoning", None, {"reasoning_effort": "none"}),
+        ("gemini", "reasoning", None, {"reasoning_effort": "none"}),
         ("generic", "reasoning_content", "reasoning_content", {}),
     ],
 )
@@ -144,7 +145,7 @@ async def test_each_server_gets_only_its_own_fields(turn, standin, profile, give
     standin.script(Raw([chunk(**{given_as: "Hm."}), part(A, "read", index=0, id="x"), chunk("tool_calls")]), "ok")
     seen = await turn(profile=profile, model="m", effort="off", tools="minimal")
     assert of(seen, events.Reply)[0].thought == "Hm."
-    common = ("model", "stream", "stream_options", "tools", "messages")
+    common = ("model", "stream", "stream_options", "tools", "messages", "max_tokens", "max_completion_tokens")
     assert {name: value for name, value in standin.requests[1].items() if name not in common} == off
     assert [name for name, value in standin.last[2].items() if value == "Hm."] == ([back_as] if back_as else [])
 
@@ -170,7 +171,8 @@ async def test_gemini_gets_its_signatures_back_and_no_other_model_does(turn, sta
     assert standin.last[2]["tool_calls"][0]["extra_content"] == signature
     standin.expected_breaks = 1
     await turn(resume=True, model="other")
-    assert "extra_content" not in standin.last[2]["tool_calls"][0]
+    unsigned = {"google": {"thought_signature": "skip_thought_signature_validator"}}
+    assert standin.last[2]["tool_calls"][0]["extra_content"] == unsigned
 
 
 async def test_openai_takes_max_completion_tokens_and_sends_usage_with_no_choices(turn, standin):
@@ -198,7 +200,8 @@ async def test_a_server_that_neither_streams_nor_counts_is_understood(turn, stan
             "Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens'",
             lambda b: "max_completion_tokens" not in b,
         ),
-        ("Range of max_tokens should be [1, 8192]", lambda body: "max_tokens" in body),
+        ("Range of max_tokens should be [1, 8192]", lambda body: body["max_tokens"] != 8192),
+        ("Unknown parameter: max_tokens", lambda body: "max_tokens" in body),
         ("Unrecognized request argument supplied: stream_options", lambda body: "stream_options" in body),
         ("property 'reasoning_content' is unsupported", lambda body: "reasoning_content" in str(body)),
     ],

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 _PREFERRED_QUANTIZATIONS = ("q4_k_m", "q4_0", "q4", "q5", "q8")
-_BAR_CELLS = 20
 
 
 def choose_files(names: Sequence[str], wanted: str) -> list[str]:
@@ -37,8 +36,7 @@ def _download(repository: str, wanted: str) -> str:
 
         def display(self, *_: object, **__: object) -> None:
             if self.total:
-                bar = ("█" * int(_BAR_CELLS * self.n / self.total)).ljust(_BAR_CELLS, "░")
-                line = f"downloading {bar} {self.n / self.total:.0%} of {self.total / 1e9:.1f} GB"
+                line = f"progress {int(100 * self.n / self.total)} {int(self.total)}"
                 if line != self.shown:
                     self.shown = line
                     print(line, flush=True)

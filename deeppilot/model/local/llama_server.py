@@ -14,13 +14,15 @@ from pathlib import Path
 
 import httpx2
 
+from deeppilot.core.phrases import Phrase
 from deeppilot.core.ports import ModelError
 from deeppilot.import_path import python_command
 from deeppilot.settings.network import http_client
 from deeppilot.workspace.process import processes
 
-INSTALL_ADVICE = "Install llama.cpp, with `brew install llama.cpp` or `conda install -c conda-forge llama.cpp`."
 _DEFAULT_WINDOW = 16_384
+_BAR_CELLS = 20
+_PROGRESS = re.compile(r"progress (\d+) (\d+)")
 _REPOSITORY = re.compile(r"([\w-][\w.-]*/[\w.-]+)(?::([\w.-]+))?")
 
 
@@ -39,13 +41,13 @@ class LocalServer:
 
     async def start(self, window: int | None, report: Callable[[str], None]) -> None:
         if not (program := shutil.which("llama-server")):
-            raise ModelError(f"A local model needs llama-server, which is not on PATH. {INSTALL_ADVICE}")
+            raise ModelError(Phrase("model.no_llama_server"))
         await self.close()
         file = await _model_file(self.model, report)
         with socket.create_server(("127.0.0.1", 0)) as probe:
             port = probe.getsockname()[1]
         argv = [program, "-m", str(file), "--host", "127.0.0.1", "--port", str(port), "--jinja", "-np", "1"]
-        report(f"loading {file.name}")
+        report(Phrase("model.loading", name=file.name))
         self._process = process = processes.start(
             [*argv, "-c", str(window or _DEFAULT_WINDOW)],
             env=os.environ | {"LLAMA_API_KEY": self.key},
@@ -60,7 +62,7 @@ class LocalServer:
             if not self.base_url:
                 await process.end()
         said = "\n".join(self._output.decode(errors="replace").strip().splitlines()[-5:])
-        raise ModelError(f"llama-server could not load {file} (exit {process.status}). Its last words:\n{said}")
+        raise ModelError(Phrase("model.not_loaded", file=file, status=process.status, said=said))
 
     async def close(self) -> None:
         self.base_url = ""
@@ -81,20 +83,25 @@ async def _comes_up(process: processes.Process, address: str) -> bool:
     return False
 
 
+def _progress(percent: int, size: int) -> Phrase:
+    bar = ("█" * (_BAR_CELLS * percent // 100)).ljust(_BAR_CELLS, "░")
+    return Phrase("model.downloading", bar=bar, percent=percent, gigabytes=size / 1e9)
+
+
 async def _model_file(model: str, report: Callable[[str], None]) -> Path:
     if (path := Path(os.path.expanduser(model))).is_file():
         return path.resolve()
     named = _REPOSITORY.fullmatch(model)
     if not named or named[1].lower().endswith(".gguf"):
-        raise ModelError(f"There is no file {model}. Give a GGUF file, or a Hugging Face repository as owner/name.")
+        raise ModelError(Phrase("model.no_model_file", model=model))
     unended, result = b"", ""
 
     def on_output(data: bytes) -> None:
         nonlocal unended, result
         *lines, unended = (unended + data).split(b"\n")
         for line in map(os.fsdecode, lines):
-            if line.startswith("downloading"):
-                report(line)
+            if progress := _PROGRESS.fullmatch(line):
+                report(_progress(percent=int(progress[1]), size=int(progress[2])))
             else:
                 result = line
 
@@ -113,5 +120,5 @@ async def _model_file(model: str, report: Callable[[str], None]) -> Path:
     finally:
         await process.end()
     if status != 0 or not result:
-        raise ModelError(f"{model} could not be fetched from Hugging Face: {result or f'exit {status}'}")
+        raise ModelError(Phrase("model.not_fetched", model=model, cause=result or f"exit {status}"))
     return Path(result)

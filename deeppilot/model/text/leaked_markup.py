@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from deeppilot.core.values import Call, Json, ToolSpec
-from deeppilot.model.apis.chat.stream import new_call_id
+from deeppilot.model.calls import new_call_id
 
 _DSML = r"[｜|‖]+ ?DSML ?[｜|‖]+ ?"
 _MARK = rf"(?:{_DSML})?"

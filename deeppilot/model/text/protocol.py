@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from deeppilot.core.events import Reply
 from deeppilot.core.ports import Stream
 from deeppilot.core.values import Call, ToolSpec
-from deeppilot.model.apis.chat.stream import new_call_id
+from deeppilot.model.calls import new_call_id
 from deeppilot.model.text.written_calls import parse_action
 
 _LABEL = re.compile(
@@ -110,6 +110,12 @@ class Listener:
 
     def thought(self, text: str) -> None:
         self._stream.thought(text)
+
+    def call(self, index: int, name: str, arguments: str) -> None:
+        self._stream.call(index, name, arguments)
+
+    def notice(self, text: str) -> None:
+        self._stream.notice(text)
 
     def text(self, text: str) -> None:
         for piece in re.findall(r"[^\n]*\n|[^\n]+", text):

@@ -1,99 +1,105 @@
-"""The body of a request. Each message is encoded once, and later requests only join the bytes."""
+"""A conversation as a Chat Completions request."""
 
 from __future__ import annotations
 
 import json
-import re
 from collections.abc import Sequence
 
-from deeppilot.core.conversation import Message
-from deeppilot.core.events import Prefix, Reply
-from deeppilot.core.values import Call, Json
-from deeppilot.model.dialects import Dialect
-from deeppilot.model.text import protocol
+from deeppilot.core.events import Reply
+from deeppilot.core.values import Call, Json, Level, ToolSpec
+from deeppilot.model.apis.chat.reasoning_details import joined
+from deeppilot.model.apis.writer import CACHE_MARK, Writer, encoded
+from deeppilot.model.calls import portable_arguments
 
 
-def _encoded(value: object) -> bytes:
-    return json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
+class ChatWriter(Writer):
+    def levels(self) -> Sequence[Level]:
+        thinking, own = self.recipient.dialect.thinking, self.recipient.facts.efforts
+        if thinking.levels is None:
+            return ()
+        if own is None:
+            return thinking.levels
+        grades: list[Level] = [level for level in own if level not in ("off", "on")]
+        if not thinking.level_field:
+            grades = ["on"] if grades or "on" in own else []
+        elif "on" in own:
+            # A server with no plain switch turns a level into whatever the model takes.
+            grades = ["on"] if thinking.on else [level for level in thinking.levels if level != "off"]
+        return ["off", *grades] if "off" in own else grades
 
+    def effort_fields(self, level: Level, output_limit: int) -> Json:
+        thinking = self.recipient.dialect.thinking
+        if level in ("off", "on"):
+            return thinking.off if level == "off" else thinking.on
+        outer, _, inner = thinking.level_field.partition(".")
+        return thinking.beside_level | {outer: {inner: level} if inner else level}
 
-class Wire:
-    """Encodes the requests that share one prefix."""
+    def fields(self, output_limit: int) -> Json:
+        dialect, lessons = self.recipient.dialect, self.recipient.lessons
+        fields: Json = {"stream_options": {"include_usage": True}, **dialect.chat_fields}
+        fields[lessons.output_field or dialect.output_field] = output_limit
+        if self._cache_marks() == "request":
+            fields |= CACHE_MARK
+        if lessons.no_thinking_with_tools:
+            fields["reasoning_effort"] = "none"
+        return fields
 
-    def __init__(self, prefix: Prefix, model: str, dialect: Dialect, images: bool) -> None:
-        self.prefix = prefix
-        self.dialect = dialect
-        self._model = model
-        self._images = images
-        self._as_text = prefix.protocol == "text"
-        self._sent: list[Message] = []
-        self._parts: list[bytes] = []
-        system = prefix.system + (protocol.instructions(prefix.tools) if self._as_text else "")
-        self._system = _encoded({"role": "system", "content": system})
-        tools = [
-            {"type": "function", "function": {"name": t.name, "description": t.description, "parameters": t.parameters}}
-            for t in prefix.tools
-        ]
-        self._tools = b',"tools":' + _encoded(tools) if tools and not self._as_text else b""
+    def tool(self, spec: ToolSpec) -> Json:
+        function = {"name": spec.name, "description": spec.description, "parameters": spec.parameters}
+        return {"type": "function", "function": function}
 
-    def body(self, messages: Sequence[Message], fields: Json) -> bytes:
-        if list(messages[: len(self._sent)]) != self._sent:
-            self._sent, self._parts = [], []
-        for message in messages[len(self._sent) :]:
-            if self.dialect.alternates and self._sent and self._is_users(self._sent[-1]) and self._is_users(message):
-                self._parts.append(_encoded({"role": "assistant", "content": "(waiting)"}))
-            self._sent.append(message)
-            self._parts.append(_encoded(self._message(message)))
-        history = b",".join((self._system, *self._parts))
-        return b"".join((_encoded(fields)[:-1], self._tools, b',"messages":[', history, b"]}"))
+    def call_id(self, call: Call) -> str:
+        """Unchanged, since DeepSeek reads a marker in it."""
+        return call.id
 
-    def _is_users(self, message: Message) -> bool:
-        return not message.reply and (self._as_text or not message.call)
+    def user(self, text: str, images: Sequence[str]) -> list[Json]:
+        pictures = [{"type": "image_url", "image_url": {"url": image}} for image in images]
+        message = {"role": "user", "content": [{"type": "text", "text": text}, *pictures] if images else text}
+        if self.recipient.lessons.alternates and self.parts and self.parts[-1].startswith(b'{"role":"user"'):
+            return [{"role": "assistant", "content": "(waiting)"}, message]
+        return [message]
 
-    def _message(self, message: Message) -> Json:
-        if message.reply:
-            return self._reply(message.reply)
-        if message.call:
-            text = message.text or "(no output)"
-            if self._as_text:
-                return {"role": "user", "content": f"Observation: {text}"}
-            return {"role": "tool", "tool_call_id": message.call.id, "content": text}
-        # Notes go as the user's, since many chat templates refuse a system message after the first.
-        text = message.text if message.kind == "user" else f"[DeepPilot] {message.text}"
-        images = []
-        for attachment in message.attachments:
-            if attachment.image and self._images:
-                images.append({"type": "image_url", "image_url": {"url": attachment.image}})
-            else:
-                content = "(an image, which this model cannot see)" if attachment.image else attachment.text
-                text += f"\n\n<attached path={json.dumps(attachment.name, ensure_ascii=False)}>\n{content}\n</attached>"
-        return {"role": "user", "content": [{"type": "text", "text": text}, *images] if images else text}
+    def result(self, call_id: str, text: str, failed: bool) -> list[Json]:
+        return [{"role": "tool", "tool_call_id": call_id, "content": text}]
 
-    def _reply(self, reply: Reply) -> Json:
-        dialect, own = self.dialect, reply.model == self._model
-        if self._as_text:
-            message: Json = {"role": "assistant", "content": reply.written or protocol.written(reply)}
-            return message | ({dialect.thought_field: ""} if dialect.thoughts_back == "always" else {})
-        message = {"role": "assistant", "content": reply.text}
-        if dialect.thoughts_back == "always" or (dialect.thoughts_back == "given" and own and reply.thought):
+    def reply(self, reply: Reply, is_sealed: bool) -> list[Json]:
+        dialect = self.recipient.dialect
+        is_own = reply.model == self.recipient.server.model
+        takes_thoughts = dialect.thoughts_back == "given" and not self.recipient.lessons.no_thoughts_back
+        message: Json = {"role": "assistant", "content": reply.text}
+        if dialect.thoughts_back == "always":
+            message[dialect.thought_field] = reply.thought if is_own or not reply.seal else ""
+        elif takes_thoughts and is_own and reply.thought and not (reply.extra or reply.items):
+            # A signed thought goes back in its signed form, or not at all.
             message[dialect.thought_field] = reply.thought
         if reply.calls:
-            message["tool_calls"] = [_call(call) | (call.extra if own else {}) for call in reply.calls]
-        return message | (reply.extra if own else {})
+            message["tool_calls"] = calls = [_call(call) | (call.extra if is_own else {}) for call in reply.calls]
+            # Only the first call of a reply is ever signed.
+            calls[0] |= {name: value for name, value in dialect.unsigned_call.items() if name not in calls[0]}
+        # A format 1 log has no seals, and holds the details in the pieces in which they were streamed.
+        is_from_format_1 = is_own and not reply.seal and not self.recipient.lessons.signatures_refused
+        if (is_sealed or is_from_format_1) and "reasoning_details" in reply.extra:
+            message["reasoning_details"] = joined(reply.extra["reasoning_details"])
+        return [message]
+
+    def history(self) -> bytes:
+        parts = [encoded({"role": "system", "content": self.system}), *self.parts]
+        if self._cache_marks() == "blocks":
+            parts[0], parts[-1] = _marked(parts[0]), _marked(parts[-1])
+        return b'"messages":[%s]' % b",".join(parts)
+
+    def _cache_marks(self) -> str:
+        marks, model = self.recipient.dialect.cache_marks, self.recipient.server.model
+        return next((place for start, place in marks.items() if model.startswith(start)), "")
 
 
 def _call(call: Call) -> Json:
-    """Some servers refuse every later request for one broken call in the history. Its result quotes the original."""
-    arguments = call.arguments
-    if not _is_strict_object(arguments):
-        arguments = _encoded(call.portable_arguments()).decode()
-    name = re.sub(r"[^a-zA-Z0-9_-]", "_", call.name)[:64] or "unnamed"
-    return {"id": call.id, "type": "function", "function": {"name": name, "arguments": arguments}}
+    return {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": portable_arguments(call)}}
 
 
-def _is_strict_object(text: str) -> bool:
-    """Python also reads NaN and lone surrogates, which other parsers refuse."""
-    try:
-        return isinstance(json.loads(text, parse_constant=int), dict) and not re.search(r"(?i)\\ud[89a-f]", text)
-    except (ValueError, RecursionError):
-        return False
+def _marked(part: bytes) -> bytes:
+    message = json.loads(part)
+    if isinstance(message["content"], str):
+        message["content"] = [{"type": "text", "text": message["content"]}]
+    message["content"][-1] |= CACHE_MARK
+    return encoded(message)

@@ -1,199 +1,172 @@
-"""Decodes a streamed reply. The SDK's typed stream is far slower, and hides errors sent under status 200."""
+"""A Chat Completions stream as a reply, in all the shapes that servers and relays send."""
 
 from __future__ import annotations
 
-import asyncio
 import json
-import os
-import time
-from collections.abc import AsyncGenerator, AsyncIterator, Callable
-from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
 from deeppilot.core.ports import Stream
 from deeppilot.core.values import Call, Json, Usage
-
-_OPEN, _CLOSE = "<think>", "</think>"
-_LINGER = 0.25
-_BATCH_SECONDS = 0.025
-_UNBATCHED_SECONDS = 0.25
-_NO_WAIT = 0.001
-
-
-async def in_batches(body: AsyncIterator[bytes], may_wait: Callable[[], bool]) -> AsyncIterator[bytes]:
-    """Lets the pieces of a long, quick stream gather, since waking for each costs more than reading it."""
-    began = asked = time.monotonic()
-    async for piece in body:
-        waited = time.monotonic() - asked
-        yield piece
-        # With no wait we are behind the server, and after a long one there is nothing to gather.
-        if _NO_WAIT < waited < _BATCH_SECONDS / 2 and asked - began > _UNBATCHED_SECONDS and may_wait():
-            await asyncio.sleep(_BATCH_SECONDS)
-        asked = time.monotonic()
-
-
-async def chunks(body: AsyncIterator[bytes]) -> AsyncGenerator[Any, None]:
-    """The JSON of each server-sent event, or of the whole body where the server did not stream."""
-    partial: list[bytes] = []
-    plain: list[bytes] = []
-    streamed = False
-    pieces = _ending_in_newline(body)
-    async for piece in pieces:
-        # Split as bytes: a text splitter would also break at U+2028 inside a JSON string.
-        *lines, rest = piece.split(b"\n")
-        if lines:
-            lines[0], partial = b"".join((*partial, lines[0])), []
-        partial.append(rest)
-        for line in lines:
-            if line.startswith((b"data:", b"error:")):
-                name, _, data = line.partition(b":")
-                streamed = True
-                if data.strip() == b"[DONE]":
-                    await _drain(pieces)
-                    return
-                if data.strip():
-                    chunk = json.loads(data.decode(errors="replace"))
-                    yield chunk if name == b"data" else {"error": chunk}
-            elif not streamed and line.strip() and not line.startswith(b":"):
-                plain.append(line)
-    if plain and not streamed:
-        yield json.loads(b"\n".join(plain).decode(errors="replace"))
-
-
-async def _ending_in_newline(body: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
-    async for piece in body:
-        yield piece
-    yield b"\n"
-
-
-async def _drain(pieces: AsyncIterator[bytes]) -> None:
-    """Reading to the end keeps the connection for the next step, but some relays never send the end."""
-    with suppress(TimeoutError):
-        async with asyncio.timeout(_LINGER):
-            async for _ in pieces:
-                pass
-
-
-def new_call_id() -> str:
-    return f"call_{os.urandom(8).hex()}"
+from deeppilot.model.apis.chat.reasoning_details import joined
+from deeppilot.model.apis.reader import Reader, count
+from deeppilot.model.apis.sse import DONE
+from deeppilot.model.calls import is_whole
 
 
 @dataclass
 class _PartialCall:
+    place: int
     id: str = ""
     name: str = ""
-    arguments: list[str] = field(default_factory=list)
+    pieces: list[str] = field(default_factory=list)
     extra: Json = field(default_factory=dict)
 
+    def is_whole(self) -> bool:
+        ends_object = bool(self.pieces) and self.pieces[-1].rstrip()[-1:] in ("}", "")
+        return ends_object and is_whole("".join(self.pieces))
 
-class Assembler:
-    """Puts one reply together from its chunks, and passes thought and text on as they come."""
+    def is_repeated_by(self, arguments: str) -> bool:
+        if not (arguments.startswith("{") and self.is_whole() and is_whole(arguments)):
+            return False
+        return Call("", "", arguments).parse() == Call("", "", "".join(self.pieces)).parse()
 
+    def arguments(self) -> str:
+        """Some relays send `{}` first, or all that they have so far each time. Their last piece is the whole."""
+        if len(self.pieces) > 1 and not self.is_whole():
+            before, last = self.pieces[-2:]
+            if last.startswith(before) and is_whole(last) and before.startswith(self.pieces[0]):
+                return last
+            if self.pieces[0] == "{}":
+                return "".join(self.pieces[1:])
+        return "".join(self.pieces)
+
+
+class ChatReader(Reader):
     def __init__(self, stream: Stream) -> None:
-        self.finish_reason = ""
-        self.usage = Usage()
-        self.billed: float | None = None
-        self.extra: Json = {}
-        self._stream = stream
-        self._thoughts: list[str] = []
-        self._texts: list[str] = []
+        super().__init__(stream)
         self._calls: list[_PartialCall] = []
         self._by_index: dict[int, _PartialCall] = {}
-        # Servers with no reasoning parser leave the thought in the text, between tags.
-        self._place = "start"
-        self._undecided = ""
+        self._details: list[Json] = []
+
+    def error_in(self, chunk: Json) -> object:
+        # MiniMax has a place of its own for errors.
+        if "base_resp" in chunk and (chunk["base_resp"] or {}).get("status_code"):
+            return {"error": chunk["base_resp"].get("status_msg")}
+        return super().error_in(chunk)
 
     def feed(self, chunk: Json) -> None:
+        if chunk is DONE:
+            self._end()
         if usage := chunk.get("usage"):
-            self.usage, self.billed = _usage(usage), usage.get("cost")
+            self._count(usage)
         for choice in (chunk.get("choices") or ())[:1]:
-            delta = choice.get("delta") or choice.get("message") or {}
-            if thought := delta.get("reasoning_content") or delta.get("reasoning"):
-                self._thought(thought)
-            if text := delta.get("content"):
-                self._content(text)
-            for part in delta.get("tool_calls") or ():
-                self._call(part)
-            if details := delta.get("reasoning_details"):
-                self.extra.setdefault("reasoning_details", []).extend(details)
+            if delta := choice.get("delta"):
+                self._delta(delta)
+            elif message := choice.get("message"):
+                self._whole_message(message)
+            if usage := choice.get("usage"):
+                self._count(usage)
             self.finish_reason = choice.get("finish_reason") or self.finish_reason
 
-    def is_talking(self) -> bool:
-        """Whether all that is arriving is for the user to read, so that a moment's delay holds up no work."""
-        return not self._calls and not self.finish_reason
+    def calls(self) -> list[Call]:
+        return [Call(call.id, call.name, call.arguments(), extra=call.extra) for call in self._calls]
 
-    def result(self) -> tuple[str, str, tuple[Call, ...]]:
-        """The thought, the text and the calls."""
-        thought = "".join(self._thoughts) + (self._undecided if self._place == "thought" else "")
-        text = "".join(self._texts) + (self._undecided if self._place == "start" else "")
-        before, closed, after = text.partition(_CLOSE)
-        # Some templates open the tag themselves, so only its end arrives. One in a sentence or in code is text.
-        mentioned = _OPEN in before or before.count("`") % 2 or before.endswith((" ", '"', "'"))
-        if closed and not thought and not mentioned:
-            thought, text = before.strip(), after.lstrip()
-        calls: dict[str, Call] = {}
-        for partial in self._calls:
-            call_id = partial.id if partial.id and partial.id not in calls else new_call_id()
-            calls[call_id] = Call(call_id, partial.name, "".join(partial.arguments), extra=partial.extra)
-        return thought, text, tuple(calls.values())
+    def extra(self) -> Json:
+        return {"reasoning_details": joined(self._details)} if self._details else {}
 
-    def _thought(self, text: str) -> None:
-        if text:
-            self._thoughts.append(text)
-            self._stream.thought(text)
+    def _end(self) -> None:
+        """Some relays leave the finish reason out. A count of the tokens and then `[DONE]` show an orderly end."""
+        if not self.finish_reason and self.usage.total and all(is_whole(call.arguments()) for call in self._calls):
+            self.finish_reason = "stop"
 
-    def _content(self, text: str) -> None:
-        text, self._undecided = self._undecided + text, ""
-        if self._place == "start":
-            if text.lstrip().startswith(_OPEN):
-                self._place, text = "thought", text.lstrip().removeprefix(_OPEN)
-            elif _OPEN.startswith(text.lstrip()) and len(text) < 64:
-                self._undecided = text
-                return
+    def _delta(self, delta: Json) -> None:
+        thought = delta.get("reasoning_content") or delta.get("reasoning")
+        if thought:
+            self.speech.thought(_text_of(thought))
+        if details := delta.get("reasoning_details"):
+            self._details += details
+            if not thought:
+                self.speech.thought("".join(each.get("text") or each.get("summary") or "" for each in details))
+        if content := delta.get("content") or delta.get("refusal"):
+            self._content(content)
+        for part in delta.get("tool_calls") or ():
+            self._call(part)
+        if function := delta.get("function_call"):
+            self._call({"function": function})
+
+    def _whole_message(self, message: Json) -> None:
+        """From a server that does not stream, or one that ends its stream with all of it again."""
+        streamed = ["content"] if self.speech.has_text else []
+        if self.speech.has_thought:
+            streamed += ["reasoning_content", "reasoning", "reasoning_details"]
+        if self._calls:
+            streamed += ["tool_calls", "function_call"]
+        self._delta({name: value for name, value in message.items() if name not in streamed})
+
+    def _content(self, content: Any) -> None:
+        if isinstance(content, str):
+            self.speech.text(content)
+            return
+        for part in content if isinstance(content, list) else [content]:
+            if isinstance(part, dict) and part.get("type") in ("thinking", "reasoning"):
+                self.speech.thought(_text_of(part.get(part["type"]) or part))
             else:
-                self._place = "text"
-        if self._place == "thought":
-            thought, closed, text = text.partition(_CLOSE)
-            if not closed:
-                held = next((n for n in range(len(_CLOSE) - 1, 0, -1) if thought.endswith(_CLOSE[:n])), 0)
-                thought, self._undecided = thought[: len(thought) - held], thought[len(thought) - held :]
-            self._thought(thought)
-            self._place = "after" if closed else "thought"
-        if self._place == "after" and (text := text.lstrip()):
-            self._place = "text"
-        if text:
-            self._texts.append(text)
-            self._stream.text(text)
+                self.speech.text(_text_of(part))
 
     def _call(self, part: Json) -> None:
-        """Servers disagree on ids and indexes. A new id starts a call; else the index picks one; else the latest."""
         function, call_id, index = part.get("function") or {}, part.get("id") or "", part.get("index")
-        name, arguments = function.get("name") or "", function.get("arguments")
-        call = self._by_index.get(index) if index is not None else self._calls[-1] if self._calls else None
-        if call and call_id and call.id and call_id != call.id:
-            call = None if name else next((other for other in self._calls if other.id == call_id), None)
-        elif call and name and call.name and not call_id and _is_whole("".join(call.arguments)):
-            call = None
+        name, arguments = function.get("name") or "", function.get("arguments") or ""
+        if not isinstance(arguments, str):
+            arguments = json.dumps(arguments, ensure_ascii=False)
+        call = self._continued_call(call_id, index, name, arguments)
         if call is None:
-            self._calls.append(call := _PartialCall())
+            call = _PartialCall(len(self._calls))
+            self._calls.append(call)
+            self.has_calls = True
         if index is not None:
             self._by_index[index] = call
         call.id, call.name = call.id or call_id, call.name or name
-        if arguments:
-            call.arguments.append(
-                arguments if isinstance(arguments, str) else json.dumps(arguments, ensure_ascii=False)
-            )
         if "extra_content" in part:
             call.extra["extra_content"] = part["extra_content"]
+        if call.is_repeated_by(arguments):
+            return
+        if arguments:
+            call.pieces.append(arguments)
+        self.stream.call(call.place, call.name, arguments)
+
+    def _continued_call(self, call_id: str, index: int | None, name: str, arguments: str) -> _PartialCall | None:
+        """Servers disagree on ids and indexes. A new id starts a call; else the index picks one; else the latest."""
+        latest = self._calls[-1] if self._calls else None
+        call = latest if index is None else self._by_index.get(index)
+        if call is None:
+            return None
+        if call_id and call.id and call_id != call.id:
+            earlier = next((other for other in self._calls if other.id == call_id), None)
+            return earlier if earlier and (not name or earlier.is_repeated_by(arguments)) else None
+        starts_another = name and call.name and not call_id and call.is_whole()
+        if starts_another and not (name == call.name and call.is_repeated_by(arguments)):
+            return None
+        return call
+
+    def _count(self, usage: Json) -> None:
+        self.usage = Usage(
+            input=count(usage, "prompt_tokens", "input_tokens"),
+            cached=count(usage, "prompt_cache_hit_tokens", "prompt_tokens_details.cached_tokens", "cached_tokens"),
+            output=count(usage, "completion_tokens", "output_tokens"),
+            reasoning=count(usage, "completion_tokens_details.reasoning_tokens"),
+        )
+        self.cache_written = count(usage, "prompt_tokens_details.cache_write_tokens")
+        if isinstance(cost := usage.get("cost"), int | float):
+            # With the user's own key for the provider, OpenRouter's figure is only its fee.
+            upstream = (usage.get("cost_details") or {}).get("upstream_inference_cost") if usage.get("is_byok") else 0
+            self.billed = cost + (upstream or 0)
 
 
-def _is_whole(arguments: str) -> bool:
-    return arguments.strip() == "{}" or bool(Call("", "", arguments).parse_or_empty())
-
-
-def _usage(usage: Json) -> Usage:
-    cached = usage.get("prompt_cache_hit_tokens") or (usage.get("prompt_tokens_details") or {}).get("cached_tokens")
-    reasoning = (usage.get("completion_tokens_details") or {}).get("reasoning_tokens")
-    figures = (usage.get("prompt_tokens"), cached, usage.get("completion_tokens"), reasoning)
-    return Usage(*(int(figure or 0) for figure in figures))
+def _text_of(content: Any) -> str:
+    """Text may come as a part, or as a list of them."""
+    if isinstance(content, str):
+        return content
+    if isinstance(content, list):
+        return "".join(map(_text_of, content))
+    return _text_of(content.get("text") or "")
