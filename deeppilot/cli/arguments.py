@@ -121,6 +121,7 @@ def _subcommand(command: str) -> argparse.ArgumentParser:
             add("--json", action="store_true", help="print a JSON list")
             add("--rename", nargs=2, metavar=("ID", "TITLE"), help="give a session a title")
             add("--delete", metavar="ID", help="delete a session with its checkpoints")
+            add("--adopt", metavar="ID", help="take over the sessions of the vanished folder that had this one")
         case "show":
             add("--full", action="store_true", help="print long thoughts and observations whole")
         case "export":

@@ -7,9 +7,17 @@ from datetime import UTC, datetime
 
 from deeppilot.core.plurals import count
 from deeppilot.frontends.jsonout import print_json
+from deeppilot.frontends.language import tr
 from deeppilot.frontends.render.text import moment, visible
 from deeppilot.session.log import SessionError
-from deeppilot.session.saved import delete_session, find_session, list_sessions, prune_outputs, rename_session
+from deeppilot.session.saved import (
+    adopt_sessions,
+    delete_session,
+    find_session,
+    list_sessions,
+    prune_outputs,
+    rename_session,
+)
 from deeppilot.settings.schema import SettingsError
 from deeppilot.workspace.paths import Workspace
 
@@ -23,6 +31,9 @@ def run(args: argparse.Namespace, workspace: Workspace) -> int:
         session = find_session(workspace, args.delete)
         delete_session(workspace, session)
         print(visible(f"Deleted {session.id}: {session.title}"))
+    elif args.adopt:
+        old = adopt_sessions(workspace, args.adopt)
+        print(visible(tr("The sessions of {old} now belong to {new}.", old=old, new=workspace.root)))
     elif args.rename:
         prefix, title = args.rename
         if not (prefix and title.strip()):

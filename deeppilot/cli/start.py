@@ -88,7 +88,8 @@ def _headless(args: argparse.Namespace, prompt: str) -> int:
 
 def _trusted(args: argparse.Namespace) -> Launch:
     launch = Launch.at(Path.cwd(), args.settings, args.trust)
-    untrusted, project = launch.configuration.withheld, launch.workspace.state
+    untrusted, workspace = launch.configuration.withheld, launch.workspace
+    project = workspace.home.approvals(workspace.root, "trust.json")
     if untrusted and sys.stdin.isatty() and (launch.configuration.blocked or trust.recall(project, untrusted) is None):
         listing = "\n".join(f"  {setting}" for setting in untrusted)
         answer = _confirm(f"These settings in the repository's files need your trust:\n{listing}\nTrust them?")

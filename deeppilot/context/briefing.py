@@ -18,6 +18,8 @@ from deeppilot.core.phrases import Phrase
 from deeppilot.core.supervisor import AgentView, Supervisor
 from deeppilot.core.values import Call, Intent, Observation
 
+_MOVED_TOPIC = "moved"
+_MOVED = "The workspace has been moved, and is now {}. Earlier absolute paths into it are out of date."
 _WITHDRAWN = "The instructions that were in {} have been removed."
 
 
@@ -82,9 +84,16 @@ class Briefing(Supervisor):
         folders = {topic: topic.removeprefix(TOPIC) for topic in told if topic.startswith(TOPIC)}
         self._instructions.visit(folders.values())
         withdrawn = {topic: _WITHDRAWN.format(folder) for topic, folder in folders.items()}
-        for topic, text in (withdrawn | self._current_facts(agent)).items():
+        for topic, text in (withdrawn | self._move(agent) | self._current_facts(agent)).items():
             if told.get(topic) != digest(text):
                 agent.journal.record(Note(text, topic))
+
+    def _move(self, agent: AgentView) -> dict[str, str]:
+        """The system text names the workspace's path, which is wrong once the folder has been moved."""
+        conversation = agent.journal.conversation
+        named = conversation.prefix and conversation.prefix.toolset == "standard" and conversation.prefix.system
+        moved = (named and f"Workspace: {self._root} " not in named) or _MOVED_TOPIC in conversation.facts
+        return {_MOVED_TOPIC: _MOVED.format(self._root)} if moved else {}
 
 
 def _unstamped(prefix: Prefix) -> Prefix:

@@ -48,7 +48,7 @@ class Permissions:
         self._forbidding = [parse_rule(text, "deny") for text in settings.deny]
         self._forbidding += [parse_rule(text, "ask") for text in settings.ask]
         self._allowing = [parse_rule(text) for text in settings.allow]
-        self._project = ProjectRules(workspace.state)
+        self._project = ProjectRules(workspace.home.approvals(workspace.root, "rules.json"))
         self._warned = ""
         self._session: dict[str, Rule] = {}
         for event in journal.events:

@@ -4,17 +4,22 @@ from __future__ import annotations
 
 import glob
 import os
+import shlex
 import shutil
 import time
+from collections.abc import Iterable
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from deeppilot.core import codec
 from deeppilot.core.events import Event, SessionStarted, Titled
 from deeppilot.core.journal import Journal, LogError
+from deeppilot.core.phrases import Phrase
 from deeppilot.session.log import LogFile, SessionError, open_journal, read_log
-from deeppilot.settings.places import write_private
+from deeppilot.settings.places import Home, write_private
+from deeppilot.workspace.earlier import all_workspaces, with_earlier, workspace_of
 from deeppilot.workspace.paths import Workspace
 
 _HEAD_BYTES = 4096
@@ -30,24 +35,53 @@ class SessionInfo:
     path: Path
 
 
+class _Log(NamedTuple):
+    updated: float
+    path: Path
+    root: Path
+
+
 def list_sessions(workspace: Workspace) -> list[SessionInfo]:
-    """Newest first. It reads only the head of each log."""
-    return [_describe(workspace, path, updated) for updated, path in _logs(workspace)]
+    """Newest first, with those of the workspaces that this one has succeeded. It reads only the head of each log."""
+    return [_describe(log) for log in _logs(with_earlier(workspace))]
+
+
+def own_sessions(workspace: Workspace) -> list[SessionInfo]:
+    """Those whose checkpoints are in this workspace's store, newest first."""
+    return [_describe(log) for log in _logs([workspace])]
+
+
+def list_all_sessions(home: Home) -> list[SessionInfo]:
+    """Those of every workspace, newest first."""
+    return [_describe(log) for log in _logs(all_workspaces(home))]
 
 
 def find_session(workspace: Workspace, prefix: str | None) -> SessionInfo:
-    """The latest session, or the one whose id starts with `prefix`."""
-    found = [(updated, path) for updated, path in _logs(workspace) if path.stem.startswith(prefix or "")]
-    found = [(updated, path) for updated, path in found if path.stem == prefix] or found
-    if not found:
-        which = f"whose id starts with {prefix!r} " if prefix else ""
-        raise SessionError(f"There is no session {which}in {workspace.root}. `deeppilot sessions` lists them.")
-    if prefix and len(found) > 1:
-        raise SessionError(f"Several sessions start with {prefix!r}: {', '.join(path.stem for _, path in found[:8])}.")
-    return _describe(workspace, found[0][1], found[0][0])
+    """The latest session, or the one whose id starts with `prefix`. For one elsewhere, the error says where to go."""
+    found = _matching(with_earlier(workspace), prefix or "")
+    if found:
+        return _describe(_only(found, prefix) if prefix else found[0])
+    if not prefix:
+        raise SessionError(Phrase("saved.none", root=workspace.root))
+    log = _find_anywhere(workspace, prefix)
+    if log.root.is_dir():
+        raise SessionError(
+            Phrase("saved.elsewhere", id=log.path.stem, root=log.root, quoted=shlex.quote(str(log.root)))
+        )
+    raise SessionError(Phrase("saved.folder_gone", id=log.path.stem, root=log.root))
+
+
+def adopt_sessions(workspace: Workspace, prefix: str) -> Path:
+    """Takes over all the sessions of the vanished workspace that had this one. Returns where that was."""
+    log = _find_anywhere(workspace, prefix)
+    if log.root.exists():
+        raise SessionError(Phrase("saved.folder_exists", id=log.path.stem, root=log.root))
+    workspace.home.projects.adopt(log.path.parent.parent, workspace.root)
+    return log.root
 
 
 def new_journal(workspace: Workspace) -> Journal:
+    workspace.home.projects.register(workspace.state, workspace.root)
     log = LogFile(_new_path(workspace))
     journal = Journal(log)
     journal.record(SessionStarted(log.path.stem, str(workspace.root)))
@@ -67,7 +101,7 @@ def fork_session(workspace: Workspace, session: SessionInfo) -> Path:
     first, _, rest = data.partition(b"\n")
     with suppress(ValueError):
         data = rest if isinstance(codec.decode(first), SessionStarted) else data
-    return _write_fork(workspace, session.id, data, _title(session.path))
+    return _write_fork(workspace_of(workspace, session.path), session.id, data, _title(session.path))
 
 
 def set_title(journal: Journal, path: Path, text: str) -> None:
@@ -95,6 +129,7 @@ def delete_session(workspace: Workspace, session: SessionInfo) -> None:
     """Removes its log, saved outputs and checkpoints. SessionBusyError while it is open."""
     from deeppilot.workspace.checkpoints import CheckpointError, Store
 
+    workspace = workspace_of(workspace, session.path)
     log = LogFile(session.path)
     log.lock()
     try:
@@ -105,7 +140,7 @@ def delete_session(workspace: Workspace, session: SessionInfo) -> None:
         for path in (*damaged, *map(session.path.with_suffix, (".title", ".jsonl", ".lock"))):
             path.unlink(missing_ok=True)
     except (CheckpointError, OSError) as error:
-        raise SessionError(f"Session {session.id} cannot be deleted: {error}") from error
+        raise SessionError(Phrase("saved.cannot_delete", id=session.id, cause=str(error))) from error
     finally:
         log.close()
 
@@ -139,7 +174,7 @@ def _write_fork(workspace: Workspace, original: str, records: bytes, title: str)
     try:
         write_private(path, codec.encode(header).encode() + b"\n" + records, durable=True)
     except OSError as error:
-        raise SessionError(f"The fork cannot be saved to {path}: {error.strerror}.") from error
+        raise SessionError(Phrase("saved.cannot_fork", path=path, cause=error.strerror)) from error
     _copy_title(path, title)
     return path
 
@@ -150,16 +185,35 @@ def _copy_title(path: Path, title: str) -> None:
         write_private(path.with_suffix(".title"), title)
 
 
-def _logs(workspace: Workspace) -> list[tuple[float, Path]]:
+def _logs(workspaces: Iterable[Workspace]) -> list[_Log]:
     logs = []
-    for path in (workspace.state / "sessions").glob("[!.]*.jsonl"):
-        with suppress(FileNotFoundError):
-            logs.append((path.stat().st_mtime, path))
+    for workspace in workspaces:
+        for path in (workspace.state / "sessions").glob("[!.]*.jsonl"):
+            with suppress(FileNotFoundError):
+                logs.append(_Log(path.stat().st_mtime, path, workspace.root))
     return sorted(logs, reverse=True)
 
 
-def _describe(workspace: Workspace, path: Path, updated: float) -> SessionInfo:
-    return SessionInfo(path.stem, _title(path) or "(untitled)", updated, str(workspace.root), path)
+def _matching(workspaces: Iterable[Workspace], prefix: str) -> list[_Log]:
+    found = [log for log in _logs(workspaces) if log.path.stem.startswith(prefix)]
+    return [log for log in found if log.path.stem == prefix] or found
+
+
+def _find_anywhere(workspace: Workspace, prefix: str) -> _Log:
+    found = _matching(all_workspaces(workspace.home), prefix)
+    if not found:
+        raise SessionError(Phrase("saved.no_such_id", prefix=repr(prefix), root=workspace.root))
+    return _only(found, prefix)
+
+
+def _only(found: list[_Log], prefix: str) -> _Log:
+    if len(found) > 1:
+        raise SessionError(Phrase("saved.several", prefix=repr(prefix), ids=[log.path.stem for log in found[:8]]))
+    return found[0]
+
+
+def _describe(log: _Log) -> SessionInfo:
+    return SessionInfo(log.path.stem, _title(log.path) or "(untitled)", log.updated, str(log.root), log.path)
 
 
 def _title(path: Path) -> str:

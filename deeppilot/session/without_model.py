@@ -12,11 +12,13 @@ from deeppilot.settings.keys import Keys
 from deeppilot.settings.load import load
 from deeppilot.settings.schema import SettingsError
 from deeppilot.workspace.checkpoints import Store
+from deeppilot.workspace.earlier import workspace_of
 from deeppilot.workspace.paths import Workspace
 
 
 def open_logged(workspace: Workspace, path: Path, tell: Callable[[str], None]) -> LoggedSession:
     """`tell` hears of a wait for another session. SessionError if the log is in use, or cannot be read."""
+    workspace = workspace_of(workspace, path)
     keys = _our_keys(workspace)
     journal = open_journal(path)
     journal.secrets |= keys

@@ -67,7 +67,7 @@ def load(root: Path, home: Home, options: Table, trusted: bool = False) -> Confi
     def withhold(files: dict[str, Table]) -> tuple[UntrustedSetting, ...]:
         """Takes out of the tables what needs trust and does not have it."""
         needing = () if trusted else trust.needing_trust(files, Settings(**user))
-        withheld = trust.not_yet_trusted(home.project(root), needing) if needing else ()
+        withheld = trust.not_yet_trusted(home.approvals(root, "trust.json"), needing) if needing else ()
         for setting in withheld:
             del files[setting.file][setting.name]
         return withheld

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-import hashlib
 import os
-import re
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+
+from deeppilot.settings.private_files import private_folder, sync_folder, write_private
+from deeppilot.settings.projects import Projects
+
+__all__ = ["Home", "find_root", "private_folder", "sync_folder", "write_private"]
 
 
 @dataclass(frozen=True)
@@ -25,49 +27,48 @@ class Home:
         config, state = platformdirs.user_config_path("deeppilot"), platformdirs.user_data_path("deeppilot")
         return Home(config.resolve(), state.resolve())
 
+    @property
+    def projects(self) -> Projects:
+        return Projects(self.state)
+
     def project(self, root: Path) -> Path:
-        """The folder for one workspace's sessions, checkpoints, rules and trust."""
-        name = re.sub(rb"[^\w.-]+", b"_", os.fsencode(root.name))[:40].decode()  # From bytes: the same in any locale.
-        return self.state / "projects" / f"{name}-{hashlib.sha256(os.fsencode(root)).hexdigest()[:12]}"
+        """The folder for one workspace's sessions and checkpoints."""
+        return self.projects.find(root)
+
+    def approvals(self, root: Path, name: str) -> Path:
+        """The folder that holds a workspace's trust or its rules, whichever file `name` is.
+
+        The worktrees of a repository share them, unless the first release stored some for one worktree alone.
+        """
+        own, main = self.project(root), _main_worktree(root)
+        return own if main is None or (own / name).exists() else self.project(main)
 
 
 def find_root(cwd: Path) -> Path:
-    """The git root, or `cwd` where there is none."""
-    return next((folder for folder in (cwd, *cwd.parents) if os.path.exists(folder / ".git")), cwd)
+    """The git root, or `cwd` where there is none.
 
-
-def private_folder(folder: Path) -> Path:
-    if not folder.is_dir():
-        private_folder(folder.parent)
-        folder.mkdir(0o700, exist_ok=True)
-    return folder
-
-
-def write_private(path: Path, content: str | bytes, durable: bool = False) -> None:
-    """Replaces one of our own files, whole or not at all. A link to it, as from a dotfiles folder, stays a link.
-
-    `durable` waits for the disk, so that this holds through a power cut too.
+    A repository at the home folder or above it holds dotfiles, not the projects below, so it counts only as `cwd`.
     """
-    path = path.resolve()
-    draft = private_folder(path.parent) / f".{path.name}.{os.urandom(4).hex()}"
+    home = Path(os.path.realpath(os.path.expanduser("~")))
+    candidates = (cwd, *(folder for folder in cwd.parents if not home.is_relative_to(folder)))
+    return next((folder for folder in candidates if os.path.exists(folder / ".git")), cwd)
+
+
+def _main_worktree(root: Path) -> Path | None:
+    """For a linked worktree only. The repository must name it back, since anyone may write or copy a `.git` file."""
+
+    def named_in(file: Path) -> Path:
+        if not file.is_file():
+            raise FileNotFoundError(file)
+        with file.open("rb") as opened:
+            text = os.fsdecode(opened.readline(4096)).rstrip("\r\n")
+        return Path(os.path.realpath(file.parent / text.removeprefix("gitdir: ")))
+
     try:
-        with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
-            file.write(content.encode(errors="replace") if isinstance(content, str) else content)
-            if durable:
-                file.flush()
-                os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
-    if durable:
-        sync_folder(path.parent)
-
-
-def sync_folder(folder: Path) -> None:
-    """Waits until the disk has the folder's new names, on the file systems that can tell."""
-    with suppress(OSError):
-        descriptor = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
+        record = named_in(root / ".git")
+        if record.parent.name != "worktrees" or named_in(record / "gitdir") != root / ".git":
+            return None
+    except (OSError, ValueError):
+        return None
+    repository = record.parent.parent
+    return repository.parent if repository.name == ".git" else repository

@@ -6,18 +6,20 @@ import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from deeppilot.charsets import decode
 from deeppilot.core.events import Restored
 from deeppilot.core.trajectory import ActionRecord
 from deeppilot.session.log import SessionError, read_events
-from deeppilot.session.saved import SessionInfo, list_sessions
+from deeppilot.session.saved import SessionInfo, own_sessions
 from deeppilot.undo.history import History, between, snapshots_of
 from deeppilot.workspace.checkpoints import CheckpointError, Store
 from deeppilot.workspace.checkpoints.entries import Entry
 from deeppilot.workspace.checkpoints.objects import Objects
 from deeppilot.workspace.checkpoints.snapshots import Delta
+from deeppilot.workspace.earlier import with_earlier
 from deeppilot.workspace.files.diffs import changed_ranges
 from deeppilot.workspace.paths import Workspace
 
@@ -61,11 +63,14 @@ async def explain(workspace: Workspace, path: Path, line: int) -> Explanation:
         raise WhyError(f"{name} has no line {line}: it has {len(lines):,}.")
     warnings: list[str] = []
 
-    def work(objects: Objects) -> Origin | None:
-        return _trace(objects, workspace.root, _Place(name, lines, line - 1), _changes(workspace, objects, warnings))
+    def work(each: Workspace, objects: Objects) -> Origin | None:
+        place = _Place(each.display(path), lines, line - 1)
+        return _trace(objects, each.root, place, _changes(each, objects, warnings))
 
+    origin = None
     try:
-        origin = await Store(workspace, "").use(work)
+        for each in with_earlier(workspace):
+            origin = await Store(each, "").use(partial(work, each)) or origin
     except CheckpointError as error:
         raise WhyError(str(error)) from error
     return Explanation(lines[line - 1], origin, tuple(dict.fromkeys(warnings)))
@@ -162,7 +167,7 @@ def _changes(
     """Each action's changes that have not been undone, newest first, across all sessions."""
     found: dict[tuple[float, str], tuple[SessionInfo, ActionRecord]] = {}
     undos: dict[tuple[float, str], list[Restored | None]] = {}
-    for session in list_sessions(workspace):
+    for session in own_sessions(workspace):
         try:
             events = read_events(session.path)
         except SessionError as error:

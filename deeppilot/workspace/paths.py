@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from functools import cached_property
 from pathlib import Path
 
 from deeppilot.settings.places import Home
@@ -36,10 +37,13 @@ class Workspace:
     home: Home
     added: tuple[Path, ...] = ()
     """Folders that `--add-dir` made part of it."""
+    saved_in: Path | None = None
+    """Its state folder, where that is not the one that `root` leads to."""
 
-    @property
+    @cached_property
     def state(self) -> Path:
-        return self.home.project(self.root)
+        """Looked up once, so that it holds whatever a command does to the root."""
+        return self.saved_in or self.home.project(self.root)
 
     @property
     def outputs(self) -> Path:

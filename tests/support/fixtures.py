@@ -49,7 +49,7 @@ def save(target, scratch, standin):
     substitute(workspace.state, {str(root): ROOT, standin.url: SERVER})
     target.mkdir()
     shutil.copytree(root, target / "workspace")
-    shutil.copytree(workspace.state, target / "state", ignore=shutil.ignore_patterns("*.lock"))
+    shutil.copytree(workspace.state, target / "state", ignore=shutil.ignore_patterns("*.lock", "workspace.json"))
     shutil.copy(home.config / "keys.json", target)
 
 
