@@ -12,7 +12,7 @@ from pathlib import Path
 from deeppilot.core.conversation import Message, estimate_tokens, tools_tokens
 from deeppilot.core.events import WORKING, Activity, Compacted, Notice, Reply, UserMessage
 from deeppilot.core.phrases import Phrase
-from deeppilot.core.ports import ModelError, Request
+from deeppilot.core.ports import UNLIMITED, ModelError, Request
 from deeppilot.core.supervisor import AgentView, Supervisor
 from deeppilot.core.values import Call, Intent, Observation, Stop
 from deeppilot.settings.places import write_private
@@ -82,13 +82,19 @@ class Compactor(Supervisor):
                 return True
         return False
 
-    async def after_call(self, agent: AgentView, call: Call, intent: Intent, observation: Observation) -> Observation:
-        """Cuts what would crowd out all else, which would start a cycle of compacting and reading again."""
+    def room_for_observation(self, agent: AgentView) -> int:
+        return int(self._tokens_for_observation(agent) * 3) if self._window() else UNLIMITED  # As we estimate them.
+
+    def _tokens_for_observation(self, agent: AgentView) -> float:
         reply = next(
             (message.reply for message in reversed(agent.journal.conversation.messages) if message.reply), None
         )
         share = self.threshold * _ONE_STEPS_OBSERVATIONS / max(1, len(reply.calls) if reply else 1)
-        text, allowed = observation.text, max(share, _SHORT_ENOUGH)
+        return max(share, _SHORT_ENOUGH)
+
+    async def after_call(self, agent: AgentView, call: Call, intent: Intent, observation: Observation) -> Observation:
+        """Cuts what would crowd out all else, which would start a cycle of compacting and reading again."""
+        text, allowed = observation.text, self._tokens_for_observation(agent)
         if not self._window() or (tokens := estimate_tokens(text)) <= allowed:
             return observation
         length = int(len(text) * allowed / tokens)

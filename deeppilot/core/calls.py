@@ -1,4 +1,4 @@
-"""From a call to its one observation: prepare, get permission, checkpoint, run."""
+"""From a call to its one observation: repair, prepare, get permission, checkpoint, run."""
 
 from __future__ import annotations
 
@@ -15,7 +15,8 @@ from deeppilot.core.events import CallFinished, CallPrepared, CallStarted, Note
 from deeppilot.core.gate import Edited, Gate, Grant
 from deeppilot.core.journal import LogError
 from deeppilot.core.phrases import Phrase
-from deeppilot.core.ports import Action, CallContext, Checkpoints, Tool, ToolError
+from deeppilot.core.ports import UNLIMITED, Action, CallContext, Checkpoints, Repair, Tool, ToolError
+from deeppilot.core.split_calls import SplitRun, with_note
 from deeppilot.core.supervisor import AgentView, Supervisor
 from deeppilot.core.values import Call, Intent, Observation, Snapshot
 
@@ -38,10 +39,9 @@ class CallRunner:
 
     async def run_calls(self, calls: Sequence[Call]) -> None:
         """Runs neighbouring reads side by side and all else in order. Every call gets a result, even if this raises."""
-        offered = self.offered
-        runs = [CallRun(self, call, offered.get(call.name)) for call in calls]
+        runs = [self._run_of(call) for call in calls]
         try:
-            for parallel, neighbours in groupby(runs, CallRun.is_parallel):
+            for parallel, neighbours in groupby(runs, lambda run: run.is_parallel()):
                 group = list(neighbours)
                 if parallel and len(group) > 1:
                     await _side_by_side(group)
@@ -62,8 +62,24 @@ class CallRunner:
         finally:
             run.finish(NEVER_RAN)
 
+    def _run_of(self, call: Call) -> CallRun | SplitRun:
+        offered = self.offered
+        try:
+            repairs = (supervisor.repair(call, offered) for supervisor in self.supervisors)
+            repair = next(filter(None, repairs), Repair((call,)))
+        except Exception as error:  # Even so the call must get its one result.
+            repair = Repair((replace(call, fault=_failure(error).text),))
+        if len(repair.calls) == 1:
+            meant = repair.calls[0]
+            return CallRun(self, meant, offered.get(meant.name), is_repaired=meant != call, note=repair.note)
+        parts = [
+            CallRun(self, replace(part, key=f"{call.key}.{number}"), offered.get(part.name), is_repaired=True)
+            for number, part in enumerate(repair.calls, 1)
+        ]
+        return SplitRun(call.key, parts, repair.note, self.agent.journal.record)
 
-async def _side_by_side(runs: Sequence[CallRun]) -> None:
+
+async def _side_by_side(runs: Sequence[CallRun | SplitRun]) -> None:
     # Unlike a bare gather, this waits for all, so that none finishes after the step has.
     for outcome in await asyncio.gather(*(run.perform() for run in runs), return_exceptions=True):
         if isinstance(outcome, BaseException):
@@ -71,7 +87,17 @@ async def _side_by_side(runs: Sequence[CallRun]) -> None:
 
 
 class CallRun:
-    def __init__(self, runner: CallRunner, call: Call, tool: Tool | None, grant: Grant | None = None) -> None:
+    def __init__(
+        self,
+        runner: CallRunner,
+        call: Call,
+        tool: Tool | None,
+        grant: Grant | None = None,
+        is_repaired: bool = False,
+        note: str = "",
+    ) -> None:
+        """`note` is added to whatever the model is told of the call."""
+        self._is_repaired, self._note = is_repaired, note
         self._runner = runner
         self._agent = agent = runner.agent
         self._call = call
@@ -87,6 +113,10 @@ class CallRun:
             record=self._record,
             permit=self._permit,
             ask=lambda question: runner.gate.ask(question, agent.meter),
+            objection=self._objection,
+            messages=agent.journal.conversation.messages,
+            keys=agent.journal.secrets,
+            room=min((each.room_for_observation(agent) for each in runner.supervisors), default=UNLIMITED),
         )
 
     def is_parallel(self) -> bool:
@@ -110,7 +140,17 @@ class CallRun:
         """Records the result, once. What a run has already found wins over `observation`."""
         if not self._finished:
             self._finished = True
-            self._record(self._result or CallFinished(self._call.key, observation))
+            result = self._result or CallFinished(self._call.key, observation)
+            self._record(replace(result, observation=with_note(result.observation, self._note)))
+
+    async def obstacle(self) -> Observation | None:
+        """What preparing the call now would fail with. Nothing is recorded."""
+        assert self._tool
+        try:
+            await self._tool.prepare(self._call.parse(), self._context)
+        except Exception as error:
+            return _failure(error)
+        return None
 
     async def _prepare_and_permit(self) -> tuple[Action, Grant] | Observation:
         agent, given_by = self._agent, ""
@@ -126,12 +166,11 @@ class CallRun:
                 sent = self._call.arguments[:300]
                 return Observation(f"The arguments must be one JSON object ({error}). You sent: {sent}", "invalid")
             action = await self._tool.prepare(arguments, self._context)
-            self._record(CallPrepared(self._call.key, action.intent))
+            self._record(CallPrepared(self._call.key, action.intent, self._call if self._is_repaired else None))
             if self._grant:
                 return action, self._grant
-            for supervisor in self._runner.supervisors:
-                if refusal := await supervisor.before_call(agent, self._call, action.intent):
-                    return Observation(f"Denied: {refusal}", "denied", refusal)
+            if refusal := await self._objection(self._call, action.intent):
+                return Observation(f"Denied: {refusal}", "denied", refusal)
             decision = await self._runner.gate.decide(self._call.key, action.intent, agent.meter, given_by)
             if not isinstance(decision, Edited):
                 return decision if isinstance(decision, Observation) else (action, decision)
@@ -141,6 +180,12 @@ class CallRun:
 
     async def _permit(self, intent: Intent) -> bool:
         return isinstance(await self._runner.gate.decide(self._call.key, intent, self._agent.meter), Grant)
+
+    async def _objection(self, call: Call, intent: Intent) -> str:
+        for supervisor in self._runner.supervisors:
+            if refusal := await supervisor.before_call(self._agent, call, intent):
+                return refusal
+        return ""
 
     async def _run(self, action: Action, grant: Grant) -> Observation:
         agent, intent, key = self._agent, action.intent, self._call.key

@@ -132,6 +132,8 @@ class Reply(Event):
 class CallPrepared(Event):
     key: str
     intent: Intent
+    repaired: Call | None = None
+    """The call that really runs, if the model wrote it otherwise. Part N of the call K has the key `K.N`."""
 
 
 @dataclass(frozen=True)

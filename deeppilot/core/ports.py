@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
 from deeppilot.core.conversation import Message
 from deeppilot.core.events import Event, Prefix, Reply
-from deeppilot.core.values import FileChange, Intent, Json, Observation, Snapshot, ToolSpec
+from deeppilot.core.values import Call, FileChange, Intent, Json, Observation, Snapshot, ToolSpec
 
 
 @dataclass(frozen=True)
@@ -139,6 +139,13 @@ class ToolError(Exception):
     """A call cannot be done. The message becomes the observation, so it tells the model how to do better."""
 
 
+UNLIMITED = 1 << 30
+
+
+async def _no_objection(call: Call, intent: Intent) -> str:
+    return ""
+
+
 @dataclass
 class CallContext:
     """What a tool may use of the session during one call."""
@@ -151,6 +158,14 @@ class CallContext:
     """Seeks permission for something that came up on the way, such as a redirect."""
     ask: Callable[[Question], Awaitable[tuple[str, ...] | None]]
     """None when nobody is there."""
+    objection: Callable[[Call, Intent], Awaitable[str]] = _no_objection
+    """Why a hook would refuse another call that this one implies, or ""."""
+    messages: Sequence[Message] = ()
+    """All that the model has before it."""
+    keys: Collection[str] = ()
+    """Our own, which the model only sees masked."""
+    room: int = UNLIMITED
+    """The bytes that the observation may take without being cut."""
     sandboxed: bool = False
     read_only: bool = False
     """This and `sandboxed` are the policy's verdict, so they are known only once the action runs."""
@@ -177,3 +192,13 @@ class Tool(Protocol):
 
     async def prepare(self, arguments: Json, context: CallContext) -> Action:
         """Validates, and works out exactly what would happen. No side effects."""
+
+
+@dataclass(frozen=True)
+class Repair:
+    """What a call means, in our own tools' terms."""
+
+    calls: tuple[Call, ...]
+    """One, but for a patch to several files."""
+    note: str = ""
+    """Tells the model what was put right."""

@@ -9,7 +9,7 @@ from deeppilot.core.budget import Budget, Meter
 from deeppilot.core.events import Reply, UserMessage
 from deeppilot.core.gate import Grant
 from deeppilot.core.journal import Journal
-from deeppilot.core.ports import Request, Tool
+from deeppilot.core.ports import UNLIMITED, Repair, Request, Tool
 from deeppilot.core.values import Call, Intent, Observation, Stop
 
 
@@ -49,6 +49,14 @@ class Supervisor:
     async def on_overflow(self, agent: AgentView) -> bool:
         """The server found the request too long. True once room has been made."""
         return False
+
+    def repair(self, call: Call, tools: Mapping[str, Tool]) -> Repair | None:
+        """What the model meant by a call. All the points below get that, and not the call as it was written."""
+        return None
+
+    def room_for_observation(self, agent: AgentView) -> int:
+        """The most bytes that `after_call` would leave whole, so that a tool can end its page there."""
+        return UNLIMITED
 
     async def before_call(self, agent: AgentView, call: Call, intent: Intent) -> str:
         """A reason to refuse the call, or ""."""

@@ -46,7 +46,7 @@ class ActionRecord:
     request: str
     reply: Reply | None = None
     call: Call | None = None
-    """None for a command that DeepPilot ran for the user, such as the check."""
+    """As it ran, after any repair. None for a command that DeepPilot ran for the user, such as the check."""
     parent: str = ""
     """The key of the call whose subagent made this one."""
     intent: Intent | None = None
@@ -72,6 +72,9 @@ def actions(events: Iterable[Event]) -> list[ActionRecord]:
             case CallPrepared():
                 record = records.setdefault(event.key, ActionRecord(event.key, turn, step, request, parent=parent))
                 record.intent = event.intent
+                if event.repaired:
+                    whole = records.get(event.key.rpartition(".")[0])
+                    record.call, record.reply = event.repaired, record.reply or (whole.reply if whole else None)
             case CallStarted() if event.key in records:
                 records[event.key].started = event
             case CallFinished() if event.key in records:

@@ -6,6 +6,8 @@ import json
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from deeppilot.core.lenient_json import read_arguments
+
 Json = dict[str, Any]
 Money = dict[str, float]
 """One amount in each currency whose price is known; empty when none is."""
@@ -83,8 +85,12 @@ class Call:
             return {}
 
     def portable_arguments(self) -> Json:
-        """For other programs' parsers, which refuse the NaN and the half surrogate pairs that Python reads."""
-        written = json.dumps(self.parse_or_empty(), ensure_ascii=False).encode(errors="replace")
+        """For other programs' parsers, which refuse slips in JSON, NaN and half surrogate pairs."""
+        try:
+            meant, _ = read_arguments(self.arguments)
+        except ValueError:
+            meant = self.parse_or_empty()
+        written = json.dumps(meant, ensure_ascii=False).encode(errors="replace")
         arguments: Json = json.loads(written, parse_constant=str)
         return arguments
 

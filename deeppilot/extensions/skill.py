@@ -14,7 +14,8 @@ from deeppilot.core.values import Intent, Observation
 from deeppilot.extensions.library import Document
 from deeppilot.tools.base import Arguments, TypedTool
 from deeppilot.workspace.files.opening import confirm_target, locate
-from deeppilot.workspace.files.reading import Window, read
+from deeppilot.workspace.files.pages import Window, room_for_rows
+from deeppilot.workspace.files.reading import read
 from deeppilot.workspace.paths import Workspace, is_secret
 
 
@@ -53,7 +54,12 @@ class SkillTool(TypedTool[SkillArguments]):
                 where = f"This skill's folder is {folder}. Read its other files with this tool's `file`."
                 return Observation(f"{where}\n\n{skill.body}")
             confirm_target(workspace, given, path)
-            return await asyncio.to_thread(read, workspace, path, Window(arguments.offset, column=arguments.column))
+            return await asyncio.to_thread(
+                read,
+                workspace,
+                path,
+                Window(arguments.offset, column=arguments.column, room=room_for_rows(context.room)),
+            )
 
         # The user's skills lie outside the workspace, where any other read would ask. They put them there to be read.
         belongs = not arguments.file or (skill.own and path.is_relative_to(folder.resolve()) and not is_secret(path))

@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
+import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from deeppilot.core.events import Event, Notice
 from deeppilot.core.phrases import Phrase
 from deeppilot.core.ports import ToolError
 from deeppilot.core.values import Attachment
 from deeppilot.extensions.library import Library
 from deeppilot.model.connection import ModelConnection
-from deeppilot.workspace.files.mentions import Mention, mentions
+from deeppilot.workspace.files.mentions import Mention, named_files
 from deeppilot.workspace.files.reading import attach
 from deeppilot.workspace.paths import Workspace, is_secret
 
 _MOST_MENTIONS = 50
+_MOST_NAMED = 10
 
 
 @dataclass(frozen=True)
@@ -25,28 +28,42 @@ class Composer:
     library: Library
     connection: ModelConnection
     is_forbidden: Callable[[Path], bool]
+    record: Callable[[Event], None]
 
     async def compose(self, typed: str) -> tuple[str, tuple[Attachment, ...]]:
         """ToolError if a file is refused."""
         text, command = self.library.prompt_for(typed), self.library.command_in(typed)
-        folders = (self.workspace.root, self.cwd)
+        by_user = named_files(typed, self.workspace.root, self.cwd)
+        named = by_user if text == typed else named_files(text, self.workspace.root, self.cwd)
         # A repository's command may attach files outside the workspace only where the user named them too.
         from_repository = command is not None and not command.own
-        named_by_user = {mention.path for mention in mentions(typed, folders)} if from_repository else set()
+        named_by_user = {mention.path for mention in by_user.mentions}
         found: dict[Mention, Attachment] = {}
-        for mention in mentions(text, folders):
-            if len(found) >= _MOST_MENTIONS:
-                raise ToolError(Phrase("session.too_many_attachments", most=_MOST_MENTIONS))
-            if is_secret(mention.path) or self.is_forbidden(mention.path):
-                raise ToolError(Phrase("session.attachment_forbidden", path=self.workspace.display(mention.path)))
+        for mention in named.mentions:
             if from_repository and mention.path not in named_by_user and not self.workspace.contains(mention.path):
                 raise ToolError(Phrase("session.attachment_outside", path=mention.path))
-            found[mention] = await self._attach(mention)
+            found[mention] = await self._attach(mention, len(found))
+        for path in by_user.dragged:
+            try:
+                if all(mention.path != path for mention in found):
+                    found[Mention(path)] = await self._attach(Mention(path), len(found))
+            except ToolError as error:
+                # With no @, the path may have been meant as text, so the message still goes.
+                self._warn(Phrase("mentions.sent_as_text", path=self.workspace.display(path), cause=error))
+        if missing := tuple(dict.fromkeys(named.missing)):
+            self._warn(Phrase("mentions.missing", names=missing[:_MOST_NAMED], count=len(missing)))
         return text, tuple(found.values())
 
-    async def _attach(self, mention: Mention) -> Attachment:
+    def _warn(self, text: Phrase) -> None:
+        self.record(Notice(text, "warning"))
+
+    async def _attach(self, mention: Mention, attached: int) -> Attachment:
+        if attached >= _MOST_MENTIONS:
+            raise ToolError(Phrase("session.too_many_attachments", most=_MOST_MENTIONS))
+        if is_secret(mention.path) or self.is_forbidden(mention.path):
+            raise ToolError(Phrase("session.attachment_forbidden", path=self.workspace.display(mention.path)))
         try:
-            attachment = attach(self.workspace, *mention)
+            attachment = await asyncio.to_thread(attach, self.workspace, *mention)
         except ToolError as error:
             name = self.workspace.display(mention.path)
             raise ToolError(Phrase("session.attachment_failed", path=name, cause=error)) from None

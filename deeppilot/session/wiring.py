@@ -28,6 +28,7 @@ from deeppilot.extensions.subagent import SubagentTool
 from deeppilot.guards.check import Check
 from deeppilot.guards.limits import BudgetWarning, CutReplies
 from deeppilot.guards.repetition import RepetitionGuard
+from deeppilot.guards.todos import OpenTodos
 from deeppilot.model.connection import ModelConnection
 from deeppilot.permissions.policy import Permissions
 from deeppilot.session.composing import Composer
@@ -49,6 +50,7 @@ from deeppilot.tools.job_kill import JobKillTool
 from deeppilot.tools.job_news import JobNews
 from deeppilot.tools.job_output import JobOutputTool
 from deeppilot.tools.read import ReadTool
+from deeppilot.tools.repair import CallRepairs
 from deeppilot.tools.todo_write import TodoWriteTool
 from deeppilot.tools.web.backends import DdgsSearch, DeepSeekSearch, SearchBackend, SearxngSearch
 from deeppilot.tools.web.fetch import WebFetchTool
@@ -116,7 +118,7 @@ class _Wiring:
             tools=tools,
             gate=Gate(self.policy, self.store),
             checkpoints=self.store,
-            supervisors=[mcp, check, *self._supervisors(compactor)],
+            supervisors=[mcp, OpenTodos(lambda: self.settings.current.mode), check, *self._supervisors(compactor)],
             budget=_budget(settings),
             retries=Retries(times=settings.retries, first_delay=settings.retry_delay),
         )
@@ -133,7 +135,9 @@ class _Wiring:
             shell=self.shell,
             bash=self.bash,
             compactor=compactor,
-            composer=Composer(self.workspace, self.launch.cwd, self.library, self.connection, self.policy.hides),
+            composer=Composer(
+                self.workspace, self.launch.cwd, self.library, self.connection, self.policy.hides, self.journal.record
+            ),
             library=self.library,
             mcp=mcp,
         )
@@ -144,12 +148,16 @@ class _Wiring:
         workspace, toolset = self.workspace, self.settings.current.tools
         if toolset == "none":
             return []
-        minimal: list[Tool] = [ReadTool(workspace, self.connection.takes_images), EditTool(workspace), self.bash]
+        minimal: list[Tool] = [
+            ReadTool(workspace, self.connection.takes_images),
+            EditTool(workspace, self.policy),
+            self.bash,
+        ]
         if toolset == "minimal":
             return minimal
         tools: list[Tool] = [
             *minimal,
-            WriteTool(workspace),
+            WriteTool(workspace, self.policy),
             GlobTool(workspace),
             GrepTool(workspace, self.policy.hides),
             JobOutputTool(self.shell),
@@ -174,6 +182,7 @@ class _Wiring:
             Briefing(self.workspace.root, instructions, facts.wanted_prefix, facts.by_topic),
             self.hooks,
             JobNews(self.shell),
+            CallRepairs(),
             BudgetWarning(),
             compactor,
             RepetitionGuard(self.outputs),

@@ -35,14 +35,19 @@ class TypedTool(ABC, Generic[ArgumentsT]):
         schema = self.arguments.model_json_schema()
         return ToolSpec(self.name, self.description, _lean(schema, schema.get("$defs", {})))
 
+    @cached_property
+    def argument_names(self) -> tuple[str, ...]:
+        """Also those that the schema leaves out."""
+        return tuple(field.alias or name for name, field in self.arguments.model_fields.items())
+
     async def prepare(self, arguments: Json, context: CallContext) -> Action:
         try:
             # Models send null for "not given".
             valid = self.arguments.model_validate({name: v for name, v in arguments.items() if v is not None})
         except ValidationError as error:
             faults = "; ".join(f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors()[:8])
-            fields = self.arguments.model_fields.items()
-            usage = ", ".join((field.alias or name) + ("" if field.is_required() else "?") for name, field in fields)
+            required = self.spec.parameters.get("required", ())
+            usage = ", ".join(name if name in required else f"{name}?" for name in self.spec.parameters["properties"])
             raise ToolError(f"Invalid arguments. {faults}. Call it as {self.name}({usage}).") from None
         return await self.plan(valid, context)
 

@@ -16,12 +16,15 @@ from deeppilot.core.ports import Action, CallContext, ToolError
 from deeppilot.core.values import Intent, Observation
 from deeppilot.tools.base import Arguments, TypedTool
 from deeppilot.workspace.files.opening import confirm_target, locate
-from deeppilot.workspace.files.reading import fitting, one_line
+from deeppilot.workspace.files.pages import fitting, one_line, room_for_rows
 from deeppilot.workspace.paths import Workspace
+from deeppilot.workspace.search.dialects import other_glob
 from deeppilot.workspace.search.file_names import find_files
 from deeppilot.workspace.search.patterns import Glob, glob_choices
+from deeppilot.workspace.search.reports import MOST_FILES
 
-MOST_FILES = 500
+_MOST_IGNORED = 20
+_NOTHING = "No files match."
 
 
 class GlobArguments(Arguments):
@@ -43,37 +46,50 @@ class GlobTool(TypedTool[GlobArguments]):
         # The folders before the first wildcard say where the search starts, which is what permission is given to.
         fixed = re.split(r"[*?[{\\]", pattern)[0]
         lead = fixed[: fixed.rfind("/") + 1]
-        choices = glob_choices(pattern[len(lead) :] or "**")
-        if any(".." in choice.split("/") or choice.startswith("/") for choice in choices):
+        glob = pattern[len(lead) :] or "**"
+        if any(".." in choice.split("/") or choice.startswith("/") for choice in glob_choices(glob)):
             raise ToolError("A glob cannot leave its folder after a wildcard or in braces. Give the folder as path.")
-        names = Glob(choices, anchored=bool(lead))
         given = os.path.join(arguments.path, os.path.expanduser(lead))
         folder = locate(workspace, given)
 
         async def run() -> Observation:
             confirm_target(workspace, given, folder)
             if folder.is_dir():
-                paths = await find_files(workspace, folder, endings=names.endings)
-            elif lead:
-                paths = []
-            else:
+                return await self._search(folder, glob, bool(lead), room_for_rows(context.room))
+            if not lead:
                 raise ToolError(f"{workspace.display(folder)} is not a folder.")
-            return await asyncio.to_thread(self._report, folder, names, paths)
+            return Observation(_NOTHING, summary=count(0, "file"))
 
         title = pattern[len(lead) :]
         if lead or folder != workspace.root:
             title = os.path.join(workspace.display(folder), title)
         return Action(Intent(self.name, "read", title, (str(folder),)), run)
 
-    def _report(self, folder: Path, names: Glob, paths: list[str]) -> Observation:
+    async def _search(self, folder: Path, glob: str, anchored: bool, room: int) -> Observation:
+        """If nothing matches: as another program would read the glob, and then among the ignored files."""
+        attempts = [(glob, False, "")]
+        if other := other_glob(glob):
+            attempts.append((other, False, f"[As given, the glob matches nothing, so it was taken as {other}]"))
+        attempts.append((other or glob, True, "[Only ignored files match. grep searches one if its path is given.]"))
+        for reading, ignored_too, note in attempts:
+            names = Glob(glob_choices(reading), anchored)
+            paths = await find_files(self._workspace, folder, endings=names.endings, ignored_too=ignored_too)
+            most = _MOST_IGNORED if ignored_too else MOST_FILES
+            rows, total = await asyncio.to_thread(self._rows, folder, names, paths, most, room)
+            if rows:
+                summary = count(total, "ignored file" if ignored_too else "file")
+                return Observation("\n".join(filter(None, (*rows, note))), summary=summary)
+        return Observation(_NOTHING, summary=count(0, "file"))
+
+    def _rows(self, folder: Path, names: Glob, paths: list[str], most: int, room: int) -> tuple[list[str], int]:
         waiting = names.select(paths)
         heapq.heapify(waiting)  # Far quicker than sorting all, for the few that are shown.
         in_order = (heapq.heappop(waiting) for _ in range(len(waiting)))
         # git lists links and rg does not. Only those that would be shown are worth a system call.
-        first = list(islice((name for name in in_order if not os.path.islink(f"{folder}/{name}")), MOST_FILES))
+        first = list(islice((name for name in in_order if not os.path.islink(f"{folder}/{name}")), most))
         lead = "" if folder == self._workspace.root else os.path.join(self._workspace.display(folder), "")
-        rows = fitting(one_line(lead + name) for name in first)
+        rows = fitting((one_line(lead + name) for name in first), room)
         total = len(first) + len(waiting)
         if total > len(rows):
             rows.append(f"[The first {len(rows)} of {total:,} files. Narrow pattern or path for the rest.]")
-        return Observation("\n".join(rows) or "No files match.", summary=count(total, "file"))
+        return rows, total

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
-from deeppilot.core.ports import Action, CallContext
+from functools import partial
+
+from deeppilot.core.ports import Action, CallContext, Policy
 from deeppilot.tools.base import Arguments, TypedTool
-from deeppilot.workspace.files.editing import plan_change
-from deeppilot.workspace.files.textfile import Change, TextFile
+from deeppilot.workspace.files.drafting import Wanted
+from deeppilot.workspace.files.editing import Editor
+from deeppilot.workspace.files.replacing import rewritten
 from deeppilot.workspace.paths import Workspace
 
 
@@ -19,12 +22,10 @@ class WriteTool(TypedTool[WriteArguments]):
     description = "Create a file, or replace all of one that you have read. Prefer edit for part of a file."
     arguments = WriteArguments
 
-    def __init__(self, workspace: Workspace) -> None:
-        self._workspace = workspace
+    def __init__(self, workspace: Workspace, policy: Policy | None = None) -> None:
+        self._editor = Editor(workspace, policy)
 
     async def plan(self, arguments: WriteArguments, context: CallContext) -> Action:
-        def revise(file: TextFile) -> tuple[list[Change], str]:
-            content = arguments.content.removeprefix("\ufeff") if file.charset.bom else arguments.content
-            return [Change(0, len(file.text), file.plain(content))], ""
-
-        return await plan_change(self._workspace, context, self.name, arguments.file_path, revise, may_create=True)
+        revise = partial(rewritten, content=arguments.content, keys=context.keys)
+        wanted = Wanted(revise, may_create=True, content=arguments.content)
+        return await self._editor.plan(context, self.name, arguments.file_path, wanted)

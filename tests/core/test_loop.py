@@ -38,8 +38,8 @@ async def test_reads_run_side_by_side_and_changes_in_order(turn, standin, root):
         ("rm", {"path": "x"}, "The tools are: read, edit, bash"),
         ("bash", '{"command": "touch ran', "one JSON object"),
         ("bash", '["touch ran"]', "found list"),
-        ("bash", {"cmd": "touch ran"}, "Call it as bash(command"),
-        ("bash", {"command": ["touch", "ran"]}, "command: Input should be a valid string"),
+        ("bash", {"run": "touch ran"}, "Call it as bash(command"),
+        ("bash", {"command": 7}, "command: Input should be a valid string"),
         ("bad name!", "", "no tool named"),
     ],
 )

@@ -8,7 +8,10 @@ import pytest
 from deeppilot.core.ports import ToolError
 from deeppilot.tools.read import ReadTool
 from deeppilot.workspace.files.opening import WHOLE_BYTES, fingerprint
-from deeppilot.workspace.files.reading import IMAGE_BYTES, PAGE_BYTES, attach
+from deeppilot.workspace.files.pages import PAGE_BYTES
+from deeppilot.workspace.files.reading import IMAGE_BYTES, attach
+from deeppilot.workspace.files.seen import in_part
+from tests.support.standin import Say, call
 from tests.support.tools import Caller
 
 PNG = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR"
@@ -16,10 +19,10 @@ PNG = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR"
 
 @pytest.fixture
 def read(workspace):
-    async def call(file_path, images=True, **arguments):
+    async def run(file_path, images=True, **arguments):
         return await Caller()(ReadTool(workspace, lambda: images), file_path=file_path, **arguments)
 
-    return call
+    return run
 
 
 async def test_a_range_says_how_to_go_on(read, root):
@@ -27,7 +30,8 @@ async def test_a_range_says_how_to_go_on(read, root):
     assert (await read("f")).text == "1\ta\n2\tb\fc\u2028d\n3\t\n4\te"
     page = await read("f", offset=3, limit=1)
     assert page.text == "3\t\n[Lines 3-3 of 4. Continue with offset=4.]"
-    assert page.seen == {str(root / "f"): fingerprint(root / "f")}
+    assert page.seen == {str(root / "f"): in_part(fingerprint(root / "f"))}
+    assert (await read("f", offset=-1)).text == "4\te"
     with pytest.raises(ToolError, match="past the end: the file has 4 lines"):
         await read("f", offset=5)
 
@@ -68,7 +72,7 @@ async def test_a_huge_file_is_never_loaded(read, root):
         tracemalloc.stop()
     assert "[Lines 1-2 of a file of 60,000,009 bytes." in first.text
     assert last.text == "60002\tthe end"
-    assert first.seen == {str(root / "log"): fingerprint(root / "log")}
+    assert first.seen == {str(root / "log"): in_part(fingerprint(root / "log"))}
     assert peak < WHOLE_BYTES
 
 
@@ -135,3 +139,26 @@ def test_attach(workspace, root):
     assert attach(workspace, root / "a.png", None, None).image.startswith("data:image/png")
     with pytest.raises(ToolError, match="ends before it starts"):
         attach(workspace, root / "f", 3, 2)
+
+
+async def test_pages_have_no_holes_in_a_small_window(turn, standin, root):
+    (root / "f").write_text("".join(f"line {n} {'好' * 20}\n" for n in range(1, 3001)))
+    standin.pages["/models"] = {"data": [{"id": "deepseek-flash", "context_window": 24_576}]}
+    standin.script(
+        call("read", file_path="f"), Say(calls=[("read", {"file_path": "f"}), ("grep", {"pattern": "好"})]), "ok"
+    )
+    await turn()
+    for text in standin.observations:
+        *rows, footer = text.split("\n")
+        assert [int(re.search(r"line (\d+)", row)[1]) for row in rows] == list(range(1, len(rows) + 1))
+        assert re.search(rf"(Lines|Matches) 1-{len(rows)} ", footer) and len(rows) > 20
+
+
+async def test_a_name_is_found_by_its_look_where_just_one_fits(read, root):
+    (root / "cafe\u0301").mkdir()
+    for name in ("cafe\u0301/9.41\u202fAM.txt", "a\u00a0b", "a\u202fb"):
+        (root / name).write_text("x")
+    text = (await read("caf\u00e9/9.41 AM.txt")).text
+    assert text.endswith("\\u202fAM.txt]\n1\tx")
+    with pytest.raises(ToolError, match="does not exist"):
+        await read("a b")

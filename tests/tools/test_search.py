@@ -2,14 +2,19 @@
 
 import os
 import shutil
+import subprocess
+from dataclasses import replace
 
 import pytest
 
 from deeppilot.core.ports import ToolError
+from deeppilot.settings.places import Home
 from deeppilot.tools.glob import GlobTool
 from deeppilot.tools.grep import GrepTool
 from deeppilot.workspace.search import file_contents
 from tests.support.tools import Caller, git
+
+GREP = shutil.which("grep")
 
 
 @pytest.fixture(autouse=True)
@@ -110,7 +115,7 @@ async def test_regular_expressions(grep, root):
     }.items():
         assert [int(row.split(":")[1]) for row in await grep(pattern) if row != "No matches."] == lines, pattern
     for pattern, message in {
-        "foo(": "no valid regular expression",
+        r"\w+(": "no valid regular expression",
         r"a\nb": "one at a time",
         "a" * 5000: "longer",
         "((a{999}){999}){999}": "repeats",
@@ -147,7 +152,8 @@ async def test_a_long_line_gives_a_window(grep, root):
 async def test_what_is_cut_says_so(grep, glob, root):
     make(root, {f"f{n:03}": "x\n" for n in range(510)})
     *rows, note = await grep("x")
-    assert rows == [f"f{n:03}:1:x" for n in range(200)] and "first 200 matches" in note and "309 later files" in note
+    assert rows == [f"f{n:03}:1:x" for n in range(200)] and "510 matches in 510 files. Matches 1-200" in note
+    assert (await grep("x", offset=400))[:-1] == [f"f{n:03}:1:x" for n in range(400, 510)]
     *rows, note = await glob("f*")
     assert len(rows) == 500 and "500 of 510" in note
 
@@ -196,3 +202,60 @@ async def test_permission_is_sought_for_the_folder_that_a_glob_reaches(workspace
     for pattern in ("*/../../*", "{..,a}/*", "{/etc,a}/*"):
         with pytest.raises(ToolError, match="cannot leave its folder"):
             await tool.prepare({"pattern": pattern}, Caller().context())
+
+
+@pytest.mark.parametrize(
+    ("arguments", "flags"),
+    [
+        ({"context": 1}, "-nC1"),
+        ({"context": 3}, "-nC3"),
+        ({"after": 2}, "-nA2"),
+        ({"before": 2}, "-nB2"),
+        ({"output_mode": "files_with_matches"}, "-l"),
+        ({"output_mode": "count"}, "-c"),
+    ],
+)
+async def test_context_lists_and_counts_are_those_of_grep(grep, root, arguments, flags):
+    make(root, {"a": "\n".join("x.xx.....x..x......x"), "b": "x\n\n", "c": ".\n.\n.\n.\nx\n"})
+    expected = subprocess.check_output([GREP, flags, "x", "a", "b", "c"], cwd=root, text=True).splitlines()
+    assert [row for row in await grep("x", **arguments) if not row.startswith("[")] == expected
+
+
+async def test_a_search_that_is_cut_gives_the_total_by_file(grep, root):
+    make(root, {"a": "x\n" * 69, "b": "x\n" * 300})
+    note = (await grep("x"))[-1]
+    assert "369 matches in 2 files" in note and "b: 300, a: 69" in note
+
+
+async def test_a_pattern_of_another_dialect_is_tried_that_way_and_says_so(grep, glob, root):
+    make(root, {"a.py": "foo(bar)\nx[0] = $y\na|b\n", "lib/b.js": ""})
+    for pattern, line, dialect in [
+        (r"nope\|foo", 1, "basic"),
+        (r"nope\|foo(", 1, "basic"),
+        (r"\<bar\>", 1, "basic"),
+        ("\bbar\b", 1, "backspace"),
+        ("/FOO/i", 1, "JavaScript"),
+        (r"foo\\(", 1, "doubled"),
+        ("foo(", 1, "plain text"),
+        ("x[0] = $y", 2, "plain text"),
+    ]:
+        row, note = await grep(pattern)
+        assert row.startswith(f"a.py:{line}:") and dialect in note, pattern
+    assert await grep(r"a\|b") == ["a.py:3:a|b"]
+    for pattern in ("*.py, *.js", "*.(py|js)", r".*\.(py|js)$", "**/*.@(py|js)"):
+        *rows, note = await glob(pattern)
+        assert rows == ["a.py", "lib/b.js"] and "taken as" in note, pattern
+
+
+async def test_glob_says_when_only_an_ignored_file_matches(glob, root):
+    make(root, {".gitignore": "dist/", "dist/app.js": ""})
+    row, note = await glob("**/app.js")
+    assert row == "dist/app.js" and "ignored" in note
+
+
+async def test_our_own_state_is_left_out(workspace, root, engine):
+    make(root, {"a": "x", ".state/projects/p/sessions/s.jsonl": "x", ".settings/keys": "x"})
+    inside = replace(workspace, home=Home(root / ".settings", root / ".state"))
+    assert (await Caller()(GrepTool(inside), pattern="x")).text == "a:1:x"
+    assert (await Caller()(GlobTool(inside), pattern="*")).text == "a"
+    assert (await Caller()(GlobTool(inside), pattern="*.jsonl")).text == "No files match."

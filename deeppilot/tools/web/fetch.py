@@ -17,6 +17,7 @@ from deeppilot.tools.web.download import LARGEST_BODY, Download, download, is_pr
 
 if TYPE_CHECKING:
     from httpx2 import URL
+from deeppilot.workspace.files.pages import room_for_rows
 
 MOST_REDIRECTS = 10
 _KEPT_DOCUMENTS = 4
@@ -56,7 +57,8 @@ class WebFetchTool(TypedTool[WebFetchArguments]):
         async def run() -> Observation:
             document = self._documents.get(str(url)) if page > 1 else None
             if document is None:
-                document = await _document(*await _Visit(self._resolve, self._seconds, context).follow(url))
+                reached, got = await _Visit(self._resolve, self._seconds, context).follow(url)
+                document = await _document(reached, got, room_for_rows(context.room))
                 self._documents.pop(str(url), None)
                 self._documents = dict([*self._documents.items(), (str(url), document)][-_KEPT_DOCUMENTS:])
             return _show(document, page, str(url))
@@ -119,11 +121,11 @@ class _Visit:
             self._left -= time.monotonic() - start
 
 
-async def _document(url: str, got: Download) -> _Document:
+async def _document(url: str, got: Download, room: int) -> _Document:
     text = await asyncio.to_thread(page_text.readable, got.body, got.content_type, url)
     if got.status >= 300:
         raise ToolError(f"{url} answered with status {got.status}.\n{text[:500]}".strip())
-    return _Document(url, page_text.pages(text), got.cut)
+    return _Document(url, page_text.pages(text, room), got.cut)
 
 
 def _show(document: _Document, page: int, asked_for: str) -> Observation:

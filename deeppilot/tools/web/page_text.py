@@ -27,14 +27,17 @@ def readable(body: bytes, content_type: str, url: str) -> str:
     return _markdown(text, url) if is_html else text
 
 
-def pages(text: str) -> list[str]:
+def pages(text: str, most_bytes: int = 4 * PAGE) -> list[str]:
     """Together they are the whole text. Each ends with a line, where one ends in its second half."""
-    found, start = [], 0
-    while len(text) - start > PAGE:
-        end = text.rfind("\n", start + PAGE // 2, start + PAGE) + 1 or start + PAGE
+    found: list[str] = []
+    start = 0
+    while True:
+        fits = text[start : start + PAGE].encode(errors="replace")[:most_bytes].decode(errors="ignore")
+        if start + len(fits) >= len(text):
+            return [*found, text[start:]]
+        end = start + (fits.rfind("\n", len(fits) // 2) + 1 or len(fits))
         found.append(text[start:end])
         start = end
-    return [*found, text[start:]]
 
 
 def _decode(body: bytes, content_type: str) -> str:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from deeppilot.core.ports import ToolError
+from deeppilot.workspace.files.lookalikes import StoredNames, appearance
 from deeppilot.workspace.paths import Workspace
 
 WHOLE_BYTES = 20_000_000
@@ -18,8 +19,9 @@ _KINDS = {stat.S_IFDIR: "a folder", stat.S_IFIFO: "a named pipe", stat.S_IFSOCK:
 
 
 def locate(workspace: Workspace, given: str) -> Path:
+    """The real path behind one that the model gave, even if it typed look-alikes of the characters in a name."""
     try:
-        return workspace.resolve(given)
+        return Path(os.path.realpath(StoredNames().spelling(workspace.resolve(given))))
     except ValueError:
         raise ToolError(f"{given!r} holds a character that no path can.") from None
 
@@ -33,7 +35,17 @@ def confirm_target(workspace: Workspace, given: str, approved: Path) -> None:
 def title(workspace: Workspace, given: str, path: Path) -> str:
     """The real target, and the link by which it was named."""
     named = Path(os.path.normpath(workspace.root / os.path.expanduser(given)))
-    return workspace.display(path) + ("" if named == path else f" (through {workspace.display(named)})")
+    is_direct = appearance(str(named)) == appearance(str(path))
+    return workspace.display(path) + ("" if is_direct else f" (through {workspace.display(named)})")
+
+
+def spelling_note(workspace: Workspace, given: str, path: Path) -> str:
+    """For a file that was found by the look of its name. A command would need the real characters."""
+    if appearance(os.path.basename(given)) != appearance(path.name) or os.path.lexists(workspace.resolve(given)):
+        return ""
+    name = workspace.display(path)
+    escaped = "".join(ascii(char)[1:-1] if appearance(char) != char else char for char in name)
+    return f"[The name is stored with other characters than you gave: {escaped}]\n"
 
 
 def open_regular(path: str | Path) -> BinaryIO:

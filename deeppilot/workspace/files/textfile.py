@@ -88,6 +88,9 @@ class TextFile:
         """The model's text in the terms of `text`. A CRLF meant for a file that has none stays."""
         return given.replace("\r\n", "\n") if self._crlfs or self._only_cr else given
 
+    def after(self, changes: Iterable[Change]) -> TextFile:
+        return TextFile(self.changed(changes), self.charset)
+
     def changed(self, changes: Iterable[Change]) -> bytes:
         """The bytes after changes that are in order. All that reads the same is copied, never encoded again."""
         pieces: list[bytes] = []

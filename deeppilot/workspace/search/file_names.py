@@ -37,18 +37,31 @@ _UTF16 = r"\xff(?:(?<=^\xff)\xfe|(?<=^\xfe\xff))"
 """Either BOM, since git does not look into UTF-16. Starting at the one byte that both have keeps the search quick."""
 
 
-async def find_files(workspace: Workspace, folder: Path, sieve: str = "", endings: Sequence[str] = ()) -> list[str]:
-    """Paths relative to `folder`, in no order, of the files that are not ignored. No link is followed.
+async def find_files(
+    workspace: Workspace, folder: Path, sieve: str = "", endings: Sequence[str] = (), ignored_too: bool = False
+) -> list[str]:
+    """Paths relative to `folder`, in no order, of the files that are neither ignored nor our own. No link is followed.
 
     `sieve` and `endings` only save work: files that lack them may be left out, and links may be among the rest.
     """
+    names = await _listed(workspace, folder, sieve, endings, ignored_too)
+    # The state holds other sessions' logs. A search that starts inside it was approved as such.
+    home = workspace.home
+    own = (home.state, home.config, home.state / "projects")
+    inside = tuple(f"{each.relative_to(folder)}/" for each in own if each != folder and each.is_relative_to(folder))
+    return [name for name in names if not name.startswith(inside)] if inside else names
+
+
+async def _listed(
+    workspace: Workspace, folder: Path, sieve: str, endings: Sequence[str], ignored_too: bool
+) -> list[str]:
     rg, git = shutil.which("rg"), shutil.which("git")
     endings = endings if all(endings) else ()
     with tempfile.TemporaryDirectory(prefix="deeppilot-") as scratch:
         rules = Path(scratch, "ignore")
         rules.write_text("\n".join(await _outer_rules(workspace, folder)) + "\n", "utf-8", "replace")
         if rg:
-            command = [rg, *_RG, *_RG_ALONE, f"--ignore-file={rules}"]
+            command = [rg, *_RG, *_RG_ALONE, "--no-ignore" if ignored_too else f"--ignore-file={rules}"]
             if endings:
                 command += [*(f"--type-add=wanted:*{ending}" for ending in endings), "--type=wanted"]
             # Its status is also 2 where one file could not be read, so a fault is told by the message.
@@ -63,20 +76,21 @@ async def find_files(workspace: Workspace, folder: Path, sieve: str = "", ending
         if not git:
             raise ToolError("Searching needs rg or git, and neither is on PATH.")
         command, environment = [git, "-c", f"core.excludesFile={rules}"], _no_repository(Path(scratch), folder)
+        ignoring = [] if ignored_too else ["--exclude-standard"]
         wanted = [f"*{ending}" for ending in endings]
         if sieve:
-            grep = ["grep", "--no-index", "--exclude-standard", "-lzaP", "-e", f"{sieve}|{_UTF16}", "--"]
+            grep = ["grep", "--no-index", *ignoring, "-lzaP", "-e", f"{sieve}|{_UTF16}", "--"]
             status, names, _ = await _run([*command, *grep, *wanted], folder, environment)
             if status in (0, 1):  # Otherwise this git lacks -P, or gave up on a line; every file is then a candidate.
                 return names
         # A nested repository is listed as one name that ends in a slash.
-        listing = ["ls-files", "-zo", "--exclude-standard", "--", *([*wanted, "*/"] if wanted else [])]
+        listing = ["ls-files", "-zo", *ignoring, "--", *([*wanted, "*/"] if wanted else [])]
         status, names, fault = await _run([*command, *listing], folder, environment)
     if status:
         raise ToolError(f"git failed: {fault}")
     for nested in [name for name in names if name[-1] == "/"]:
         names.remove(nested)
-        names += [nested + name for name in await find_files(workspace, folder / nested, endings=endings)]
+        names += [nested + name for name in await _listed(workspace, folder / nested, "", endings, ignored_too)]
     return names
 
 

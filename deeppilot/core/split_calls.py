@@ -1,0 +1,69 @@
+"""One call of the model's that stands for several of ours, as a patch to several files does."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Protocol
+
+from deeppilot.core.events import CallFinished, Event
+from deeppilot.core.values import Observation, Status
+
+
+class Part(Protocol):
+    async def obstacle(self) -> Observation | None: ...
+
+    async def perform(self) -> Observation: ...
+
+    def finish(self, observation: Observation) -> None: ...
+
+
+def with_note(observation: Observation, note: str) -> Observation:
+    return replace(observation, text=f"{observation.text}\n{note}") if note else observation
+
+
+class SplitRun:
+    """Each part is approved, checkpointed and logged as a call of its own. The model gets their results as one."""
+
+    def __init__(self, key: str, parts: Sequence[Part], note: str, record: Callable[[Event], None]) -> None:
+        self._key, self._parts, self._note, self._record = key, parts, note, record
+        self._results: list[Observation] = []
+        self._running: Part | None = None
+        self._finished = False
+
+    def is_parallel(self) -> bool:
+        return False
+
+    async def perform(self) -> None:
+        """Starts only if every part fits, and stops at the first that does not succeed."""
+        for number, part in enumerate(self._parts, 1):
+            if obstacle := await part.obstacle():
+                text = f"None of the {len(self._parts)} parts was done, because of part {number}. {obstacle.text}"
+                self._finish(replace(obstacle, text=text))
+                return
+        for part in self._parts:
+            self._running = part
+            self._results.append(await part.perform())
+            self._running = None
+            if self._results[-1].status != "ok":
+                break
+        self._finish(self._joined(self._results[-1].status))
+
+    def finish(self, observation: Observation) -> None:
+        """For when the turn was stopped."""
+        if self._running:
+            self._running.finish(observation)
+            self._results.append(Observation("The next part was interrupted, and may have run.", "interrupted"))
+        self._finish(self._joined("interrupted") if self._results else observation)
+
+    def _joined(self, status: Status) -> Observation:
+        lines = [result.text for result in self._results]
+        if left := len(self._parts) - len(self._results):
+            lines.append(f"[It stopped there, and left {left} of the {len(self._parts)} parts undone.]")
+        done = sum(result.status == "ok" for result in self._results)
+        return Observation("\n".join(lines), status, f"{done} of {len(self._parts)} parts")
+
+    def _finish(self, observation: Observation) -> None:
+        if not self._finished:
+            self._finished = True
+            self._record(CallFinished(self._key, with_note(observation, self._note)))
