@@ -25,20 +25,17 @@ _STRAGGLER_SECONDS = 0.2
 
 class BashArguments(Arguments):
     command: str
-    description: str = Field("", description="What it does, in a few words")
+    description: str = Field("", description="In a few words")
     timeout_ms: int = Field(DEFAULT_TIMEOUT_MS, alias="timeoutMs", description=f"Default {DEFAULT_TIMEOUT_MS}")
-    workdir: str = Field("", description="Default: the workspace root")
-    run_in_background: bool = Field(False, description="Return a job id at once; no time limit")
-    terminal: bool = Field(False, description="On a terminal, for job_input")
+    workdir: str = ""
+    run_in_background: bool = Field(False, description="As a job, with no time limit")
+    terminal: bool = Field(False, description="Needed for job_input")
     leave_sandbox: bool = Field(False, description="Only after the sandbox blocked it; asks the user")
 
 
 class BashTool(TypedTool[BashArguments]):
     name = "bash"
-    description = (
-        "Run a command in a fresh bash shell, with no input, and get its output. "
-        "cd and variables do not carry over. Long output keeps its head and tail, and the whole goes to a file."
-    )
+    description = "Run a command in a fresh bash with no input; cd and variables do not carry over."
     arguments = BashArguments
 
     def __init__(self, shell: Shell, job_tools: bool = True) -> None:

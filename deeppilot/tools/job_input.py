@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import json
 
-from pydantic import Field
-
 from deeppilot.core.ports import Action, CallContext, ToolError
 from deeppilot.core.values import Intent, Observation, Typing
 from deeppilot.tools.base import Arguments, TypedTool
@@ -20,12 +18,12 @@ MAX_TEXT = 100_000
 
 class JobInputArguments(Arguments):
     job_id: str
-    text: str = Field(description=r"As it is: \n is Enter, \u0003 Ctrl-C")
+    text: str
 
 
 class JobInputTool(TypedTool[JobInputArguments]):
     name = "job_input"
-    description = "Type into a job's terminal, and get what it then shows."
+    description = r"Type into a job's terminal and get its screen. \n is Enter, \u0003 Ctrl-C."
     arguments = JobInputArguments
 
     def __init__(self, shell: Shell) -> None:

@@ -17,7 +17,7 @@ class JobKillArguments(Arguments):
 
 class JobKillTool(TypedTool[JobKillArguments]):
     name = "job_kill"
-    description = "End a background job and all that it started."
+    description = "End a job."
     arguments = JobKillArguments
 
     def __init__(self, shell: Shell) -> None:

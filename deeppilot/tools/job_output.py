@@ -16,13 +16,13 @@ DEFAULT_WAIT_MS = 30_000
 
 class JobOutputArguments(Arguments):
     job_id: str
-    wait: bool = Field(False, description="First wait for it to end")
-    timeout_ms: int = Field(DEFAULT_WAIT_MS, description=f"Longest wait; default {DEFAULT_WAIT_MS}")
+    wait: bool = Field(False, description="For its end")
+    timeout_ms: int = Field(DEFAULT_WAIT_MS, description=f"Default {DEFAULT_WAIT_MS}")
 
 
 class JobOutputTool(TypedTool[JobOutputArguments]):
     name = "job_output"
-    description = "Get a background job's status, and its output since you last asked."
+    description = "Get a job's status and new output."
     arguments = JobOutputArguments
 
     def __init__(self, shell: Shell) -> None:

@@ -32,7 +32,7 @@ def test_the_specs_are_small(workspace):
     tool = Terminal(workspace).tool
     specs = [each.spec for each in (tool, JobOutputTool(None), JobKillTool(None), JobInputTool(None))]
     wire = [{"name": spec.name, "description": spec.description, "parameters": spec.parameters} for spec in specs]
-    assert len(json.dumps(wire)) <= 1850
+    assert len(json.dumps(wire)) <= 1500
     assert list(specs[0].parameters["properties"]) == [
         *("command", "description", "timeoutMs", "workdir", "run_in_background", "terminal", "leave_sandbox")
     ]

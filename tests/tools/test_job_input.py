@@ -133,6 +133,11 @@ async def test_lines_that_scroll_or_wrap_come_whole_and_once(terminal, monkeypat
     assert key not in terminal.shell.jobs()[0].output
 
 
+async def test_what_is_cleared_before_it_was_read_is_kept(terminal):
+    seen = await terminal.bash(r"echo warning; printf '\e[H\e[2J\e[3J'; echo ready", terminal=True)
+    assert seen.text == "warning\nready"
+
+
 async def test_a_command_in_the_foreground_sees_a_terminal_and_leaves_nothing_open(terminal):
     await terminal.bash("true")
     before = len(os.listdir("/dev/fd"))

@@ -18,7 +18,9 @@ from deeppilot.workspace.process.terminal import COLUMNS, ROWS
 _SECOND_SCREEN = {47, 1047, 1049}
 _CURSOR_KEYS = 1 << 5  # pyte keeps a private mode's number shifted.
 _WRAPS = -1  # A cell before a row's first, which holds a backslash if the row goes on in the next.
+_WHOLE_DISPLAY = 2
 _LONGEST_CODE = 4096
+_MISREAD = (TypeError, ValueError, AssertionError, UnboundLocalError)
 # pyte would print these, or take them for other codes: control strings, and sequences with unusual characters.
 _UNKNOWN = re.compile(
     r"\x1b[\]P^_X][^\a\x1b]*(?:\a|\x1b\\)|\x1b\[(?![?]?[\d;]*[@-~])[0-?]*[ -/]*[@-~]|\x1b\[\?[\d;]*[^hlJK\d;]"
@@ -62,8 +64,8 @@ class Emulator(pyte.Screen):
         for piece in re.split("(?=\x1b)", _UNKNOWN.sub("", text[:end])):
             try:
                 self._parser.feed(piece)
-            except (TypeError, ValueError, AssertionError):  # A code with numbers that it does not take.
-                with suppress(TypeError, ValueError, AssertionError):
+            except _MISREAD:  # A code with numbers that it does not take.
+                with suppress(*_MISREAD):
                     self._parser.feed(re.sub(r"^\x1b\[[0-?]*.", "", piece))
 
     def row(self, number: int) -> str:
@@ -86,6 +88,10 @@ class Emulator(pyte.Screen):
         return text.encode(errors="replace")
 
     def draw(self, data: str) -> None:
+        if data.isascii() and data.isprintable() and 0 < len(data) <= self.columns - self.cursor.x:
+            super().draw(data)  # The usual case, at once.
+            self._last_character = data[-1]
+            return
         for character in data:
             width = wcwidth(character)
             if width < 1 and not unicodedata.combining(character):
@@ -103,6 +109,15 @@ class Emulator(pyte.Screen):
     def erase_in_line(self, how: int = 0, private: bool = False) -> None:
         self.buffer[self.cursor.y].pop(_WRAPS, None)
         super().erase_in_line(how, private)
+
+    def erase_in_display(self, how: int = 0, *args: Any, **options: Any) -> None:
+        if how == _WHOLE_DISPLAY and not self.is_full_screen:  # What `clear` wipes may not have been read yet.
+            rows = [self.row(number) for number in range(self.lines)]
+            while rows and not rows[-1].strip():
+                rows.pop()
+            for row in rows:
+                self._on_scrolled_off(row)
+        super().erase_in_display(how, *args, **options)
 
     def delete_lines(self, count: int | None = None) -> None:
         for number in range(self.lines):  # pyte moves only the rows that it has stored.
