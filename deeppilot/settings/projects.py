@@ -52,6 +52,21 @@ class Projects:
     def adopt(self, folder: Path, root: Path) -> None:
         """Its sessions are those of `root` from now on. Its trust and its rules are not."""
         write_private(folder / _RECORD, json.dumps(asdict(_Record(str(root), identity="adopted"))))
+        self.register(self.find(root), root)
+
+    def inside(self, top: Path) -> Iterator[tuple[Path, Path]]:
+        """Those whose workspace is `top` or lies below it, also where it has moved here along with `top`."""
+        for folder, root in self.all():
+            record = _read(folder)
+            if root.is_dir():
+                if root.is_relative_to(top):
+                    self.register(folder, root)
+                    yield folder, root
+            elif record and record.identity:
+                places = (top.joinpath(*root.parts[start:]) for start in range(1, len(root.parts)))
+                if moved := next((place for place in places if identity_of(place) == record.identity), None):
+                    self._write(folder, replace(record, root=str(moved)))
+                    yield folder, moved
 
     def all(self) -> Iterator[tuple[Path, Path]]:
         """Each folder, with the root of its workspace."""

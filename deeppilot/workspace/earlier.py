@@ -15,10 +15,9 @@ from deeppilot.workspace.paths import Workspace
 def with_earlier(workspace: Workspace) -> list[Workspace]:
     """The workspace itself comes first."""
     own, found = workspace.state, [workspace]
-    for other in all_workspaces(workspace.home):
-        inside = other.root.is_relative_to(workspace.root) and other.state != own and other.root.is_dir()
-        if inside and workspace.root in (other.root, find_root(other.root)):
-            found.append(other)
+    for folder, root in workspace.home.projects.inside(workspace.root):
+        if folder != own and workspace.root in (root, find_root(root)):
+            found.append(Workspace(root, workspace.home, saved_in=folder))
     return found
 
 
