@@ -15,7 +15,7 @@ from harbor.models.agent.context import AgentContext
 from pydantic import Field, model_validator
 
 from deeppilot.core.events import TurnEnded
-from deeppilot.core.values import Effort
+from deeppilot.core.values import Api, Effort
 from deeppilot.frontends.export import export
 from deeppilot.frontends.export.outline import overview
 from deeppilot.frontends.headless import STOPPED
@@ -45,6 +45,7 @@ class Options(InstalledAgentOptions):
     reasoning_effort: Annotated[Effort | None, Cli("--effort")] = None
     approach: Annotated[Literal["think", "balanced", "act"] | None, Cli("--approach")] = None
     tools: Annotated[Literal["standard", "minimal"] | None, Cli("--tools")] = None
+    api: Annotated[Api | None, Cli("--api")] = None
     protocol: Annotated[Literal["native", "text"] | None, Cli("--protocol")] = None
     context_window: Annotated[int | None, Cli("--context-window")] = None
     max_steps: Annotated[int | None, Cli("--max-steps")] = None

@@ -12,11 +12,12 @@ from deeppilot.workspace.process.environment import LIST_UNEDITED
 from deeppilot.workspace.process.job import Job
 
 _NOT_FOUND = re.compile(r"([\w.+-]{1,80})(?:: |：)(?:command not found|未找到命令)|Run '(conda|mamba) (?:shell )?init'")
+_UNANSWERED_PROMPT = re.compile(r"^(?:\((?:Pdb|gdb|lldb)\) |ipdb> |\(\d+/\d+\) Stage )[^\n]*\s*\Z", re.MULTILINE)
 _WANTS_TERMINAL = re.compile(
-    r"^\((?:i?pdb|gdb|lldb)\) |^ipdb> |^bdb\.BdbQuit|^EOFError: EOF when reading a line"
+    r"^bdb\.BdbQuit|^EOFError: EOF when reading a line"
     r"|\b(?:not|isn't) (?:a |an |to a |from a )?(?:tty|terminal|interactive terminal)\b|\bno tty\b"
     r"|\b(?:requires|needs|must be run (?:from|in)) an? (?:interactive )?(?:tty|terminal)\b"
-    r"|\ba terminal is required\b|inappropriate ioctl for device|/dev/tty\W+no such device|^Stage this hunk",
+    r"|\ba terminal is required\b|^(?!bash: ).*inappropriate ioctl for device|/dev/tty\W+no such device",
     re.IGNORECASE | re.MULTILINE,
 )
 _INTERACTIVE_REBASE = re.compile(
@@ -39,7 +40,8 @@ def advice(job: Job, text: str) -> Iterator[str]:
             )
     if job.keyboard:
         return
-    if _WANTS_TERMINAL.search(text[-2000:]):
+    tail = text[-2000:]
+    if _UNANSWERED_PROMPT.search(tail) or (job.process.status and _WANTS_TERMINAL.search(tail)):
         yield "There was no terminal or input. To type into a program, set terminal and run_in_background."
     # Git's editor says this itself, unless the command has thrown its words away.
     rebased = job.process.status == 0 and _INTERACTIVE_REBASE.search(job.command) and "fatal:" not in text

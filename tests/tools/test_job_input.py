@@ -70,6 +70,7 @@ async def test_git_add_p_stages_the_chosen_hunk(terminal, root):
     (root / "f").write_text(f"a\n{middle}z\n")
     git(root, "add", "f")
     (root / "f").write_text(f"A\n{middle}Z\n")
+    assert "set terminal" in (await terminal.bash("git add -p")).text
     job, shown = await start(terminal, "git add -p")
     assert "-a\n+A\n" in shown
     assert "-z\n+Z\n" in (await terminal.type(job, "n\n")).text
@@ -176,3 +177,10 @@ async def test_a_command_that_only_bashrc_defines(terminal, tmp_path, monkeypatc
     (tmp_path / ".bash_aliases").write_text("alias nvm='echo hi'")
     seen = await terminal.bash("nvm use 20")
     assert ("do not read ~/.bashrc" in seen.text and "bash -ic" in seen.text) is told
+
+
+async def test_the_advice_on_bashrc_works_and_brings_no_other(terminal, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    (tmp_path / ".bashrc").write_text("case $- in *i*) ;; *) return;; esac\nnvm() { echo using $2; }")
+    assert (await terminal.bash("bash -ic 'nvm use 20; false'")).text.endswith("using 20\n[exit status 1]")
+    assert (await terminal.bash("echo 'raise Error(not a tty)'")).text == "raise Error(not a tty)"
