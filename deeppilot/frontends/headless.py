@@ -13,6 +13,7 @@ from deeppilot.core.events import Activity, Event, Notice, SessionStarted, TurnE
 from deeppilot.core.trajectory import actions
 from deeppilot.core.values import Json
 from deeppilot.frontends.jsonout import print_json
+from deeppilot.frontends.render.headlines import headline
 from deeppilot.frontends.render.text import turn_summary, visible
 from deeppilot.frontends.render.transcript import Transcript
 
@@ -96,7 +97,7 @@ class _Printer:
         if self._output == "text":
             for block in self._transcript.apply(event):
                 if block.kind == "action" and block.settled:
-                    _progress(f"{'  ' * block.depth}{block.headline()}")
+                    _progress(f"{'  ' * block.depth}{headline(block)}")
                 elif block.kind == "notice" and not isinstance(event, Notice | TurnEnded):
                     _progress(block.text)
         if isinstance(event, Notice) and (self._output == "text" or event.level != "info"):

@@ -75,7 +75,7 @@ def test_markdown_tells_the_story_in_order(story):
     document, position = export(story, "md", "CNY"), 0
     for piece in (
         *("## Turn 1", "### Step 1", "¥", "reproduce the failure", "read prices.py", "ValueError"),
-        *("**Subagent**", "> A search will do.", "### Step 3", "approved by `mode yolo`", "-    return float("),
+        *("**Subagent**", "> A search will do.", "### Step 3", "`approved by mode yolo`", "-    return float("),
         *("thousands separators", "## Turn 2", "+- 价格支持千位分隔符", "git push · denied"),
     ):
         position = document.index(piece, position)

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from deeppilot.core.events import Event
 from deeppilot.frontends.export.outline import OutlinedCall, Part, Step, outline, overview, shown
+from deeppilot.frontends.render.headlines import approval, headline
 from deeppilot.frontends.render.text import backticks, moment, one_line
 from deeppilot.frontends.render.transcript import Block
 
@@ -44,8 +45,8 @@ def _parts(parts: Sequence[Part], spent: Mapping[int, str]) -> Iterator[str]:
 
 def _action(action: OutlinedCall) -> Iterator[str]:
     block = action.block
-    approval = f", approved by {_span(block.approved_by)}" if block.approved_by else ""
-    yield f"**Action** {_span(block.headline())}{approval}"
+    approved = f", {_span(approval(block))}" if block.approved_by else ""
+    yield f"**Action** {_span(headline(block))}{approved}"
     yield _fence(*action.input())
     if nested := "\n\n".join(filter(None, _parts(action.subagent, {}))):
         yield "**Subagent**"

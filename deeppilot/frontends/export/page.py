@@ -13,6 +13,7 @@ from deeppilot.core.values import FileChange
 from deeppilot.frontends.export.markup import Html, prose, tag
 from deeppilot.frontends.export.outline import OutlinedCall, Overview, Part, Step, outline, overview, shown
 from deeppilot.frontends.export.timeline import timeline
+from deeppilot.frontends.render.headlines import approval, headline_parts
 from deeppilot.frontends.render.text import moment
 from deeppilot.frontends.render.transcript import Block
 
@@ -67,11 +68,11 @@ def _parts(parts: Sequence[Part], spent: Mapping[int, str]) -> Iterator[Html]:
                 yield tag(f"p.end.{part.state}", part.text)
             case Block():
                 body = (tag("div.text", part.text), *map(_change, part.changes))
-                yield tag(f"details.{part.kind}", _summary(part.kind, *part.headline_parts()), *body)
+                yield tag(f"details.{part.kind}", _summary(part.kind, *headline_parts(part)), *body)
 
 
 def _step(step: Step, spent: Mapping[int, str]) -> Html:
-    actions = [part.block.headline_parts()[0] for part in step.parts if isinstance(part, OutlinedCall)]
+    actions = [headline_parts(part.block)[0] for part in step.parts if isinstance(part, OutlinedCall)]
     summary = _summary(f"Step {step.number}", "   ".join(actions), [spent.get(step.number, "")])
     # Browsers open a fold to reach an anchor that lies within it.
     body = tag("div.body", *_parts(step.parts, {}), id=f"step-{step.number}" if spent else None)
@@ -83,13 +84,13 @@ def _action(action: OutlinedCall) -> Html:
     language, asked = action.input()
     inside = [_diff(asked) if language == "diff" else tag("pre", asked)] if asked else []
     if block.approved_by:
-        inside.append(tag("p.quiet", f"Approved by {block.approved_by}"))
+        inside.append(tag("p.quiet", approval(block)))
     if action.subagent:
         steps = count(sum(isinstance(part, Step) for part in action.subagent), "step")
         inside.append(tag("section.subagent", tag("p.label", f"Subagent · {steps}"), *_parts(action.subagent, {})))
     if observation:
         inside += [tag("p.label", "observation"), tag("pre", observation.text)]
-    fold = tag("details", _summary("action", *block.headline_parts()), *inside, open=bool(action.subagent))
+    fold = tag("details", _summary("action", *headline_parts(block)), *inside, open=bool(action.subagent))
     return tag(f"div.action.{block.state}", fold, *map(_change, observation.changes if observation else ()))
 
 

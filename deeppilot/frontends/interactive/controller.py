@@ -9,7 +9,9 @@ import time
 import unicodedata
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Literal
 
 from deeppilot.core.faults import report_unexpected
 from deeppilot.core.journal import LogError
@@ -35,6 +37,19 @@ _NEXT_MODE: dict[Mode, Mode] = {"ask": "edits", "edits": "auto", "auto": "plan"}
 _COMMAND = re.compile(r"/([^\s/]+)(?:\s+(.*))?", re.DOTALL)
 
 
+def command_kind(text: str) -> Literal["slash", "shell", ""]:
+    """What Enter would make of this draft. "" is a message."""
+    text = _at_half_width(text)
+    if _COMMAND.fullmatch(text):
+        return "slash"
+    return "shell" if text.startswith("!") and text[1:].strip() else ""
+
+
+def _at_half_width(text: str) -> str:
+    """A Chinese input method gives the two signs that start a command at full width."""
+    return re.sub(r"^[／！](?=[a-z])", lambda sign: unicodedata.normalize("NFKC", sign[0]), text)
+
+
 class Controller:
     def __init__(self, launch: Launch, frontend: Frontend) -> None:
         self.launch, self.frontend = launch, frontend
@@ -44,6 +59,7 @@ class Controller:
         self._opened = asyncio.Event()
         self._ctrl_c_at: float | None = None
         self._one_input = asyncio.Lock()
+        self._pasted_images: TemporaryDirectory[str] | None = None
         self._tasks: set[asyncio.Future[None]] = set()
 
     @property
@@ -71,11 +87,18 @@ class Controller:
         await asyncio.gather(*self._tasks, return_exceptions=True)
         if self.view:
             await self.view.session.close()
+        if self._pasted_images:
+            self._pasted_images.cleanup()
+
+    def quit(self) -> None:
+        if self.view:
+            self.view.quit()
+        else:
+            self.frontend.leave()
 
     def submit(self, text: str) -> None:
         """Inputs are taken one at a time, in order. One that comes before the session is open waits for it."""
-        # A Chinese input method gives these two signs at full width.
-        text = re.sub(r"^[／！](?=[a-z])", lambda sign: unicodedata.normalize("NFKC", sign[0]), text)
+        text = _at_half_width(text)
         if text.strip():
             self.spawn(partial(self._take_input, text), text)
         elif self.view and self.view.can_go_on:
@@ -113,6 +136,24 @@ class Controller:
             refusal = tr("A paste takes up to {most:,} characters. Save it, and name the file.", most=_LARGEST_PASTE)
             self.tell(refusal, "error")
         return len(text) <= _LARGEST_PASTE
+
+    async def read_clipboard(self, with_images: bool) -> str:
+        """What to put in the draft: its text, or the mention of a file that holds its image until the app ends."""
+        from deeppilot.frontends.interactive import clipboard
+
+        image = await asyncio.to_thread(clipboard.read_image) if with_images else b""
+        if image:
+            self._pasted_images = self._pasted_images or TemporaryDirectory(prefix="deeppilot-")
+            folder = Path(self._pasted_images.name)
+            path = folder / f"image-{len([*folder.iterdir()]) + 1}.png"
+            path.write_bytes(image)
+            return f'@"{path}" '
+        text = await asyncio.to_thread(clipboard.read_text)
+        if not text:
+            raise InputError(
+                tr("The clipboard has nothing to paste. On Linux this needs wl-paste or xclip; over SSH, use @FILE.")
+            )
+        return text
 
     def tell(self, text: str, level: str = "info") -> None:
         if self.view:
@@ -155,7 +196,7 @@ class Controller:
         view, command = await self._open_view(), _COMMAND.fullmatch(text)
         if command:
             await run_slash_command(view, command[1], (command[2] or "").strip())
-        elif text.startswith("!") and text[1:].strip():
+        elif command_kind(text) == "shell":
             view.need_idle(tr("A command of yours"))
             view.session.run_command(text[1:].strip())
         else:

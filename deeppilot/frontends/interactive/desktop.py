@@ -14,6 +14,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from deeppilot import charsets
+from deeppilot.frontends.language import tr
 from deeppilot.frontends.render.text import one_line
 
 _CLIPBOARD_PROGRAMS = (("", "pbcopy"), ("WAYLAND_DISPLAY", "wl-copy"), ("DISPLAY", "xclip -selection clipboard"))
@@ -39,11 +40,35 @@ def notice_codes(message: str) -> str:
     return f"\x1b]9;DeepPilot: {one_line(message, 100)}\x1b\\\a"
 
 
+class WindowTitle:
+    def __init__(self, send_codes: Callable[[str], None]) -> None:
+        self._send_codes = send_codes
+        self._shown = ""
+
+    def show(self, title: str) -> None:
+        if title != self._shown:
+            save_old_title = "" if self._shown else "\x1b[22;0t"
+            self._shown = title
+            self._send_codes(f"{save_old_title}\x1b]2;{one_line(title)}\x1b\\")
+
+    def put_back(self) -> None:
+        """Once the app has left the terminal. One that keeps no old titles is left with none."""
+        if self._shown:
+            with suppress(OSError):  # The terminal may have gone.
+                os.write(1, b"\x1b]2;\x1b\\\x1b[23;0t")
+
+
 def edit(text: str) -> str:
     """In `$VISUAL` or `$EDITOR`, which needs the terminal to itself. OSError if that fails."""
     editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
     with tempfile.TemporaryDirectory(prefix="deeppilot-") as folder:
         (path := Path(folder, "message.md")).write_text(text, "utf-8", "replace")
         if status := subprocess.run(["/bin/sh", "-c", f"{editor} {shlex.quote(str(path))}"]).returncode:
-            raise OSError(f"The editor `{editor}` exited with {status}, so the draft is as it was. $EDITOR names it.")
+            raise OSError(
+                tr(
+                    "The editor `{editor}` exited with {status}, so the text is as it was. $EDITOR names it.",
+                    editor=editor,
+                    status=status,
+                )
+            )
         return charsets.decode(path.read_bytes()).rstrip("\r\n")

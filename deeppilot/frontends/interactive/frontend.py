@@ -31,6 +31,9 @@ class Frontend(Protocol):
     def send_codes(self, codes: str) -> None:
         """Writes control codes of our own to the terminal."""
 
+    async def edit_text(self, text: str) -> str:
+        """In the user's editor. OSError if that fails."""
+
     def use_theme(self, theme: str) -> None: ...
 
     def describe_keys(self) -> list[tuple[str, str]]: ...

@@ -4,12 +4,17 @@ from __future__ import annotations
 
 import re
 
-from deeppilot.core.plurals import count
+from deeppilot.frontends.language import tr
 from deeppilot.frontends.render.text import visible
 
 _MOST_LINES = 12
 _MOST_CHARACTERS = 1500
-_CHIP = re.compile(r"\[paste \d+: [\d,]+ \w+\]")
+_CHIP = re.compile(r"\[[^\[\]\n]{1,60}\]")
+
+
+def would_start_command(pasted: str) -> bool:
+    """Then it gets a space before it, so that pasted code is a message. One line with a slash is meant as a command."""
+    return pasted.startswith(("!", "！")) or bool(re.match(r"[/／].*[\r\n]\s*\S", pasted))
 
 
 class Pastes:
@@ -22,8 +27,12 @@ class Pastes:
         lines = text.rstrip("\n").count("\n") + 1
         if lines <= _MOST_LINES and len(text) <= _MOST_CHARACTERS and visible(text) == text:
             return text
-        size = count(lines, "line") if lines > 1 else count(len(text), "character")
-        self._texts[chip := f"[paste {len(self._texts) + 1}: {size}]"] = text
+        number = len(self._texts) + 1
+        if lines > 1:
+            chip = tr("[paste {number}: {count:,} lines]", number=number, count=lines)
+        else:
+            chip = tr("[paste {number}: {count:,} characters]", number=number, count=len(text))
+        self._texts[chip] = text
         return chip
 
     def unfold(self, draft: str) -> str:

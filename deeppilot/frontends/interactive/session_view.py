@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
 from typing import TYPE_CHECKING
 
 from deeppilot.core import events as e
@@ -12,12 +13,14 @@ from deeppilot.core.ports import Answer, Approval, Question
 from deeppilot.frontends.interactive.dialogs.approval import ApprovalDialog
 from deeppilot.frontends.interactive.dialogs.menu import Choice, Menu, Picked
 from deeppilot.frontends.interactive.frontend import Frontend, InputError, choose, pick
-from deeppilot.frontends.language import tr
+from deeppilot.frontends.language import tr, tr_count
+from deeppilot.frontends.render.text import columns, one_line
 from deeppilot.frontends.render.transcript import Block, Transcript
 from deeppilot.session.launch import Launch
 
 if TYPE_CHECKING:
     from deeppilot.session.live import LiveSession
+    from deeppilot.workspace.process.job import JobInfo
 
 _LONG_TURN_SECONDS = 10
 _LONGEST_TITLE = 70
@@ -39,10 +42,18 @@ class SessionView:
         """Runs work beside the prompt, and tells the user if it fails."""
         self.activity, self.busy_since = "", 0.0
         self.waiting: tuple[str, ...] = ()
+        """Messages that will steer the next step."""
+        self.queued: list[str] = []
+        """Messages that will each start a turn, once this one is done."""
+        self.retry_in = 0
+        self.running_jobs: set[str] = set()
+        self.title = next((event.title for event in reversed(session.events) if isinstance(event, e.Titled)), "")
         self.branch = ""
         self.step = session.step
         self.can_go_on = False
         """The last turn stopped at a budget, so Enter alone goes on."""
+        self._stopped_early = False
+        self._asks_to_quit = False
         session.answer_with(self)
         session.subscribe(self._on_event)
 
@@ -54,11 +65,23 @@ class SessionView:
         self.session.send(*await self.session.compose(text))
 
     def take_back(self) -> bool:
-        """Returns the messages that wait to steer to the draft."""
-        messages = self.session.take_back()
-        if messages:
-            self.frontend.restore_draft("\n".join(message.text for message in messages))
-        return bool(messages)
+        """Returns to the draft the messages that wait to steer or, if there are none, the last that was queued."""
+        texts = [message.text for message in self.session.take_back()]
+        if self.queued and not texts:
+            texts = [f"/queue {self.queued.pop()}"]
+        if texts:
+            self.frontend.restore_draft("\n".join(texts))
+        return bool(texts)
+
+    def quit(self) -> None:
+        """It asks first if that would end jobs. A second request meanwhile is the answer."""
+        jobs = [job for job in self.session.jobs() if job.running]
+        ending = [job for job in jobs if job.sandboxed or not self.session.settings.keep_jobs]
+        if ending and not self._asks_to_quit:
+            self._asks_to_quit = True
+            self.spawn(partial(self._ask_to_quit, ending))
+        else:
+            self.frontend.leave()
 
     def need_idle(self, command: str) -> None:
         if self.session.busy:
@@ -114,6 +137,36 @@ class SessionView:
             return (picked.words,)
         return tuple(question.options[index][0] for index in picked.indexes) if picked else ()
 
+    async def _ask_to_quit(self, jobs: Sequence[JobInfo]) -> None:
+        title = tr_count("{count} job is still running. Quit?", "{count} jobs are still running. Quit?", len(jobs))
+        listing = Block("report", columns([(job.id, one_line(job.command)) for job in jobs]))
+        choices = [Choice(tr("Quit"), tr_count("ends it", "ends them", len(jobs))), Choice(tr("Stay"))]
+        try:
+            if await self.pick(Menu(title, choices, listing)) == 0:
+                self.frontend.leave()
+        finally:
+            self._asks_to_quit = False
+
+    def _on_idle(self) -> None:
+        """What was queued assumed that the turn would succeed. If it did not, all that waits returns to the draft."""
+        unsent = [message.text for message in self.session.take_back()]
+        if self._stopped_early:
+            unsent, self.queued = unsent + self.queued, []
+        if unsent:
+            self.frontend.restore_draft("\n".join(unsent))
+        if self.queued:
+            self.spawn(partial(self._send_queued, self.queued.pop(0)))
+        self.retry_in, self._stopped_early = 0, False
+        self.spawn(self.read_branch)
+
+    async def _send_queued(self, text: str) -> None:
+        try:
+            await self.send(text)
+        except Exception:
+            self.frontend.restore_draft("\n".join([text, *self.queued]))
+            self.queued = []
+            raise
+
     def _on_event(self, event: e.Event) -> None:
         blocks = self.transcript.apply(event)
         match event:
@@ -121,16 +174,24 @@ class SessionView:
                 self.busy_since = self.busy_since if self.activity else time.monotonic()
                 self.activity = event.text
                 if not event.text:
-                    self.take_back()
-                    self.spawn(self.read_branch)
+                    self._on_idle()
             case e.StepStarted():
-                self.step = event.step
+                self.step, self.retry_in = event.step, 0
+            case e.Waiting():
+                self.retry_in = event.seconds
+            case e.Titled():
+                self.title = event.title
+            case e.JobChanged() if event.running:
+                self.running_jobs.add(event.id)
+            case e.JobChanged():
+                self.running_jobs.discard(event.id)
             case e.InboxChanged():
                 self.waiting = event.waiting
             case e.TurnStarted():
                 self.can_go_on = False
             case e.TurnEnded():
                 self.can_go_on = event.reason.startswith("max_")
+                self._stopped_early = event.reason != "completed"
                 if event.seconds >= _LONG_TURN_SECONDS and event.reason != "interrupted":
                     self.frontend.call_user(blocks[-1].text)
         self.frontend.show(blocks)

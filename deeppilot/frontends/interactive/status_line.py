@@ -1,36 +1,65 @@
-"""The status line."""
+"""The status line, and the terminal's title."""
 
 from __future__ import annotations
 
 from deeppilot.frontends.interactive.session_view import SessionView
+from deeppilot.frontends.language import tr, tr_count
 from deeppilot.frontends.render.lines import Span, cells, fit, text_of
 from deeppilot.frontends.render.text import compact_number, money, one_line
 
 _MODE_ROLES = {"yolo": "bad", "auto": "warning", "edits": "good", "plan": "thought"}
+_SHORTEST_NAME = 8
 
 
 def status(view: SessionView | None, width: int) -> list[Span]:
-    """Model, mode, branch, turn and step, context, cache hits and cost. Names are cut so that the figures fit."""
+    """Model, mode, jobs, branch, turn and step, context, cache hits and cost. Names are cut so that the figures fit."""
     if not view:
-        return [("starting…", "dim")]
-    session, tally = view.session, view.transcript.tally
-    info, mode = session.model, session.settings.mode
-    window = info.window
-    figures = []
-    if session.turn:
-        tokens = session.context_tokens
-        figures += [f"turn {session.turn} step {view.step}"]
-        figures += [f"context {compact_number(tokens)}" + (f" ({tokens / window:.0%})" if window else "")]
-    if tally.usage.input:
-        figures += [f"cache {tally.usage.cached / tally.usage.input:.0%}", money(tally.cost, session.settings.currency)]
-    model, branch = one_line(info.name or info.host), one_line(view.branch)
-    if session.turn and cells(" · ".join((model, mode, branch, *figures))) > width:
-        figures[1] = f"ctx {tokens / window:.0%}" if 0 < window < tokens * 20 else f"ctx {compact_number(tokens)}"
-    room = width - cells(" · ".join(("", mode, "", *figures)))
-    branch = fit(branch, max(room - cells(model), 8))
-    parts = [(fit(model, max(room - cells(branch), 8)), ""), (mode, f"bold {_MODE_ROLES.get(mode, 'accent')}")]
-    parts += [(text, "dim") for text in (branch, *figures) if text]
-    spans = [span for part in parts for span in (part, (" · ", "dim"))][:-1]
+        return [(tr("starting…"), "dim")]
+    session, mode = view.session, view.session.settings.mode
+    model, branch = one_line(session.model.name or session.model.host), one_line(view.branch)
+    running = len(view.running_jobs)
+    jobs = tr_count("{count} job", "{count} jobs", running) if running else ""
+    figures = _figures(view, short=False)
+    if _width(model, mode, jobs, branch, *figures) > width:
+        figures = _figures(view, short=True)
+    room = width - _width(mode, jobs, *figures) - 2 * len(" · ")
+    branch = fit(branch, max(room - cells(model), _SHORTEST_NAME))
+    model = fit(model, max(room - cells(branch), _SHORTEST_NAME))
+    parts = [(model, ""), (mode, f"bold {_MODE_ROLES.get(mode, 'accent')}"), (jobs, "accent")]
+    parts += [(text, "dim") for text in (branch, *figures)]
+    spans = [span for part in parts if part[0] for span in (part, (" · ", "faint"))][:-1]
     while len(spans) > 3 and cells(text_of(spans)) > width:
         del spans[-2:]
     return spans
+
+
+def window_title(view: SessionView) -> str:
+    """The state comes first, since a narrow tab shows only the start."""
+    name = one_line(view.title or view.session.workspace.root.name, 60)
+    if view.frontend.dialogs.holds_up_agent:
+        return tr("? waiting for you · {name} · DeepPilot", name=name)
+    if view.activity:
+        return tr("● working · {name} · DeepPilot", name=name)
+    return f"{name} · DeepPilot"
+
+
+def _figures(view: SessionView, short: bool) -> list[str]:
+    session, usage, figures = view.session, view.transcript.tally.usage, []
+    if session.turn:
+        figures.append(tr("turn {turn} step {step}", turn=session.turn, step=view.step))
+        figures.append(_context(session.context_tokens, session.model.window, short))
+    if usage.input:
+        figures.append(tr("cache {share:.0%}", share=usage.cached / usage.input))
+        figures.append(money(view.transcript.tally.cost, session.settings.currency))
+    return figures
+
+
+def _context(tokens: int, window: int, short: bool) -> str:
+    size, share = compact_number(tokens), f"{tokens / window:.0%}" if window else ""
+    if short:
+        return tr("ctx {size}", size=share if 0 < window < tokens * 20 else size)
+    return tr("context {size}", size=f"{size} ({share})" if window else size)
+
+
+def _width(*parts: str) -> int:
+    return cells(" · ".join(filter(None, parts)))

@@ -15,29 +15,32 @@ from rich.console import Console
 
 from deeppilot.frontends.interactive import desktop
 from deeppilot.frontends.interactive.completion import Completer
-from deeppilot.frontends.interactive.controller import Controller
+from deeppilot.frontends.interactive.controller import Controller, command_kind
 from deeppilot.frontends.interactive.dialogs.stack import Dialogs
-from deeppilot.frontends.interactive.status_line import status
+from deeppilot.frontends.interactive.pastes import would_start_command
+from deeppilot.frontends.interactive.status_line import status, window_title
+from deeppilot.frontends.language import tr, translatable
 from deeppilot.frontends.plain.line_editor import LinePrompt
 from deeppilot.frontends.plain.printer import Printer
 from deeppilot.frontends.render.blocks import body
 from deeppilot.frontends.render.lines import Line, text_of, wrap
 from deeppilot.frontends.render.scrollback import print_lines
-from deeppilot.frontends.render.text import one_line
+from deeppilot.frontends.render.text import one_line, worded
 from deeppilot.frontends.render.transcript import Block
 from deeppilot.session.launch import Launch
 
 _KEYS = [
-    ("Enter", "send, or steer a turn"),
-    ("Ctrl+J, Alt+Enter", "add a line"),
-    ("Esc", "interrupt"),
-    ("Ctrl+C", "clear the draft or interrupt; twice quits"),
-    ("Shift+Tab", "change the mode"),
-    ("Up, Ctrl+R", "take back a waiting message; recall or search earlier ones"),
-    ("Tab", "complete; go to a waiting approval"),
-    ("Ctrl+G", "write the draft in $EDITOR"),
-    ("Ctrl+O", "print panels whole from now on, or short again"),
-    ("y a p n r e", "answer an approval"),
+    ("Enter", translatable("send, or steer a turn")),
+    ("Ctrl+J, Alt+Enter", translatable("add a line")),
+    ("Esc", translatable("interrupt")),
+    ("Ctrl+C", translatable("clear the draft or interrupt; twice quits")),
+    ("Shift+Tab", translatable("change the mode")),
+    ("Up, Ctrl+R", translatable("take back a waiting message; recall or search earlier ones")),
+    ("Tab", translatable("complete; go to a waiting approval")),
+    ("Ctrl+G", translatable("write the draft in $EDITOR")),
+    ("Ctrl+V", translatable("paste the clipboard's image or text")),
+    ("Ctrl+O", translatable("print panels whole from now on, or short again")),
+    ("y a p n r e", translatable("answer an approval")),
 ]
 _MOST_RESUMED_BLOCKS = 200
 _PRINT_SECONDS = 0.05
@@ -70,6 +73,7 @@ class PlainApp:
         self._told_dialog: object = None
         self._told_choices: object = None
         self._editing = False
+        self._title = desktop.WindowTitle(self.send_codes)
 
     async def serve(self, first_inputs: Sequence[str]) -> None:
         def check(task: asyncio.Task[None]) -> None:
@@ -87,16 +91,18 @@ class PlainApp:
             starting.cancel()
             await self.controller.close()
             self._print()
-            print("\r", end="")
+            print("\r", end="", flush=True)
+            if not self._prompt.is_dumb:
+                self._title.put_back()
 
     def show_session(self) -> None:
         assert self.controller.view
         blocks = self.controller.view.transcript.blocks
-        about = f"{text_of(status(self.controller.view, 200))}\n/help lists the commands and keys."
+        about = f"{text_of(status(self.controller.view, 200))}\n{tr('/help lists the commands and keys.')}"
         if len(blocks) > _MOST_RESUMED_BLOCKS:
-            about += " `deeppilot show` prints the earlier steps."
+            about += f" {tr('`deeppilot show` prints the earlier steps.')}"
         self._printer = Printer()
-        self.show([Block("report", about, f"DeepPilot in {self.controller.launch.workspace.root}")])
+        self.show([Block("report", about, tr("DeepPilot in {folder}", folder=self.controller.launch.workspace.root))])
         self.show(blocks[-_MOST_RESUMED_BLOCKS:])
 
     def show(self, blocks: Sequence[Block]) -> None:
@@ -115,11 +121,20 @@ class PlainApp:
         if not self._prompt.is_dumb:
             print(codes, end="", flush=True)
 
+    async def edit_text(self, text: str) -> str:
+        self._editing = True
+        try:
+            async with in_terminal():
+                return await asyncio.to_thread(desktop.edit, text)
+        finally:
+            self._editing = False
+            self.show(())
+
     def use_theme(self, theme: str) -> None:
         """Plain mode keeps to the terminal's own colours."""
 
     def describe_keys(self) -> list[tuple[str, str]]:
-        return _KEYS
+        return [(keys, tr(words)) for keys, words in _KEYS]
 
     def leave(self) -> None:
         if self._prompt.app.is_running and not self._prompt.app.is_done:
@@ -134,6 +149,8 @@ class PlainApp:
         if lines := [*lines, *self._dialog_news(width)]:
             with self._prompt.lifted():
                 print_lines(self._console, lines)
+        if self.controller.view:
+            self._title.show(window_title(self.controller.view))
         self._prompt.redraw()
 
     def _dialog_news(self, width: int) -> Iterable[Line]:
@@ -150,13 +167,17 @@ class PlainApp:
 
     def _above(self) -> str:
         """What changes with each key, or soon, and so is not for the scrollback."""
-        waiting = self.controller.view.waiting if self.controller.view else ()
-        rows = [f"(waiting: {one_line(text, 60)})" for text in waiting]
+        view, rows = self.controller.view, []
+        if view:
+            rows += [tr("(waiting: {text})", text=one_line(text, 60)) for text in view.waiting]
+            rows += [tr("(after this turn: {text})", text=one_line(text, 50)) for text in view.queued]
         if dialog := self.dialogs.top:
             lines = dialog.choices(self._console.width - 1, self._console.height // 2)
             rows += [text_of((*line.margin, *line.spans)) for line in lines]
         elif self.controller.activity:
-            rows += [f"({one_line(self.controller.activity)}; Esc interrupts)"]
+            rows += [tr("({activity}; Esc interrupts)", activity=one_line(worded(self.controller.activity)))]
+        if not self._prompt.entry and command_kind(self._prompt.buffer.text) == "shell":
+            rows += [f"({tr('Enter runs this in your shell')})"]
         return "".join(f"{row}\n" for row in rows)
 
     def _draft_changed(self) -> None:
@@ -167,11 +188,13 @@ class PlainApp:
 
     def _bindings(self) -> KeyBindings:
         bindings = KeyBindings()
-        names = {"c-m": "enter", "c-i": "tab"}
-        for key in ("c-m", "c-i", "c-j", "escape", "up", "down", "s-tab", "c-c", "c-g", "c-o"):
+        names = {"c-m": "enter", "c-i": "tab", "c-g": "ctrl+g"}
+        for key in ("c-m", "c-i", "c-j", "escape", "up", "down", "s-tab", "c-c", "c-g", "c-o", "c-v"):
             bindings.add(key, filter=~is_searching)(lambda event, key=key: self._press(names.get(key, key), event))
         bindings.add("escape", "c-m")(lambda event: self._press("c-j", event))
         bindings.add("<bracketed-paste>")(lambda event: self._paste(event.data))
+        is_empty = Condition(lambda: not self._prompt.buffer.text)
+        bindings.add("c-d", filter=is_empty)(lambda event: self.controller.quit())
         asked = Condition(lambda: bool(self.dialogs.top))
         for character in map(chr, range(32, 127)):
             bindings.add(character, filter=asked & ~is_searching)(lambda event: self._press(event.data, event))
@@ -179,6 +202,8 @@ class PlainApp:
 
     def _paste(self, text: str) -> None:
         if self.controller.takes_paste(text):
+            if not (self._prompt.entry or self._prompt.buffer.cursor_position) and would_start_command(text):
+                self._prompt.type(" ")
             self._prompt.type(text)
 
     def _press(self, key: str, event: KeyPressEvent) -> None:
@@ -189,39 +214,43 @@ class PlainApp:
                 case "enter" if not prompt.entry:
                     controller.submit(prompt.take())
                 case "tab" if not prompt.open_chip():
-                    buffer.complete_next() if buffer.complete_state else buffer.start_completion(select_first=True)
+                    if buffer.complete_state:
+                        buffer.complete_next()
+                    else:
+                        buffer.start_completion(select_first=True)
                 case "up" if not prompt.entry and (buffer.document.cursor_position_row or not controller.take_back()):
                     buffer.auto_up()
                 case "down" if not prompt.entry:
                     buffer.auto_down()
                 case "s-tab" if controller.view:
                     controller.cycle_mode()
-                    controller.tell(f"Mode {controller.settings.mode}.")
+                    controller.tell(tr("Mode {mode}.", mode=controller.settings.mode))
                 case "c-c" if twice:
-                    self.leave()
+                    controller.quit()
                 case "c-c" if dialog and not dialog.unasked:
                     self.dialogs.press("escape", "")
                 case "c-c" if buffer.text and not prompt.entry:
                     prompt.take()
                 case "c-c" if not controller.activity:
-                    controller.tell("Ctrl+C again quits.")
+                    controller.tell(tr("Ctrl+C again quits."))
                 case "c-c" | "escape":
                     controller.interrupt()
-                case "c-g" if not prompt.entry:
+                case "ctrl+g" if not prompt.entry:
                     controller.spawn(self._edit)
                 case "c-o":
                     self._printer.whole = not self._printer.whole
-                    controller.tell(f"Panels are printed {'whole' if self._printer.whole else 'short'} from now on.")
+                    if self._printer.whole:
+                        controller.tell(tr("Panels are printed whole from now on."))
+                    else:
+                        controller.tell(tr("Panels are printed short from now on."))
+                case "c-v":
+                    controller.spawn(self._paste_clipboard)
                 case _ if len(key) == 1 or key == "c-j":
                     prompt.type("\n" if key == "c-j" else key)
         prompt.redraw()
 
     async def _edit(self) -> None:
-        self._editing = True
-        try:
-            async with in_terminal():
-                edited = await asyncio.to_thread(desktop.edit, self._prompt.typed)
-            self._prompt.replace_all(edited)
-        finally:
-            self._editing = False
-            self.show(())
+        self._prompt.replace_all(await self.edit_text(self._prompt.typed))
+
+    async def _paste_clipboard(self) -> None:
+        self._paste(await self.controller.read_clipboard(with_images=not self._prompt.entry))

@@ -12,12 +12,14 @@ from prompt_toolkit import PromptSession, completion
 from prompt_toolkit.document import Document
 from prompt_toolkit.filters import Condition
 from prompt_toolkit.history import InMemoryHistory
+from prompt_toolkit.input.vt100 import Vt100Input
 from prompt_toolkit.key_binding import KeyBindings
 from prompt_toolkit.output import DummyOutput, create_output
 
 from deeppilot.frontends.interactive.completion import Completer
 from deeppilot.frontends.interactive.dialogs.stack import Entry
 from deeppilot.frontends.interactive.pastes import Pastes
+from deeppilot.frontends.interactive.raw_input import RawInput
 from deeppilot.frontends.render.lines import cells, reach
 from deeppilot.frontends.render.text import one_line, visible
 from deeppilot.frontends.tty import is_dumb_terminal
@@ -46,6 +48,10 @@ class LinePrompt:
             output=output,
         )
         self.buffer, self.app = self.session.default_buffer, self.session.app
+        if isinstance(self.app.input, Vt100Input):
+            reader, mend = self.app.input.stdin_reader, RawInput()
+            read = reader.read
+            vars(reader)["read"] = lambda count=1024: mend(read(count))
         self.app.timeoutlen = self.app.ttimeoutlen = 0.05
 
     @property

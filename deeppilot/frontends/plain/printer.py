@@ -3,15 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import replace
 
-from deeppilot.frontends.render.blocks import LABELS, WHOLE, draw_block, inner_width, placed, usual_rows
+from deeppilot.frontends.language import tr
+from deeppilot.frontends.render.blocks import FOLDED, LABELS, WHOLE, draw_block, inner_width, placed
 from deeppilot.frontends.render.lines import Line
 from deeppilot.frontends.render.markdown import Markdown
 from deeppilot.frontends.render.transcript import Block
-
-_LAST_LINES = 8
-_MORE = "`deeppilot show --full` prints it whole."
 
 
 class Printer:
@@ -27,19 +24,17 @@ class Printer:
             yield from self._answer(block, width)
         elif block.settled and block not in self._printed:
             self._printed.add(block)
-            rows = usual_rows(block) if block.kind in LABELS else WHOLE
-            if not (rows or self.whole) and (block.kind, block.state) == ("observation", "failed"):
-                block, rows = replace(block, text=_ending(block.text)), 2 * _LAST_LINES
-            yield from draw_block(block, width, WHOLE if self.whole else rows, _MORE)
-        elif block.state == "running" and block.kind == "action" and block not in self._announced:
+            rows = FOLDED if block.kind in LABELS and not self.whole else WHOLE
+            yield from draw_block(block, width, rows, tr("`deeppilot show --full` prints it whole."))
+        elif block.state == "running" and block.kind == "action" and block.intent and block not in self._announced:
             self._announced.add(block)
-            if block.intent and block.intent.kind not in ("read", "edit"):  # It may take a while.
-                yield from draw_block(block, width, 0)
+            if block.intent.kind not in ("read", "edit"):  # It may take a while.
+                yield from draw_block(block, width, FOLDED)
 
     def _answer(self, block: Block, width: int) -> Iterator[Line]:
         markdown, done = self._answers.pop(block, (Markdown(inner_width(block, width)), 0))
         if block.hidden:
-            yield from draw_block(Block("notice", "The answer above is withdrawn."), width, WHOLE) if done else ()
+            yield from draw_block(Block("notice", tr("The answer above is withdrawn.")), width, WHOLE) if done else ()
         elif block.settled:
             self._printed.add(block)
             yield from draw_block(block, width, WHOLE, markdown=markdown)[done:]
@@ -48,9 +43,3 @@ class Printer:
             lines = placed(block, markdown.finished) if markdown.finished else []
             self._answers[block] = markdown, len(lines)
             yield from lines[done:]
-
-
-def _ending(text: str) -> str:
-    """Where the cause of a failure usually is."""
-    earlier, *last = text.rsplit("\n", _LAST_LINES)
-    return "\n".join(("…" if "\n" in earlier else earlier, *last))

@@ -1,38 +1,41 @@
-"""A transcript's block as lines: a panel's headline and body, a message, or an answer."""
+"""A transcript's block as lines: a message, an answer, or a panel that opens and closes."""
 
 from __future__ import annotations
 
-import json
 from collections.abc import Iterator
-from itertools import islice
 
-from deeppilot.frontends.render.code import highlight
-from deeppilot.frontends.render.diff import draw_diff
-from deeppilot.frontends.render.lines import Line, Span, cells, fit, hang, wrap
+from deeppilot.frontends.language import tr, translatable
+from deeppilot.frontends.render import calls, headlines
+from deeppilot.frontends.render.lines import Line, capped, cells, fit, hang, wrap
 from deeppilot.frontends.render.markdown import Markdown
+from deeppilot.frontends.render.text import worded
 from deeppilot.frontends.render.transcript import Block
 
 WHOLE = 1 << 30
+FOLDED = 0
+"""In place of a number of rows: a panel shows its headline, and at most a few rows that say most."""
 GUTTER = 4
 """The cells at the left that hold the step's number."""
-LABELS = {"thought": "Thought", "action": "Action", "observation": "Observation", "note": "Note"}
+LABELS = {
+    "thought": translatable("Thought"),
+    "action": translatable("Action"),
+    "observation": translatable("Observation"),
+    "note": translatable("Note"),
+}
 """The kinds of block that are panels, which fold."""
 
-_LABEL_WIDTH = 12
-_LABEL_ROLES = {"thought": "thought", "action": "accent"}
-_STATE_ROLES = {"ok": "good", "failed": "bad", "invalid": "bad", "queued": "dim", "running": "accent"}
 _NOTICES = {"info": ("· ", "dim"), "warning": ("! ", "warning"), "error": ("✗ ", "bad")}
-_LIVE_ROWS = {"thought": 3, "observation": 5}
-_SHORT_ROWS = 14
+_SHADES = {"user": "user", "action": "card", "observation": "card"}
+_THINKING_ROWS = 3
+_MESSAGE_ROWS = 14
+_EDGE = ("│ ", "rule")
 
 
 def usual_rows(block: Block) -> int:
-    """How much of its body a block shows until the user decides: none, but for live text, diffs and `!` output."""
-    if block.kind not in LABELS:
-        return _SHORT_ROWS if block.kind == "user" else WHOLE
-    if block.state == "running":
-        return _LIVE_ROWS.get(block.kind, 0)
-    return _SHORT_ROWS if block.kind == "observation" and (block.changes or not block.call) else 0
+    """How much of its body a block shows until the user decides."""
+    if block.kind in LABELS:
+        return FOLDED
+    return _MESSAGE_ROWS if block.kind == "user" else WHOLE
 
 
 def draw_block(block: Block, width: int, rows: int, more: str = "", markdown: Markdown | None = None) -> list[Line]:
@@ -42,30 +45,28 @@ def draw_block(block: Block, width: int, rows: int, more: str = "", markdown: Ma
     inner = inner_width(block, width)
     match block.kind:
         case "user":
-            title = f"  {block.title}"
-            lines = list(hang(_capped(body(block, inner - 2 - len(title)), rows, more), ("❯ ", "user accent bold")))
-            lines = [line._replace(margin=((line.margin[0][0], "user accent bold"),), fill="user") for line in lines]
-            gap = " " * (inner - 2 - len(title) - cells(lines[0].text))
-            lines[0] = lines[0]._replace(spans=(*lines[0].spans, (gap + title, "aside dim")))
+            lines = _message(block, inner, rows or _MESSAGE_ROWS, more)
         case "answer":
             lines = list((markdown or Markdown(inner)).draw(block.text, block.state == "running"))
-            lines += [Line(margin=(("⊘ interrupted", "warning"),))] if block.state == "interrupted" else []
+            if block.state == "interrupted":
+                lines.append(Line(margin=((f"⊘ {tr('interrupted')}", "warning"),)))
         case "notice":
             sign, role = _NOTICES[block.level]
-            lines = list(hang(wrap([(block.text, role)], inner - 2), (sign, role)))
+            lines = list(hang(wrap([(worded(block.text), role)], inner - 2), (sign, role)))
         case "report":
             lines = [*wrap([(block.title, "bold")], inner), *body(block, inner)]
         case "end":
             sign, role = ("✓ ", "good") if block.state == "ok" else ("■ ", "warning")
             lines = list(hang(wrap([(block.text, "dim")], inner - 2), (sign, role)))
-        case _:
-            lines = [_headline(block, inner, rows > 0), *_panel_body(block, inner - 2, rows, more)]
+        case "action":
+            lines = calls.draw_action(block, inner, rows, more)
+        case "observation":
+            lines = calls.draw_observation(block, inner, rows, more)
+        case "thought":
+            lines = _thought(block, inner, rows, more)
+        case "note":
+            lines = _note(block, inner, rows, more)
     return placed(block, [*map(_faded, lines)] if block.rewound else lines)
-
-
-def _faded(line: Line) -> Line:
-    margin = tuple((text, "dim") for text, _ in line.margin)
-    return Line(tuple((text, f"{roles} dim strike") for text, roles in line.spans), margin, "", line.wrapped)
 
 
 def inner_width(block: Block, width: int) -> int:
@@ -73,14 +74,16 @@ def inner_width(block: Block, width: int) -> int:
 
 
 def placed(block: Block, lines: list[Line]) -> list[Line]:
-    """With the gutter before them, and the space above that sets a message or a step apart."""
+    """With the gutter before them, and the space above that sets a message, a step or a card apart."""
+    if not lines:
+        return []
     if block.depth:
-        return [line.indented((" " * GUTTER, ""), ("┆ ", "dim")) for line in lines]
-    number = f"{block.step or ''} ".rjust(GUTTER)[-GUTTER - 1 :]
-    apart = (
-        block.step or block.kind in ("user", "answer", "report", "end") or (block.kind, block.call) == ("action", None)
-    )
-    return [Line()] * bool(apart) + list(hang(lines, (number[:GUTTER], "dim bold")))
+        return [line.indented((" " * GUTTER, ""), ("┆ ", "faint")) for line in lines]
+    # A card's shade starts one cell before its text.
+    shade = _SHADES.get(block.kind, "") if lines[0].fill else ""
+    number = f"{block.step or ''}".rjust(GUTTER - 1)[-GUTTER + 1 :]
+    lines = list(hang((line.indented((" ", shade)) for line in lines), (number, "faint")))
+    return [Line(), *lines] if _stands_apart(block) else lines
 
 
 def body(block: Block, width: int) -> Iterator[Line]:
@@ -88,87 +91,64 @@ def body(block: Block, width: int) -> Iterator[Line]:
     if block.kind == "answer":
         yield from Markdown(width).draw(block.text)
     elif block.kind == "action":
-        yield from _action(block, width)
+        yield from calls.action_body(block, width)
+    elif block.kind == "thought":
+        yield from wrap([(block.text.strip("\n").replace("\r\n", "\n"), "dim italic")], width)
     else:
-        yield from _changes(block, width)
-        if block.text:
-            role = {"thought": "dim italic", "note": "dim"}.get(block.kind, "dim" if block.changes else "")
-            yield from wrap([(block.text.strip("\n").replace("\r\n", "\n"), role)], width)
+        yield from calls.observation_body(block, width)
         for name in block.attachments:
-            yield from wrap([(f"attached: {name}", "dim")], width)
-        if not (block.text or block.changes):
-            yield Line()
+            yield from wrap([(tr("attached: {name}", name=name), "dim")], width)
 
 
-def _headline(block: Block, width: int, is_open: bool) -> Line:
-    label = LABELS[block.kind].ljust(_LABEL_WIDTH)
-    name, details = block.headline_parts()
-    beneath_diff = block.changes and block.intent and block.intent.command and "\n" in block.text.strip()
-    if is_open and block.kind != "action" and block.settled and not (block.title or beneath_diff):
-        name = ""  # It is the body's first words.
-    trouble = block.kind == "action" and block.state not in ("ok", "queued", "running")
-    ending = " · ".join(details)
-    room = width - 2 - len(label)
-    ending = fit(f" · {ending}" if name and ending else ending, max(room // 2, room - cells(name)))
-    name = fit(name, room - cells(ending))
-    state = _STATE_ROLES.get(block.state, "warning")
-    spans: list[Span] = [(name[:1], state), (name[1:], "")] if block.kind == "action" else [(name, "dim")]
-    margin = (("▾ " if is_open else "▸ ", "dim"), (label, _LABEL_ROLES.get(block.kind, "dim")))
-    return Line((*spans, (ending, state if trouble else "dim")), margin)
+def _stands_apart(block: Block) -> bool:
+    if block.step or block.kind in ("user", "answer", "report", "end"):
+        return True
+    if block.kind == "observation":
+        return False
+    above = block.follows
+    if above and (above.kind in ("user", "answer", "report") or calls.is_card(above, FOLDED)):
+        return True
+    return block.kind == "action" and calls.is_card(block, FOLDED)
 
 
-def _panel_body(block: Block, width: int, rows: int, more: str) -> Iterator[Line]:
-    if not rows:
-        return
-    if block.state == "running" and block.kind in _LIVE_ROWS:
+def _message(block: Block, width: int, rows: int, more: str) -> list[Line]:
+    title = f"  {block.title}"
+    room = width - 2 - cells(title)
+    first, *rest = hang(capped(body(block, room), rows, more), ("❯ ", "accent bold"))
+    first = first._replace(spans=(*first.spans, (" " * (room - cells(first.text)) + title, "aside faint")))
+    return [line.shaded("user") for line in (first, *rest)]
+
+
+def _thought(block: Block, width: int, rows: int, more: str) -> list[Line]:
+    if block.state == "running":
+        title = _title(tr("Thinking…"), "thought", "", "", width, is_open=rows > 0)
+        rows = rows or _THINKING_ROWS
         # Only the end is drawn, from a start that seldom moves, so that the rows do not shift as it grows.
         start = max(len(block.text) - rows * width * 2, 0) // 2000 * 2000
-        tail = wrap([(block.text[start:], "dim italic" if block.kind == "thought" else "dim")], width)
-        lines = [line for line in tail if line.text.strip()][-rows:]
-    else:
-        lines = _capped(body(block, width), rows, more)
-    yield from hang(lines, ("│ ", "rule"), ("│ ", "rule"))
+        tail = [line for line in wrap([(block.text[start:], "dim italic")], width - 2) if line.text.strip()]
+        return [title, *hang(tail[-rows:], _EDGE, _EDGE)]
+    gist, details = headlines.headline_parts(block)
+    title = _title(tr("Thought"), "thought", "" if rows > 0 else gist, " · ".join(details), width, is_open=rows > 0)
+    return [title, *hang(capped(body(block, width - 2), rows, more) if rows > 0 else (), _EDGE, _EDGE)]
 
 
-def _capped(lines: Iterator[Line], rows: int, more: str) -> list[Line]:
-    shown = list(islice(lines, rows + 2))
-    if len(shown) <= rows + 1:
-        return shown
-    return [*shown[:rows], Line(((f"… there is more. {more}".rstrip(), "aside more dim"),))]
+def _note(block: Block, width: int, rows: int, more: str) -> list[Line]:
+    if rows == FOLDED and block.is_for_model:
+        return []
+    inner = width - 2
+    beneath = capped(body(block, inner), rows, more) if rows else calls.changed_files(block, inner, more)
+    gist = headlines.headline_parts(block)[0] if block.title else tr("to the model")
+    return [_title(tr("Note"), "dim", gist, "", width, is_open=rows > 0), *hang(beneath, _EDGE, _EDGE)]
 
 
-def _changes(block: Block, width: int) -> Iterator[Line]:
-    titles = [
-        [
-            (change.path.replace("\n", "␊"), "bold"),
-            ("" if change.status == "modified" else f" {change.status}", "dim"),
-            (f" +{change.added}", "good"),
-            (f" −{change.removed}", "bad"),
-        ]
-        for change in block.changes
-    ]
-    if len(titles) > 1:  # Named first, so that a long diff does not hide the files after it.
-        for title in titles:
-            yield from wrap(title, width)
-    for change, title in zip(block.changes, titles, strict=True):
-        if len(titles) > 1:
-            yield Line()
-        yield from wrap(title, width)
-        yield from draw_diff(change.diff, change.path, width)
+def _title(label: str, role: str, gist: str, details: str, width: int, is_open: bool) -> Line:
+    room = width - 4 - cells(label)
+    ending = fit(f" · {details}" if gist and details else details, room // 2)
+    spans = ((fit(gist, room - cells(ending)), "dim italic" if role == "thought" else "dim"), (ending, "faint"))
+    return Line(spans, (("▾ " if is_open else "▸ ", "faint"), (f"{label}  ", role)), toggles=True)
 
 
-def _action(block: Block, width: int) -> Iterator[Line]:
-    intent = block.intent
-    if intent and intent.command:
-        yield from hang(wrap(highlight(intent.command, "bash"), width - 2, "code"), ("$ ", "code dim"), ("  ", "code"))
-    if intent and intent.diff and not (block.state == "ok" and block.approved_by):  # Else its observation has it.
-        yield from draw_diff(intent.diff, next(iter(intent.paths), ""), width)
-    if intent and intent.detail:
-        yield from wrap([(intent.detail, "dim" if intent.command or intent.diff else "")], width)
-    if not (intent and (intent.command or intent.diff or intent.detail)):
-        arguments = block.call.parse_or_empty() if block.call else {}
-        listed = [f"{name}: {json.dumps(value, ensure_ascii=False)}" for name, value in arguments.items()]
-        fallback = block.call.arguments if block.call else intent.title if intent else ""
-        yield from wrap([("\n".join(listed) or fallback, "")], width)
-    if block.approved_by:
-        yield from wrap([(f"approved by {block.approved_by}", "dim")], width)
+def _faded(line: Line) -> Line:
+    margin = tuple((text, "dim") for text, _ in line.margin)
+    spans = tuple((text, roles if "aside" in roles else f"{roles} dim strike") for text, roles in line.spans)
+    return line._replace(spans=spans, margin=margin, fill="")

@@ -8,6 +8,8 @@ from difflib import SequenceMatcher
 from itertools import accumulate
 from typing import NamedTuple
 
+from deeppilot.core.values import FileChange
+from deeppilot.frontends.language import tr
 from deeppilot.frontends.render.code import highlight, language_of
 from deeppilot.frontends.render.lines import Line, Span, hang, mark, split_lines, wrap
 
@@ -17,6 +19,28 @@ _HUNK = re.compile(r"^@@ -(\d+)(?:,\d+)? \+(\d+)(?:,\d+)? @@\n", re.MULTILINE)
 _WORD = re.compile(r"[A-Za-z0-9_]+|\s+|.")
 _LONGEST_COMPARED = 400
 _KINDS = {"+": ("added", "good"), "-": ("removed", "bad")}
+_GENERATED_PATH = re.compile(
+    r"(^|/)(node_modules|dist|__generated__|__snapshots__)/"
+    r"|(^|/)(go\.sum|npm-shrinkwrap\.json|Package\.resolved|pylock\.toml)$"
+    r"|[.-]lock(b|file|\.json|\.yaml|\.hcl)?$|\.(min\.js|min\.css|js\.map|css\.map|pb\.go|g\.dart|snap)$"
+    r"|_pb2(_grpc)?\.pyi?$|\.generated\.\w+$"
+)
+_GENERATED_MARK = re.compile(r"@generated\b|(?i:generated)\b.{0,120}\bDO NOT EDIT")
+
+
+def is_generated(path: str, diff: str) -> bool:
+    """A lock file, or one that a program wrote. Its diff is long, and nobody reads it."""
+    return bool(_GENERATED_PATH.search(path) or _GENERATED_MARK.search(diff, 0, 400))
+
+
+def change_title(change: FileChange) -> list[Span]:
+    status = {"added": tr("added"), "deleted": tr("deleted")}.get(change.status)
+    return [
+        (change.path.replace("\n", "␊"), "bold"),
+        (f" {status}" if status else "", "dim"),
+        (f" +{change.added}", "good"),
+        (f" −{change.removed}", "bad"),
+    ]
 
 
 class DiffLine(NamedTuple):
@@ -41,7 +65,7 @@ def draw_diff(diff: str, path: str, width: int) -> Iterator[Line]:
 
 
 def draw_line(line: DiffLine, number: int, digits: int, width: int) -> Iterator[Line]:
-    fill, colour = _KINDS.get(line.sign, ("", "dim"))
+    fill, colour = _KINDS.get(line.sign, ("", "faint"))
     indent = (" " * (digits + 3), fill)
     margin = (f"{number:>{digits}} {line.sign} ", f"{fill} {colour}") if line.sign else indent
     return hang(wrap(line.spans, width - digits - 3, fill), margin, indent)
@@ -83,9 +107,18 @@ def _changed(text: str, other: str) -> Ranges:
     """The words of `text` that `other` lacks; none where the two have little in common."""
     if max(len(text), len(other)) > _LONGEST_COMPARED:
         return []
-    words = _WORD.findall(text)
-    matcher = SequenceMatcher(None, words, _WORD.findall(other))
-    if matcher.ratio() < 0.5:
+    words, other_words = _WORD.findall(text), _WORD.findall(other)
+    # With the common ends set aside, an insertion is marked in one piece, wherever its brackets could match.
+    head = _common_length(words, other_words)
+    tail = _common_length(words[head:][::-1], other_words[head:][::-1])
+    matcher = SequenceMatcher(None, words[head : len(words) - tail], other_words[head : len(other_words) - tail])
+    same = head + tail + sum(match.size for match in matcher.get_matching_blocks())
+    if 4 * same < len(words) + len(other_words):
         return []
-    offsets = [0, *accumulate(map(len, words))]
+    offsets = [0, *accumulate(map(len, words))][head:]
     return [(offsets[start], offsets[end]) for kind, start, end, _, _ in matcher.get_opcodes() if kind != "equal"]
+
+
+def _common_length(one: list[str], other: list[str]) -> int:
+    pairs = enumerate(zip(one, other, strict=False))
+    return next((number for number, (mine, theirs) in pairs if mine != theirs), min(len(one), len(other)))

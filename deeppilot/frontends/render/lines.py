@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from rich.cells import cell_len, get_character_cell_size
 
+from deeppilot.frontends.language import tr
 from deeppilot.frontends.render.text import visible
 
 Span = tuple[str, str]
@@ -23,13 +25,20 @@ class Line(NamedTuple):
     """The role that the spans, and the rest of the row, are drawn on."""
     wrapped: bool = False
     """It continues the line before."""
+    toggles: bool = False
+    """A click on it opens or closes its panel."""
 
     @property
     def text(self) -> str:
         return text_of(self.spans)
 
     def indented(self, *margin: Span) -> Line:
-        return Line(self.spans, margin + self.margin, self.fill, self.wrapped)
+        return Line(self.spans, margin + self.margin, self.fill, self.wrapped, self.toggles)
+
+    def shaded(self, role: str) -> Line:
+        """On that background, margin and all, wherever it has none of its own."""
+        margin = tuple((text, f"{role} {roles}") for text, roles in self.margin)
+        return Line(self.spans, margin, self.fill or role, self.wrapped, self.toggles)
 
 
 def text_of(spans: Iterable[Span]) -> str:
@@ -60,6 +69,23 @@ def reach(text: str, start: int, width: int) -> int:
 
 def fit(text: str, width: int) -> str:
     return text if reach(text, 0, max(width, 0)) == len(text) else text[: reach(text, 0, max(width - 1, 0))] + "…"
+
+
+def fit_spans(spans: Iterable[Span], width: int) -> list[Span]:
+    """As `fit`, and with control codes made visible."""
+    safe = list(_safe((text.replace("\n", "␊"), roles) for text, roles in spans))
+    whole = text_of(safe)
+    if fit(whole, width) == whole:
+        return safe
+    return [*next(cut(safe, [reach(whole, 0, max(width - 1, 0))])), ("…", "dim")]
+
+
+def capped(lines: Iterable[Line], rows: int, more: str) -> list[Line]:
+    """The first rows, and one that says so if there are more. `more` says how to see them."""
+    shown = list(islice(lines, rows + 2))
+    if len(shown) <= rows + 1:
+        return shown
+    return [*shown[:rows], Line(((f"{tr('… there is more.')} {more}".rstrip(), "aside more faint"),))]
 
 
 def spread(left: Sequence[Span], right: Sequence[Span], width: int, filler: Span = (" ", "")) -> Line:
@@ -140,10 +166,8 @@ def _row_ends(text: str, width: int) -> Iterator[int]:
         elif not _is_wide(text[end]):
             space = text.rfind(" ", start + 1, end) + 1
             word = text[space or start : end]
-            wide = (
-                0 if word.isascii() else next((n for n in range(end, space or start, -1) if _is_wide(text[n - 1])), 0)
-            )
-            end = wide or space or end
+            after_wide = (n for n in range(end, space or start, -1) if _is_wide(text[n - 1]))
+            end = (0 if word.isascii() else next(after_wide, 0)) or space or end
         if end == len(text):
             break
         yield (start := end)

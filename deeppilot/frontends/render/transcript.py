@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import time
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -10,26 +9,14 @@ from typing import Literal
 
 from deeppilot.core import events as e
 from deeppilot.core.budget import Tally
-from deeppilot.core.plurals import count
 from deeppilot.core.trajectory import is_redo, surviving
 from deeppilot.core.values import Call, FileChange, Intent, Status
-from deeppilot.frontends.render.text import compact_number, duration, one_line, turn_summary
+from deeppilot.frontends.language import tr, tr_count
+from deeppilot.frontends.render.streamed_call import StreamedCall
+from deeppilot.frontends.render.text import compact_number, files_changed, turn_summary, worded
 
 Kind = Literal["user", "thought", "answer", "action", "observation", "note", "notice", "report", "end"]
 State = Literal["queued", "waiting", "running"] | Status
-
-# A sign and a word for each state, so that none relies on colour.
-SIGNS: dict[State, str] = {"queued": "·", "waiting": "?", "running": "…", "ok": "✓", "failed": "✗", "invalid": "✗"}
-_WORDS: dict[State, str] = {
-    "waiting": "waiting for you",
-    "running": "running",
-    "invalid": "invalid call",
-    "denied": "denied",
-    "rejected": "rejected",
-    "interrupted": "interrupted",
-    "never_ran": "never ran",
-    "may_have_run": "may have run",
-}
 
 
 @dataclass(eq=False)
@@ -47,7 +34,15 @@ class Block:
     level: str = "info"
     call: Call | None = None
     intent: Intent | None = None
+    streamed: StreamedCall | None = None
+    """For an action that the model is still writing."""
+    partner: Block | None = field(default=None, repr=False)
+    """An action's observation, or an observation's action."""
+    follows: Block | None = field(default=None, repr=False)
+    """The block above it, on which the space between them depends."""
     approved_by: str = ""
+    sandboxed: bool = False
+    checkpoint_error: str = ""
     changes: tuple[FileChange, ...] = ()
     attachments: tuple[str, ...] = ()
     hidden: bool = False
@@ -62,36 +57,17 @@ class Block:
     def settled(self) -> bool:
         return self.state not in ("queued", "waiting", "running")
 
-    def headline(self) -> str:
-        """The one line that a folded panel shows."""
-        name, details = self.headline_parts()
-        return " · ".join(filter(None, (name, *details)))
+    @property
+    def is_for_model(self) -> bool:
+        """Such a note shows only when all panels are open."""
+        return self.kind == "note" and not self.title
 
-    def headline_parts(self) -> tuple[str, list[str]]:
-        """What may be cut to fit, and what must stay."""
-        word = _WORDS.get(self.state, "")
-        if self.kind == "action":
-            name = self.intent.tool if self.intent else self.call.name if self.call else ""
-            title = (self.intent.title if self.intent else _gist(self.call))[:999].strip().replace("\n", " ⏎ ")
-            slow = self.seconds >= 0.5 or (self.intent and self.intent.kind == "command" and self.seconds)
-            summary = "" if word else one_line(self.summary, 40) or ("failed" if self.state == "failed" else "")
-            details = [word, summary if (self.intent and self.intent.kind != "edit") or self.state != "ok" else ""]
-            details += [duration(self.seconds) if slow else ""]
-            return f"{SIGNS.get(self.state, '⊘')} {one_line(f'{name} {title}')}", [*filter(None, details)]
-        if self.kind == "thought" and self.state == "running":
-            return "thinking…", []
-        if self.kind == "thought":
-            return one_line(self.text), [*filter(None, (word, duration(self.seconds)))]
-        if self.kind == "observation" and self.state == "running":
-            return "so far", []
-        if self.kind == "observation":
-            lines = self.text.strip().splitlines() or [""]
-            # A command's last words say most, but the status line after them is on the action already.
-            said = [line for line in lines[-4:] if line.strip() and not line.startswith("[")] or lines
-            line = said[-1] if self.intent and self.intent.kind == "command" else re.sub(r"^\d+\t", "", lines[0])
-            details = [count(len(lines), "line")] if len(lines) > 1 else []
-            return one_line(line), details + ([f"{count(len(self.changes), 'file')} changed"] if self.changes else [])
-        return one_line(self.title or self.text), []
+    @property
+    def tool(self) -> str:
+        if self.intent:
+            return self.intent.tool
+        call = self.call or self.streamed
+        return call.name if call else ""
 
     def source(self) -> str:
         """What copying it gives."""
@@ -100,10 +76,6 @@ class Block:
             return intent.command or intent.diff or intent.detail or (self.call.arguments if self.call else "")
         diffs = (f"--- a/{change.path}\n+++ b/{change.path}\n{change.diff}" for change in self.changes)
         return "\n".join(filter(None, (self.text, *diffs)))
-
-
-def _gist(call: Call | None) -> str:
-    return next((value for value in call.parse_or_empty().values() if isinstance(value, str)), "") if call else ""
 
 
 @dataclass
@@ -152,7 +124,8 @@ class Transcript:
         """Returns the call's action."""
         action = self._calls[key][0] if key in self._calls else None
         if action and not action.settled:
-            self._change(action, state="waiting" if waiting else "running" if action.approved_by else "queued")
+            otherwise = "running" if action.approved_by else "queued"
+            self._change(action, state="waiting" if waiting else otherwise)
         return action
 
     def last_answer(self) -> str:
@@ -164,7 +137,7 @@ class Transcript:
             case e.TurnStarted():
                 self._turn, self._turn_unshown = event.turn, True
             case e.UserMessage() if not speaker.depth:
-                title = f"turn {self._turn}" if self._turn_unshown else "steering"
+                title = tr("turn {number}", number=self._turn) if self._turn_unshown else tr("steering")
                 names = tuple(attachment.name for attachment in event.attachments)
                 self._add(Block("user", event.text, title, attachments=names), speaker)
                 self._turn_unshown = False
@@ -173,6 +146,8 @@ class Transcript:
                 speaker.step = event.step
             case e.ThoughtDelta() | e.TextDelta():
                 self._delta(event, speaker)
+            case e.CallDelta():
+                self._call_delta(event, speaker)
             case e.Reply():
                 self._reply(event, speaker)
             case e.CallPrepared() | e.CallStarted() | e.OutputDelta() | e.CallFinished():
@@ -182,11 +157,10 @@ class Transcript:
             case e.Notice():
                 self._add(Block("notice", event.text, level=event.level), speaker)
             case e.Compacted():
-                how = "summarised" if event.summary else f"{count(len(event.shortened), 'old observation')} shortened"
-                title = f"Context compacted from {compact_number(event.tokens_before)} tokens: {how}"
+                title = _compaction_title(event)
                 self._add(Block("note", event.summary or title, title), speaker)
             case e.Restored():
-                title = f"{event.action.capitalize()}: {count(len(event.changes), 'file')} changed"
+                title = f"{_restoration_word(event)}: {files_changed(len(event.changes))}"
                 self._add(Block("note", "", title, changes=event.changes), speaker)
             case e.Rewound():
                 self._rewind(event)
@@ -201,10 +175,23 @@ class Transcript:
     def _delta(self, event: e.ThoughtDelta | e.TextDelta, speaker: _Speaker) -> None:
         if not speaker.streaming:
             speaker.began = time.monotonic()
-        if isinstance(event, e.TextDelta) and (thought := speaker.streaming.get("thought")) and not thought.settled:
-            self._change(thought, state="ok", seconds=time.monotonic() - speaker.began)
+        if isinstance(event, e.TextDelta):
+            self._end_thought(speaker)
         block = self._streamed("thought" if isinstance(event, e.ThoughtDelta) else "answer", speaker)
         self._change(block, text=block.text + event.text)
+
+    def _call_delta(self, event: e.CallDelta, speaker: _Speaker) -> None:
+        self._end_thought(speaker)
+        action = self._streamed("action", speaker, f"call {event.index}")
+        action.streamed = action.streamed or StreamedCall(event.name)
+        action.streamed.name = event.name or action.streamed.name
+        action.streamed.feed(event.arguments)
+        self._change(action)
+
+    def _end_thought(self, speaker: _Speaker) -> None:
+        thought = speaker.streaming.get("thought")
+        if thought and not thought.settled:
+            self._change(thought, state="ok", seconds=time.monotonic() - speaker.began)
 
     def _reply(self, reply: e.Reply, speaker: _Speaker) -> None:
         if not speaker.streaming:
@@ -229,39 +216,40 @@ class Transcript:
                 self._change(action, intent=event.intent)
                 observation.intent = event.intent
             case e.CallStarted():
-                failure = f"; no checkpoint: {event.before.error}" if event.before and event.before.error else ""
-                sandbox = ", in the sandbox" if event.sandboxed else ""
-                asks = action.intent and action.intent.tool in ("ask_user_question", "exit_plan_mode")
-                self._change(
-                    action, state="waiting" if asks else "running", approved_by=event.approved_by + sandbox + failure
-                )
+                asks = action.tool in ("ask_user_question", "exit_plan_mode")
+                self._change(action, state="waiting" if asks else "running", approved_by=event.approved_by)
+                action.sandboxed, action.checkpoint_error = event.sandboxed, event.before.error if event.before else ""
             case e.OutputDelta():
                 self._change(observation, text=event.tail, state="running", hidden=False)
             case e.CallFinished():
                 result = event.observation
                 self._change(action, state=result.status, seconds=event.seconds, summary=result.summary)
                 self._change(observation, text=result.text, state=result.status, changes=event.changes, hidden=False)
+                observation.summary = result.summary
                 if event.after and event.after.error:
-                    text = f"The checkpoint failed, so this action cannot be undone: {event.after.error}"
+                    error = worded(event.after.error)
+                    text = tr("The checkpoint failed, so this action cannot be undone: {error}", error=error)
                     self._add(Block("notice", text, level="warning"), speaker)
 
     def _add_call(self, key: str, call: Call | None, speaker: _Speaker) -> None:
         action = Block("action", state="queued", call=call)
-        self._calls[key] = (action, Block("observation", state="queued", call=call, hidden=True))
+        action.partner = Block("observation", state="queued", call=call, partner=action, hidden=True)
+        self._calls[key] = (action, action.partner)
         for block in self._calls[key]:
             self._add(block, speaker)
 
-    def _streamed(self, kind: Kind, speaker: _Speaker) -> Block:
-        if kind not in speaker.streaming:
-            speaker.streaming[kind] = Block(kind, state="running")
-            self._add(speaker.streaming[kind], speaker)
-        return speaker.streaming[kind]
+    def _streamed(self, kind: Kind, speaker: _Speaker, name: str = "") -> Block:
+        name = name or kind
+        if name not in speaker.streaming:
+            speaker.streaming[name] = Block(kind, state="running")
+            self._add(speaker.streaming[name], speaker)
+        return speaker.streaming[name]
 
     def _drop_stream(self, speaker: _Speaker) -> None:
         """What has streamed and is in no reply, as after a retry, goes from the screen too."""
         for block in speaker.streaming.values():
             speaker.step = speaker.step or block.step
-            self._change(block, hidden=True, state="interrupted", text="")
+            self._change(block, hidden=True, state="interrupted", text="", streamed=None)
         speaker.streaming = {}
 
     def _rewind(self, event: e.Rewound) -> None:
@@ -275,14 +263,7 @@ class Transcript:
             if block.rewound != (block.seq not in kept):
                 block.rewound, block.version = not block.rewound, block.version + 1
         steps = [block.step for block in logged if block.step and not (block.depth or block.rewound)]
-        where = f"just after step {steps[-1]}" if steps else "its start"
-        text = f"The conversation is rewound to {where}. The model does not see what came after."
-        self.add(
-            Block(
-                "notice",
-                f"The rewind is taken back: the model sees the conversation up to {where}." if undone else text,
-            )
-        )
+        self.add(Block("notice", _rewind_notice(steps[-1] if steps else 0, undone)))
 
     def _add(self, block: Block, speaker: _Speaker) -> None:
         block.depth = speaker.depth
@@ -291,6 +272,8 @@ class Transcript:
         position = len(self.blocks)
         if speaker.before:
             position = next(n for n in range(position - 1, -1, -1) if self.blocks[n] is speaker.before)
+        above = (self.blocks[n] for n in range(position - 1, -1, -1))
+        block.follows = next((each for each in above if not each.hidden and not each.is_for_model), None)
         self.blocks.insert(position, block)
         self._touched.append(block)
 
@@ -299,3 +282,31 @@ class Transcript:
         block.version += 1
         if block not in self._touched:
             self._touched.append(block)
+
+
+def _compaction_title(event: e.Compacted) -> str:
+    tokens = compact_number(event.tokens_before)
+    if event.summary:
+        return tr("Context compacted from {tokens} tokens: summarised", tokens=tokens)
+    return tr_count(
+        "Context compacted from {tokens} tokens: {count} old observation shortened",
+        "Context compacted from {tokens} tokens: {count} old observations shortened",
+        len(event.shortened),
+        tokens=tokens,
+    )
+
+
+def _restoration_word(event: e.Restored) -> str:
+    return {"undo": tr("Undo"), "redo": tr("Redo"), "rewind": tr("Rewind")}.get(event.action, tr("Undo"))
+
+
+def _rewind_notice(step: int, taken_back: bool) -> str:
+    if taken_back and step:
+        return tr("The rewind is taken back: the model sees the conversation up to just after step {step}.", step=step)
+    if taken_back:
+        return tr("The rewind is taken back: the model sees the conversation up to its start.")
+    if step:
+        return tr(
+            "The conversation is rewound to just after step {step}. The model does not see what came after.", step=step
+        )
+    return tr("The conversation is rewound to its start. The model does not see what came after.")

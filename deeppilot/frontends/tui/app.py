@@ -1,4 +1,4 @@
-"""The full screen: the transcript, then whatever is being asked, then the prompt and the status line."""
+"""The full screen: it joins the controller to the layout and the keys, and decides when a frame is drawn."""
 
 from __future__ import annotations
 
@@ -6,31 +6,30 @@ import asyncio
 import time
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from textual.app import ComposeResult
-from textual.containers import HorizontalGroup
 
 from deeppilot.frontends.interactive import desktop
 from deeppilot.frontends.interactive.controller import Controller
-from deeppilot.frontends.interactive.dialogs.stack import Dialog, Dialogs
-from deeppilot.frontends.interactive.status_line import status
-from deeppilot.frontends.render.lines import Line, spread
+from deeppilot.frontends.interactive.dialogs.stack import Dialogs
+from deeppilot.frontends.interactive.pastes import would_start_command
+from deeppilot.frontends.interactive.status_line import window_title
+from deeppilot.frontends.language import tr
+from deeppilot.frontends.render.lines import Line
 from deeppilot.frontends.render.transcript import Block
-from deeppilot.frontends.tui import prompt_area
+from deeppilot.frontends.tui import layout, prompt_area
 from deeppilot.frontends.tui.completions import Completions
 from deeppilot.frontends.tui.controls import Controls
 from deeppilot.frontends.tui.keys import Keymap
 from deeppilot.frontends.tui.overlays import Reader
 from deeppilot.frontends.tui.prompt import Prompt
+from deeppilot.frontends.tui.side_panel import SidePanel
 from deeppilot.frontends.tui.terminal import TerminalApp
 from deeppilot.frontends.tui.viewport import Viewport
-from deeppilot.frontends.tui.views import Canvas, ViewportWidget
 from deeppilot.session.launch import Launch
 
 _FRAME_SECONDS = 1 / 20
 _ABSENT_SECONDS = 30
-_LEAST_TRANSCRIPT_ROWS = 4
 
 
 def run_app(launch: Launch, first_inputs: Sequence[str]) -> Path | None:
@@ -41,13 +40,9 @@ def run_app(launch: Launch, first_inputs: Sequence[str]) -> Path | None:
 
 
 class DeepPilotApp(TerminalApp):
-    CSS = """
-    Screen { overflow: hidden; }
-    #transcript { height: 1fr; }
-    CommandList:nocolor > .option-list--option-highlighted { text-style: underline !important; }
-    SearchIcon { display: none; }
-    #sign { width: 2; height: 100%; }
-    #prompt, #prompt:focus { height: 1; padding: 0; background: $background; scrollbar-size: 0 0; }
+    CSS = f"""{layout.CSS}
+    CommandList:nocolor > .option-list--option-highlighted {{ text-style: underline !important; }}
+    SearchIcon {{ display: none; }}
     """
     AUTO_FOCUS = "#prompt"
     numbers_menus = False
@@ -59,21 +54,17 @@ class DeepPilotApp(TerminalApp):
         self.controller: Controller = Controller(launch, self)
         self.prompt: Prompt = Prompt(self.controller.sent, lambda: self.dialogs.draft_changed())
         self.dialogs: Dialogs = Dialogs(self.prompt, self._draw_soon)
-        self.transcript, self.document = (
-            ViewportWidget(Viewport([]), "transcript"),
-            ViewportWidget(Viewport([]), "document"),
-        )
         self.completions = Completions(self.controller, self.prompt)
+        self.parts = layout.Layout(self.controller, self.keymap, self.prompt, self.completions)
+        self.transcript, self.document = self.parts.transcript, self.parts.document
         self.controls = Controls(
             terminal=self,
             controller=self.controller,
             keymap=self.keymap,
             prompt=self.prompt,
             completions=self.completions,
-            transcript=self.transcript,
-            document=self.document,
+            layout=self.parts,
         )
-        self._above, self._below, self._sign, self._status = Canvas(), Canvas(), Canvas("sign"), Canvas()
         self._first_inputs = first_inputs
         self._starting: asyncio.Task[None] | None = None
         self._frame: asyncio.TimerHandle | None = None
@@ -89,15 +80,14 @@ class DeepPilotApp(TerminalApp):
             await self.controller.close()
 
     def compose(self) -> ComposeResult:
-        yield from (self.transcript, self._above, self.document, self._below)
-        yield HorizontalGroup(self._sign, self.prompt)
-        yield self._status
+        return self.parts.widgets()
 
     def on_mount(self) -> None:
         if not self.controller.launch.log:
             self.transcript.when_empty = self._welcome
         for widget in (self.transcript, self.document):
             widget.copy, widget.open_whole, widget.changed = self.controls.copy, self.controls.read, self.draw
+        self.parts.choices.clicked, self.parts.side.clicked = self._click_choice, self.controller.submit
         self.colour_canvases()
         self.draw()
         # The session opens only once the prompt is there to type in.
@@ -118,7 +108,11 @@ class DeepPilotApp(TerminalApp):
         self.draw()
 
     def paste(self, text: str) -> None:
-        if self.controller.takes_paste(text) and not isinstance(self.dialogs.top, Reader):
+        if not text:  # As some terminals paste an image.
+            self.controls.paste_clipboard()
+        elif self.controller.takes_paste(text) and not isinstance(self.dialogs.top, Reader):
+            if not (self.prompt.entry or self.prompt.before_cursor) and would_start_command(text):
+                self.prompt.type(" ")
             self.prompt.type(text)
             self.completions.update()
             self.draw()
@@ -127,13 +121,16 @@ class DeepPilotApp(TerminalApp):
 
     def show_session(self) -> None:
         assert self.controller.view
-        more = f"{self.keymap.name('whole')} or a click shows it whole."
+        more = tr("{key} or a click shows it whole.", key=self.keymap.name("whole"))
         self.transcript.viewport = Viewport(self.controller.view.transcript.blocks, more)
         self.transcript.when_empty = self._welcome
+        self.parts.side_panel = SidePanel(self.controller.view)
         self.completions.update(again=True)
         self._draw_soon()
 
     def show(self, blocks: Sequence[Block]) -> None:
+        if self.parts.side_panel:
+            self.parts.side_panel.note_changes(blocks)
         self._draw_soon()
 
     def restore_draft(self, text: str) -> None:
@@ -145,6 +142,9 @@ class DeepPilotApp(TerminalApp):
         if away and self.controller.settings.notify:
             self.send_codes(desktop.notice_codes(message))
 
+    async def edit_text(self, text: str) -> str:
+        return await self.lend_terminal(lambda: desktop.edit(text))
+
     def describe_keys(self) -> list[tuple[str, str]]:
         return self.keymap.described()
 
@@ -154,32 +154,16 @@ class DeepPilotApp(TerminalApp):
     # Drawing.
 
     def draw(self) -> None:
-        """One frame. Its cost depends on what is in sight, and each widget repaints only the rows that changed."""
+        """One frame."""
         if self._frame:
             self._frame.cancel()
         self._frame, started = None, time.monotonic()
         if not self.is_running:
             return
-        width, dialog, prompt = self.size.width, self.dialogs.top, self.prompt
-        completions = self.completions.lines(width)
-        view = self.controller.view
-        above = prompt_area.todos(view, width, self.size.height // 8 or 1) if view and not dialog else []
-        above += prompt_area.waiting(view, width) if view else []
-        if dialog:
-            self._draw_dialog(dialog, above, completions)
-        else:
-            self._show_document(None, 0)
-            further = "" if self.transcript.viewport.following else f"↓ more below · {self.keymap.name('bottom')}"
-            activity = prompt_area.activity(view, self.keymap) if view else []
-            self._above.show(above)
-            self._below.show([*completions, prompt_area.rule(activity, self.controls.hint or further, width)])
-        sign = f"{prompt.entry.label} ❯ " if prompt.entry else "❯ "
-        if self._sign.lines != (lines := [Line(((sign, "accent bold"),))]):
-            self._sign.styles.width = len(sign)
-            self._sign.paint(lines)
-        help_key = [(f"{self.keymap.name('help')} help ", "dim")]
-        self._status.show([spread(status(view, width), help_key, width)])
-        self.transcript.draw()
+        view, dialog = self.controller.view, self.dialogs.top
+        self.parts.draw(self.size.width, self.size.height, self.controls.hint)
+        if view:
+            self.show_title(window_title(view))
 
         # After slow frames, wait longer, so that keys get their turn. One slow frame alone was probably an import.
         earlier, self._frame_cost = self._frame_cost, time.monotonic() - started
@@ -190,38 +174,9 @@ class DeepPilotApp(TerminalApp):
     def _welcome(self, width: int) -> list[Line]:
         return prompt_area.welcome(self.controller.launch.workspace.root, self.keymap, width)
 
-    def _draw_dialog(self, dialog: Dialog[Any], above: list[Line], completions: list[Line]) -> None:
-        width, height = self.size
-        choices = [line.indented((" ", "")) for line in dialog.choices(width - 2, max(height // 3, 3))]
-        beneath = "the agent is waiting for you" if self.dialogs.holds_up_agent and not dialog.unasked else ""
-        below = [*choices, *completions, prompt_area.rule([], self.controls.hint or beneath, width)]
-        # The transcript, the title and the status line each keep a row. In a tiny window the keys stay in sight.
-        room = height - len(above) - self.prompt.size.height - 3
-        below = below[-max(room - 1, 2) :]
-        room -= len(below)
-        kept = 0 if isinstance(dialog, Reader) else max(_LEAST_TRANSCRIPT_ROWS, height // 4)
-        place = self._show_document(dialog.document(), max(room - kept, min(room, 3), 1))
-        role = "warning" if dialog.unasked else "accent"
-        self._above.show([*above, prompt_area.rule([(dialog.title, f"{role} bold")], place, width, role)])
-        self._below.show(below)
-
-    def _show_document(self, block: Block | None, most_rows: int) -> str:
-        """Returns which of its lines are in sight, if not all are."""
-        if self.document.viewport.blocks != (blocks := [block] if block else []):
-            self.document.viewport = Viewport(blocks, document=True)
-            self.document.clear_selection()
-        viewport = self.document.viewport
-        viewport.width = self.size.width
-        total = len(viewport.lines(block)) if block else 0
-        viewport.height = min(total, most_rows)
-        self.document.set_height(viewport.height)
-        self.document.draw(self.size.width, viewport.height)
-        if total <= most_rows:
-            return ""
-        rows = viewport.rows()
-        return (
-            f"lines {rows[0].place.line + 1}–{rows[-1].place.line + 1} of {total:,} · {self.keymap.name('page_down')}"
-        )
+    def _click_choice(self, choice: str) -> None:
+        self.dialogs.click(choice)
+        self.draw()
 
     def _draw_soon(self) -> None:
         loop = asyncio.get_running_loop()

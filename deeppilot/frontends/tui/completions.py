@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from deeppilot.frontends.interactive.completion import Completer, Completion
 from deeppilot.frontends.interactive.controller import Controller
+from deeppilot.frontends.language import tr
 from deeppilot.frontends.render.lines import Line, cells, fit
-from deeppilot.frontends.render.text import one_line
+from deeppilot.frontends.render.text import one_line, padded
 from deeppilot.frontends.tui.prompt import Prompt
 from deeppilot.frontends.tui.prompt_area import rule
 
@@ -54,10 +55,10 @@ class Completions:
         lines = []
         for number, completion in enumerate(self._offered[first : first + _MOST_ROWS], first):
             sign, fill = ("❯ ", "picked") if number == self._place else ("  ", "")
-            name = fit(completion.text.ljust(14), width - 4)
+            name = fit(padded(completion.text, 14), width - 4)
             detail = fit(f" {one_line(completion.detail)}", width - 2 - cells(name))
             lines.append(Line(((name, ""), (detail, "dim")), ((sign, f"{fill} accent"),), fill))
-        return [rule([], "Tab completes", width), *lines] if lines else []
+        return [rule([], tr("Tab completes"), width), *lines] if lines else []
 
     async def _search(self) -> None:
         text = self._text

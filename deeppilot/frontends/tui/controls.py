@@ -4,21 +4,21 @@ from __future__ import annotations
 
 import asyncio
 
-from deeppilot.core.plurals import count
-from deeppilot.frontends.interactive import desktop
 from deeppilot.frontends.interactive.controller import Controller
 from deeppilot.frontends.interactive.dialogs.menu import Choice, Menu
 from deeppilot.frontends.interactive.frontend import pick
+from deeppilot.frontends.language import tr, tr_count
 from deeppilot.frontends.render.blocks import LABELS, WHOLE
+from deeppilot.frontends.render.headlines import headline
 from deeppilot.frontends.render.text import one_line
 from deeppilot.frontends.render.transcript import Block
 from deeppilot.frontends.tui.completions import Completions
 from deeppilot.frontends.tui.keys import Keymap
+from deeppilot.frontends.tui.layout import Layout
 from deeppilot.frontends.tui.overlays import Reader, Search
 from deeppilot.frontends.tui.prompt import Prompt
 from deeppilot.frontends.tui.terminal import TerminalApp
 from deeppilot.frontends.tui.viewport import Place, Viewport
-from deeppilot.frontends.tui.views import ViewportWidget
 
 _READING = {"up": -1, "down": 1, "home": -WHOLE, "end": WHOLE}
 
@@ -32,12 +32,11 @@ class Controls:
         keymap: Keymap,
         prompt: Prompt,
         completions: Completions,
-        transcript: ViewportWidget,
-        document: ViewportWidget,
+        layout: Layout,
     ) -> None:
         self._terminal, self._controller, self._keymap = terminal, controller, keymap
         self._prompt, self._completions, self._dialogs = prompt, completions, controller.frontend.dialogs
-        self._transcript, self._document = transcript, document
+        self._layout, self._transcript, self._document = layout, layout.transcript, layout.document
         self.hint = ""
         """Shown until the next key."""
 
@@ -45,7 +44,7 @@ class Controls:
         self.hint = ""
         action = "" if character else self._keymap.actions.get(key, "")
         if self._controller.means_quit(action == "clear"):
-            self._terminal.exit()
+            self._controller.quit()
         elif not (
             self._dialogs.press(key, character)
             or await self._completions.press(key)
@@ -59,13 +58,26 @@ class Controls:
             self._completions.update()
 
     def read(self, block: Block) -> None:
-        title = f"{LABELS[block.kind]}: {block.headline()}" if block.kind in LABELS else one_line(block.title)
+        title = f"{tr(LABELS[block.kind])}: {headline(block)}" if block.kind in LABELS else one_line(block.title)
         self._controller.spawn(lambda: self._dialogs.run(Reader(title, block)))
 
     def copy(self, text: str) -> None:
         if text:
             self._terminal.copy_to_clipboard(text)
-        self.hint = f"copied {count(len(text), 'character')}" if text else "nothing to copy"
+            self.hint = tr_count("copied {count:,} character", "copied {count:,} characters", len(text))
+        else:
+            self.hint = tr("nothing to copy")
+
+    def paste_clipboard(self) -> None:
+        self._controller.spawn(self._paste_clipboard)
+
+    def _picked(self) -> Block | None:
+        """A call that is drawn as one row stands for what it found."""
+        viewport = self._transcript.viewport
+        block = viewport.picked
+        if block and block.kind == "action" and block.partner and not block.partner.hidden:
+            return block if viewport.is_drawn(block.partner) else block.partner
+        return block
 
     def _scrolled(self) -> Viewport:
         """What the paging keys move: a dialog's document that does not fit, or else the transcript."""
@@ -94,13 +106,17 @@ class Controls:
             case "clear":
                 self._clear()
             case "quit":
-                self._terminal.exit()
+                self._controller.quit()
             case "mode":
                 controller.cycle_mode()
             case "history" if is_free:
                 controller.spawn(self._search_history)
             case "editor" if not (prompt.entry and prompt.entry.secret):
                 controller.spawn(self._edit)
+            case "paste":
+                self.paste_clipboard()
+            case "side_panel":
+                self._layout.toggle_side_panel()
             case "all_panels":
                 viewport.toggle_all()
             case "previous_panel" | "next_panel":
@@ -109,10 +125,10 @@ class Controls:
                 last = (
                     block for block in reversed(viewport.blocks) if block.kind == "observation" and not block.hidden
                 )
-                if block := viewport.picked or document or next(last, None):
+                if block := self._picked() or document or next(last, None):
                     self.read(block)
             case "copy":
-                block = document if isinstance(dialog, Reader) else viewport.picked
+                block = document if isinstance(dialog, Reader) else self._picked()
                 last_answer = controller.view.transcript.last_answer() if controller.view else ""
                 self.copy(block.source() if block else last_answer)
             case "search" if is_free:
@@ -141,7 +157,7 @@ class Controls:
         if key in _READING and dialog and dialog.has_keys and not prompt.entry:
             self._document.viewport.scroll(_READING[key])
         elif key == "ctrl+d" and not prompt.text and not dialog:
-            self._terminal.exit()
+            self._controller.quit()
         elif key == "up" and not (prompt.entry or prompt.cursor_location[0]) and self._controller.take_back():
             pass
         elif key in ("up", "down"):
@@ -152,7 +168,7 @@ class Controls:
 
     def _clear(self) -> None:
         prompt, dialog = self._prompt, self._dialogs.top
-        self.hint = f"{self._keymap.name('clear')} again quits"
+        self.hint = tr("{key} again quits", key=self._keymap.name("clear"))
         if prompt.selected_text and not (prompt.entry and prompt.entry.secret):
             self.copy(prompt.selected_text)
         elif dialog and not dialog.unasked:
@@ -168,22 +184,18 @@ class Controls:
     async def _search_history(self) -> None:
         entries = list(dict.fromkeys(reversed(self._controller.sent.entries)))
         index = await pick(
-            self._controller.frontend, Menu("Earlier messages", [*map(Choice, entries)], typing="search")
+            self._controller.frontend, Menu(tr("Earlier messages"), [*map(Choice, entries)], typing="search")
         )
         if index is not None:
             self._prompt.replace_all(entries[index])
 
     async def _edit(self) -> None:
-        terminal, prompt = self._terminal, self._prompt
-        entry, editing = prompt.entry, asyncio.to_thread(desktop.edit, prompt.typed)
-        # The turn goes on meanwhile, unseen.
-        with terminal.suspend(), terminal.batch_update():
-            terminal.lent_out = True
-            (outcome,) = await asyncio.gather(editing, return_exceptions=True)
-            terminal.lent_out = False
-        if isinstance(outcome, BaseException):
-            raise outcome
+        prompt, entry = self._prompt, self._prompt.entry
+        edited = await self._controller.frontend.edit_text(prompt.typed)
         if prompt.entry is entry:
-            prompt.replace_all(outcome)
+            prompt.replace_all(edited)
         else:
-            prompt.restore(outcome)
+            prompt.restore(edited)
+
+    async def _paste_clipboard(self) -> None:
+        self._terminal.paste(await self._controller.read_clipboard(with_images=not self._prompt.entry))

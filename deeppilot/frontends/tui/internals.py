@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-import codecs
+from collections.abc import Callable
+from encodings import utf_8
 from functools import partial
 from types import SimpleNamespace
+from typing import Any
 
 from textual._ansi_sequences import ANSI_SEQUENCES_KEYS
 from textual.app import App
@@ -15,8 +17,17 @@ def adjust_input() -> None:
     # Without these, Alt+Enter would arrive as Enter, and send the draft.
     keys = {"\x1b\r": "alt+enter", "\x1b[27;2;13~": "shift+enter"}
     ANSI_SEQUENCES_KEYS.update({codes: (SimpleNamespace(value=key),) for codes, key in keys.items()})  # type: ignore[attr-defined]
-    # Without this, a byte that is not UTF-8 would end the app.
-    vars(linux_driver)["getincrementaldecoder"] = lambda name: partial(codecs.getincrementaldecoder(name), "replace")
+
+
+def filter_input(mend: Callable[[str], str]) -> None:
+    """Passes the text of each read from the terminal through `mend`, in the thread that reads it."""
+
+    class Decoder(utf_8.IncrementalDecoder):
+        def decode(self, input: Any, final: bool = False) -> str:
+            return mend(super().decode(input, final))
+
+    # Without "replace", a byte that is not UTF-8 would end the app.
+    vars(linux_driver)["getincrementaldecoder"] = lambda name: partial(Decoder, "replace")
 
 
 class AppWithInternals(App[None], inherit_bindings=False):

@@ -7,7 +7,9 @@ from collections.abc import Iterator
 
 from deeppilot.frontends.interactive.dialogs.hints import key_hints
 from deeppilot.frontends.interactive.dialogs.stack import Dialog, Draft, Entry
+from deeppilot.frontends.language import tr
 from deeppilot.frontends.render.blocks import LABELS, WHOLE
+from deeppilot.frontends.render.headlines import headline
 from deeppilot.frontends.render.lines import Line, wrap
 from deeppilot.frontends.render.transcript import Block
 from deeppilot.frontends.tui.viewport import Place
@@ -15,8 +17,10 @@ from deeppilot.frontends.tui.views import ViewportWidget
 
 
 class Reader(Dialog[None]):
+    fills_screen = True
+
     def choices(self, width: int, rows: int) -> list[Line]:
-        return [*wrap(key_hints([("↑↓ PgUp PgDn Home End", "scroll"), ("Esc", "closes")]), width)]
+        return [*wrap(key_hints([("↑↓ PgUp PgDn Home End", tr("scroll")), ("Esc", tr("closes"))]), width)]
 
     def press(self, key: str, character: str, draft: Draft) -> bool:
         if key in ("escape", "enter", "q"):
@@ -28,16 +32,18 @@ class Search(Dialog[None]):
     """It looks inside folded panels too, and opens the one that it stops at."""
 
     def __init__(self, view: ViewportWidget) -> None:
-        super().__init__("Search the transcript")
-        self.entry = Entry("Find")
+        super().__init__(tr("Search the transcript"))
+        self.entry = Entry(tr("Find"))
         self._view, self._viewport = view, view.viewport
         self._at: Place | None = None
         self._opened: Block | None = None
         self._missed = False
 
     def choices(self, width: int, rows: int) -> list[Line]:
-        hints = key_hints([("Enter ↑", "earlier"), ("↓", "later"), ("Esc", "closes")])
-        return [*wrap([*hints, ("   No further match." * self._missed, "warning")], width)]
+        hints = key_hints([("Enter ↑", tr("earlier")), ("↓", tr("later")), ("Esc", tr("closes"))])
+        if self._missed:
+            hints.append((f"   {tr('No further match.')}", "warning"))
+        return [*wrap(hints, width)]
 
     def press(self, key: str, character: str, draft: Draft) -> bool:
         if key == "escape":
@@ -66,7 +72,7 @@ class Search(Dialog[None]):
         blocks, at = self._viewport.blocks, self._at or Place(len(self._viewport.blocks) - 1, WHOLE)
         for index in range(at.block, len(blocks) if direction > 0 else -1, direction):
             block = blocks[index]
-            if block.hidden or not pattern.search(f"{block.source()}\n{block.headline()}"):
+            if block.hidden or not pattern.search(f"{block.source()}\n{headline(block)}"):
                 continue
             self._open(block)
             # Where the match runs over two rows, none holds it.

@@ -9,6 +9,7 @@ from textual.app import ComposeResult
 
 from deeppilot.core.events import Event, Reply, TurnStarted
 from deeppilot.frontends.interactive.dialogs.hints import key_hints
+from deeppilot.frontends.language import tr, translatable
 from deeppilot.frontends.render.blocks import WHOLE
 from deeppilot.frontends.render.lines import Line
 from deeppilot.frontends.render.transcript import Block, Transcript
@@ -19,7 +20,14 @@ from deeppilot.frontends.tui.views import Canvas, ViewportWidget
 from deeppilot.settings.schema import Settings
 
 _MOVES = {"right": 1, "space": 1, "n": 1, "left": -1, "p": -1, "home": -WHOLE, "end": WHOLE}
-_HINTS = (("→", "next"), ("←", "back"), ("Home End", "first, last"), ("↑↓", "scroll"), ("Ctrl+O", "all"), ("q", "quit"))
+_HINTS = (
+    ("→", translatable("next")),
+    ("←", translatable("back")),
+    ("Home End", translatable("first, last")),
+    ("↑↓", translatable("scroll")),
+    ("Ctrl+O", translatable("all")),
+    ("q", translatable("quit")),
+)
 
 
 def run_replay(events: Sequence[Event], settings: Settings) -> None:
@@ -71,7 +79,7 @@ class ReplayApp(TerminalApp):
         blocks, first = self._transcript.blocks, len(self._transcript.blocks)
         for event in self._events[start : self._ends[step]]:
             self._transcript.apply(event)
-        self._step, self._view.viewport = step, Viewport(blocks, "A click shows it whole.")
+        self._step, self._view.viewport = step, Viewport(blocks, tr("A click shows it whole."))
         self._view.viewport.rows_wanted = dict.fromkeys(blocks[first:], OPEN_ROWS)
         self._view.viewport.go_to(Place(first, 0) if first < len(blocks) else None)
 
@@ -80,10 +88,13 @@ class ReplayApp(TerminalApp):
 
     def _draw(self) -> None:
         self._view.draw()
-        title = [(f"Replay: step {self._step + 1} of {len(self._ends)}", "accent bold")]
-        further = "" if self._view.viewport.following else "↓ more below"
+        title = [(tr("Replay: step {step} of {steps}", step=self._step + 1, steps=len(self._ends)), "accent bold")]
+        further = "" if self._view.viewport.following else tr("↓ more below")
         self._foot.show(
-            [prompt_area.rule(title, further, self.size.width), Line(tuple(key_hints(_HINTS)), ((" ", ""),))]
+            [
+                prompt_area.rule(title, further, self.size.width),
+                Line(tuple(key_hints((key, tr(words)) for key, words in _HINTS)), ((" ", ""),)),
+            ]
         )
 
 

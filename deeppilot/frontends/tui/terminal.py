@@ -5,17 +5,23 @@ from __future__ import annotations
 import asyncio
 import os
 import signal
-from typing import Any
+from collections.abc import Callable
+from typing import TypeVar
 
+from rich.color import Color
 from textual import events, on
 from textual.driver import Driver
 from textual.screen import Screen
 from textual.theme import Theme as TextualTheme
 
 from deeppilot.frontends.interactive import desktop
+from deeppilot.frontends.interactive.raw_input import ASK_BACKGROUND, RawInput
 from deeppilot.frontends.render.theme import Theme, style
-from deeppilot.frontends.tui.internals import AppWithInternals
+from deeppilot.frontends.tui.internals import AppWithInternals, filter_input
 from deeppilot.frontends.tui.views import Canvas
+
+T = TypeVar("T")
+_FIRST_GREY = 232
 
 
 class KeyedScreen(Screen[None], inherit_bindings=False):
@@ -39,6 +45,10 @@ class TerminalApp(AppWithInternals, inherit_bindings=False):
         self.lent_out = False
         """Another program has the terminal."""
         self.colours: Theme = "none"
+        self._wanted_theme = theme
+        # Some terminals name their background here. Most answer a question instead, a moment after the start.
+        self._terminal_is_light = os.environ.get("COLORFGBG", "").rpartition(";")[2] in ("7", "15")
+        self._title = desktop.WindowTitle(self.send_codes)
         self.use_theme(theme)
 
     async def press_key(self, key: str, character: str) -> None:
@@ -52,7 +62,11 @@ class TerminalApp(AppWithInternals, inherit_bindings=False):
         loop = asyncio.get_running_loop()
         for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
             loop.add_signal_handler(number, self._on_signal, number)
-        await self.run_async()
+        filter_input(RawInput(lambda is_light: loop.call_soon_threadsafe(self._on_background, is_light)))
+        try:
+            await self.run_async()
+        finally:
+            self._title.put_back()
         if self.failure:
             raise self.failure
 
@@ -61,26 +75,32 @@ class TerminalApp(AppWithInternals, inherit_bindings=False):
         self.exit()
 
     def use_theme(self, theme: str) -> None:
-        self.colours = "none" if self._colourless else "light" if theme == "light" else "dark"
-        if self._colourless:
-            self.theme = "ansi-dark"
-            return
-        page, accent = style("", self.colours), style("accent", self.colours)
-        ink, paper, primary = (colour and colour.name for colour in (page.color, page.bgcolor, accent.color))
-        colours: dict[str, Any] = {"primary": primary, "foreground": ink, "background": paper}
-        self.register_theme(TextualTheme(f"deeppilot-{theme}", **colours, dark=self.colours == "dark"))
-        self.theme = f"deeppilot-{theme}"
-        if self.is_running:
-            self.colour_canvases()
+        self._wanted_theme = theme
+        self._ask_background()
+        self._colour_screen()
 
     def colour_canvases(self) -> None:
-        for canvas in self.screen_stack[0].query(Canvas):
+        for canvas in (canvas for screen in self.screen_stack for canvas in screen.query(Canvas)):
             canvas.colours = self.colours
             canvas.refresh()
 
     def send_codes(self, codes: str) -> None:
         if self.is_running and not self.lent_out:
             self.write_to_terminal(codes)
+
+    def show_title(self, title: str) -> None:
+        if not self.lent_out:
+            self._title.show(title)
+
+    async def lend_terminal(self, program: Callable[[], T]) -> T:
+        """Runs it in a thread, with the terminal as it was. The turn goes on meanwhile, unseen."""
+        with self.suspend(), self.batch_update():
+            self.lent_out = True
+            # An error must not pass through `suspend`, which would then not take the terminal back.
+            running = asyncio.ensure_future(asyncio.to_thread(program))
+            await asyncio.wait([running])
+            self.lent_out = False
+        return running.result()
 
     def copy_to_clipboard(self, text: str) -> None:
         self.remember_copied(text)
@@ -92,7 +112,12 @@ class TerminalApp(AppWithInternals, inherit_bindings=False):
         ours = target is top or len(self.screen_stack) == 1
         if isinstance(event, events.AppBlur | events.AppFocus):
             # Textual would restyle every widget, and take the focus from the prompt.
-            self.looked_away = isinstance(event, events.AppBlur)
+            was_away, self.looked_away = self.looked_away, isinstance(event, events.AppBlur)
+            if was_away and not self.looked_away:  # The system may have gone dark or light meanwhile.
+                self._ask_background()
+        elif isinstance(event, events.Compose):
+            self._ask_background()
+            await super().on_event(event)
         elif isinstance(event, events.Key) and ours and not event.is_forwarded:
             typed = event.is_printable and not {"alt", "ctrl", "super"} & {*event.key.split("+")[:-1]}
             await target.press_key(event.key, (typed and event.character) or "")
@@ -105,6 +130,51 @@ class TerminalApp(AppWithInternals, inherit_bindings=False):
     def _repaint(self) -> None:
         self.refresh(layout=True)  # After Ctrl+Z and `fg` the screen is blank.
 
+    def _ask_background(self) -> None:
+        if self._wanted_theme == "auto" and not self._colourless:
+            self.send_codes(ASK_BACKGROUND)
+
+    def _on_background(self, is_light: bool) -> None:
+        if is_light != self._terminal_is_light:
+            self._terminal_is_light = is_light
+            self._colour_screen()
+
+    def _colour_screen(self) -> None:
+        is_light = self._terminal_is_light if self._wanted_theme == "auto" else self._wanted_theme == "light"
+        if self._colourless or self.console.color_system == "standard":
+            self.colours = "none" if self._colourless else "terminal"
+            self.ansi_color, self.theme = True, "ansi-light" if is_light else "ansi-dark"
+        else:
+            if self.console.color_system == "256":
+                self.colours = "light-256" if is_light else "dark-256"
+            else:
+                self.colours = "light" if is_light else "dark"
+            self.register_theme(_textual_theme(self.colours, is_light))
+            self.theme = f"deeppilot-{self.colours}"
+        if self.is_running:
+            self.colour_canvases()
+
     def _on_signal(self, number: int) -> None:
         if not (self.lent_out and number == signal.SIGINT):
             self.exit()
+
+
+def _textual_theme(theme: Theme, is_light: bool) -> TextualTheme:
+    """For the two parts that Textual draws itself: the prompt and the command palette."""
+    return TextualTheme(
+        f"deeppilot-{theme}",
+        primary=_as_hex(style("accent", theme).color),
+        foreground=_as_hex(style("", theme).color),
+        background=_as_hex(style("", theme).bgcolor),
+        surface=_as_hex(style("user", theme).bgcolor),
+        dark=not is_light,
+    )
+
+
+def _as_hex(colour: Color | None) -> str:
+    assert colour
+    if colour.number is None or colour.number < _FIRST_GREY:
+        return colour.get_truecolor().hex
+    # Rich spaces the greys evenly when it turns them back into numbers, which terminals do not.
+    level = round((colour.number - _FIRST_GREY + 1) * 255 / 25)
+    return f"#{level:02x}{level:02x}{level:02x}"

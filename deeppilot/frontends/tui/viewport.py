@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import NamedTuple
 
-from deeppilot.frontends.render.blocks import LABELS, WHOLE, body, draw_block, inner_width, usual_rows
+from deeppilot.frontends.render.blocks import FOLDED, LABELS, WHOLE, body, draw_block, inner_width, usual_rows
 from deeppilot.frontends.render.lines import Line, wrap
 from deeppilot.frontends.render.markdown import Markdown
 from deeppilot.frontends.render.transcript import Block
@@ -95,7 +95,7 @@ class Viewport:
             return
         start = self.index(self.picked) + direction if self.picked else shown[min(direction, 0)].place.block
         indexes = range(start, len(self.blocks) if direction > 0 else -1, direction)
-        index = next((n for n in indexes if self.blocks[n].kind in LABELS and not self.blocks[n].hidden), None)
+        index = next((n for n in indexes if self.blocks[n].kind in LABELS and self.is_drawn(self.blocks[n])), None)
         if index is not None:
             self.picked = self.blocks[index]
             self.reveal(Place(index, 0), 2)
@@ -103,14 +103,19 @@ class Viewport:
             self.picked = self._top = None
 
     def toggle(self, block: Block) -> None:
+        """An action and its observation open and close together."""
         if shown := self.rows():
             self.go_to(shown[0].place)
-        self.rows_wanted[block] = 0 if self._rows_of(block) else OPEN_ROWS
-        self.reveal(Place(self.index(block), 0), len(self.lines(block)))
+        panels = [block, block.partner] if block.partner else [block]
+        is_open = any(self._rows_of(panel) > 0 for panel in panels)
+        self.rows_wanted |= dict.fromkeys(panels, FOLDED if is_open else OPEN_ROWS)
+        first = min(panels, key=self.index)
+        if self.picked and not self.is_drawn(self.picked):
+            self.picked = first
+        self.reveal(Place(self.index(first), 0), sum(len(self.lines(panel)) for panel in panels))
 
     def toggle_all(self) -> None:
-        self.all_open = not self.all_open
-        self.rows_wanted = {} if self.all_open else {block: 0 for block in self.blocks if block.kind in LABELS}
+        self.all_open, self.rows_wanted = not self.all_open, {}
 
     def index(self, block: Block) -> int:
         return next(index for index in range(len(self.blocks) - 1, -1, -1) if self.blocks[index] is block)
@@ -138,6 +143,9 @@ class Viewport:
 
     def _rows_of(self, block: Block) -> int:
         return self.rows_wanted.get(block, OPEN_ROWS if self.all_open else usual_rows(block))
+
+    def is_drawn(self, block: Block) -> bool:
+        return any(line.toggles for line in self.lines(block)[:2])
 
     def _above(self, place: Place, distance: int) -> Place:
         return [place, *(row.place for row in islice(self.backward(place), distance))][-1]

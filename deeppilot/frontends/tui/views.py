@@ -12,7 +12,7 @@ from textual.geometry import Region
 from textual.strip import Strip
 from textual.widget import Widget
 
-from deeppilot.frontends.render.blocks import LABELS
+from deeppilot.frontends.interactive.dialogs.hints import choice_at
 from deeppilot.frontends.render.lines import Line, cells, cut, mark, reach, source_of, text_of
 from deeppilot.frontends.render.theme import Theme, style
 from deeppilot.frontends.render.transcript import Block
@@ -29,6 +29,8 @@ class Canvas(Widget):
         super().__init__(id=id)
         self.colours: Theme = "dark"
         self.lines: list[Line] = []
+        self.clicked: Callable[[str], None] = lambda choice: None
+        """Told of a click on a span that is marked `clickable`."""
 
     def show(self, lines: list[Line]) -> None:
         """As high as its lines."""
@@ -38,6 +40,15 @@ class Canvas(Widget):
     def set_height(self, rows: int) -> None:
         if not self.styles.height or self.styles.height.cells != rows:
             self.styles.height = rows
+
+    def set_width(self, columns: int) -> None:
+        if not self.styles.width or self.styles.width.cells != columns:
+            self.styles.width = columns
+
+    def on_click(self, event: events.Click) -> None:
+        choice = choice_at(self.lines[event.y], event.x) if 0 <= event.y < len(self.lines) else ""
+        if choice and event.button == 1:
+            self.clicked(choice)
 
     def paint(self, lines: list[Line]) -> None:
         old, self.lines = self.lines, lines
@@ -120,7 +131,7 @@ class ViewportWidget(Canvas):
             block = self.viewport.blocks[row.place.block]
             if any("more" in roles.split() for _, roles in row.line.spans):
                 self.open_whole(block)
-            elif block.kind in LABELS and _is_headline(row.line):
+            elif row.line.toggles:
                 self.viewport.toggle(block)
         self.changed()
 
@@ -143,7 +154,7 @@ class ViewportWidget(Canvas):
 
     def _decorated(self, row: Row) -> Line:
         place, line = row
-        if self.viewport.blocks[place.block] is self.viewport.picked and _is_headline(line):
+        if self.viewport.blocks[place.block] is self.viewport.picked and line.toggles:
             margin = [(text, f"{roles} picked") for text, roles in line.margin]
             margin[0] = (">" + margin[0][0][1:], margin[0][1])
             line = line._replace(margin=tuple(margin), fill="picked")
@@ -154,10 +165,6 @@ class ViewportWidget(Canvas):
         if self._selection and self._selection[0][0] <= place <= self._selection[1][0]:
             line = line._replace(spans=mark(line.spans, [_range(place, line, *self._selection)], "selected"))
         return line
-
-
-def _is_headline(line: Line) -> bool:
-    return any(text in ("▸ ", "▾ ") for text, _ in line.margin)
 
 
 def _range(place: Place, line: Line, start: Caret, end: Caret) -> tuple[int, int]:

@@ -156,5 +156,5 @@ async def test_the_keys_and_the_prompt_stay_in_sight_in_a_tiny_window(app, stand
     async with app((40, 10)) as screen:
         await screen.send("go")
         await screen.answer("Allow bash")
-        await screen.wait_for(lambda: "y yes" in screen.text and screen.rows[-2:][0] == "❯")
+        await screen.wait_for(lambda: "y yes" in screen.text and screen.rows[-2:][0] == " ❯")
         assert "$ touch made" in screen.text

@@ -76,7 +76,7 @@ async def test_a_rewind_is_itself_undone(app, root, standin):
         assert not (root / "a").exists()
         await screen.send("/redo")
         await screen.answer("Redo", "enter")
-        await screen.wait_for("changed their mind")
+        await screen.wait_for("The rewind is taken back")
         await screen.send("/redo")
         await screen.wait_for("nothing to redo")
         await screen.ask("two")

@@ -94,7 +94,7 @@ async def test_a_command_of_the_users_is_shown_and_shared(app, standin):
     standin.script("ok")
     async with app() as screen:
         await screen.send("!echo $((6*7))")
-        await screen.wait_for("The user ran")
+        await screen.wait_for("✓ Run echo")
         assert "│ 42" in screen.text and not standin.requests
         await screen.ask("so?")
     assert "42" in str(standin.last[1:])

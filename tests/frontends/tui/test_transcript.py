@@ -10,11 +10,12 @@ async def test_panels_open_and_close_by_key_and_by_mouse(app, root, standin):
     standin.script(call("read", "One thought.\nAnother.", file_path="a.txt"), "ok")
     async with app() as screen:
         await screen.ask("go")
-        assert "second" not in screen.text
-        await screen.press("ctrl+up", "enter")
-        await screen.wait_for("│ 2    second")
-        await screen.press("ctrl+y")
+        assert "✓ Read a.txt · 2 lines\n" in screen.text and "first" not in screen.text
+        await screen.press("ctrl+up", "ctrl+y")
         assert screen.copied == "1\tfirst\n2\tsecond"
+        await screen.press("enter")
+        await screen.wait_for("│ 2    second")
+        assert "Action ▾" in screen.text and "Observation ▾" in screen.text
         await screen.press("enter")
         await screen.gone("second")
         await screen.drag(*[screen.place_of("Thought")] * 2)
@@ -69,8 +70,8 @@ async def test_a_command_shows_its_last_lines_live(app, root, standin):
         await screen.wait_for("│ 100")
         assert "│ 96" in screen.text and "│ 95" not in screen.text
         (root / "stop").touch()
-        await screen.wait_for("· exit 3 ·")
-        await screen.gone("│ 100")
+        await screen.wait_for("… 90 earlier lines")
+        assert "· exit 3" in screen.text and "│ 91\n" in screen.text and "exit status" not in screen.text
         await screen.press("ctrl+t", "home")
         await screen.wait_for("\n 1\n 2\n")
 
@@ -102,7 +103,7 @@ async def test_subagents_are_nested_also_after_resume(app, standin):
     async with app() as screen:
         await screen.ask("go")
     async with app(resume=True) as screen:
-        await screen.wait_for("┆ ▸ Action      ✓ glob *.py")
+        await screen.wait_for("┆ ✓ Find files *.py")
 
 
 async def test_enter_goes_on_after_a_budget(app, standin):
@@ -125,10 +126,10 @@ async def test_no_timer_runs_while_idle_or_waiting(app, standin):
 
 async def test_themes_differ_and_the_choice_lasts(app):
     def page(screen):
-        return {part.style.bgcolor.name for row in screen.app.screen._compositor.render_strips()[:5] for part in row}
+        return {part.style.bgcolor.name for part in screen.app.screen._compositor.render_strips()[0]}
 
     async with app() as screen:
-        await screen.wait_for(lambda: page(screen) == {"#14181d"})
+        await screen.wait_for(lambda: page(screen) == {"#101318"})
         await screen.send("/theme light")
         await screen.wait_for(lambda: page(screen) == {"#ffffff"})
         await screen.wait_for("is saved")

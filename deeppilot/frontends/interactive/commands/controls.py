@@ -9,6 +9,7 @@ from deeppilot.core.values import Mode
 from deeppilot.frontends.interactive.dialogs.menu import Choice, Menu
 from deeppilot.frontends.interactive.frontend import InputError
 from deeppilot.frontends.interactive.session_view import SessionView
+from deeppilot.frontends.language import tr
 from deeppilot.frontends.render.text import columns, one_line
 from deeppilot.frontends.render.transcript import Block
 from deeppilot.settings.load import save_user_settings
@@ -106,7 +107,11 @@ async def init(view: SessionView, _: str) -> None:
 
 
 async def theme(view: SessionView, given: str) -> None:
-    options = {"dark": "light text on a dark page", "light": "dark text on a light page"}
+    options = {
+        "auto": tr("follows the terminal"),
+        "dark": tr("light text on a dark page"),
+        "light": tr("dark text on a light page"),
+    }
     if chosen := await one_of(view, "theme", options, given, view.session.settings.theme):
         view.session.configure(theme=chosen)
         view.frontend.use_theme(chosen)
@@ -115,4 +120,4 @@ async def theme(view: SessionView, given: str) -> None:
 
 
 async def leave(view: SessionView, _: str) -> None:
-    view.frontend.leave()
+    view.quit()

@@ -9,6 +9,7 @@ from deeppilot.core.plurals import count
 from deeppilot.frontends.interactive.dialogs.menu import Choice, Menu
 from deeppilot.frontends.interactive.frontend import InputError
 from deeppilot.frontends.interactive.session_view import SessionView
+from deeppilot.frontends.render.headlines import headline
 from deeppilot.frontends.render.text import UNDO_VERBS
 from deeppilot.frontends.render.transcript import Block, Transcript
 from deeppilot.session.logged import Consent
@@ -90,13 +91,13 @@ async def pick_point(view: SessionView, step: str, title: str, with_end: bool = 
 def _describe(point: Point) -> str:
     if isinstance(first := point.first, UserMessage):
         return f"prompt: {first.text[:300]}"
-    calls = [Block("action", call=call).headline()[2:] for call in first.calls]
+    calls = [headline(Block("action", call=call))[2:] for call in first.calls]
     return f"step {first.step}: {', '.join(calls) or first.text[:300]}"
 
 
 def _happened(point: Point) -> Block:
     blocks = [block for block in Transcript(events=point.events).blocks if not block.hidden and block.kind != "note"]
-    said = [block.text if block.kind in ("user", "answer") else f"{block.kind}: {block.headline()}" for block in blocks]
+    said = [block.text if block.kind in ("user", "answer") else f"{block.kind}: {headline(block)}" for block in blocks]
     return Block("report", "\n".join(said), changes=tuple(change for block in blocks for change in block.changes))
 
 
