@@ -63,6 +63,20 @@ async def test_in_auto_typing_is_unasked_only_where_it_is_confined(turn, standin
     assert results(seen) == ["ok", "rejected"]
 
 
+@pytest.mark.parametrize(
+    ("rules", "text", "status"),
+    [
+        ({"allow": ["bash", "job_input"]}, "ls\n", "ok"),
+        ({"allow": ["bash", "job_input"]}, "cat .env\n", "denied"),
+        ({"allow": ["bash", "job_input(job-1-other)"]}, "ls\n", "denied"),
+        ({"mode": "yolo", "deny": ["job_input"]}, "ls\n", "denied"),
+    ],
+)
+async def test_a_rule_for_typing_covers_its_jobs_but_no_secret(turn, standin, rules, text, status):
+    standin.script(SHELL, typed(text), "Done.")
+    assert results(await turn(**rules)) == ["ok", status]
+
+
 async def test_plan_mode_types_nothing(turn, standin):
     standin.script(call("bash", command="cat", terminal=True, run_in_background=True), typed("a\n"), "Done.")
     seen = await turn(mode="plan", allow=["job_input"])
