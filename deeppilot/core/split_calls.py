@@ -6,8 +6,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Protocol
 
-from deeppilot.core.events import CallFinished, Event
-from deeppilot.core.values import Observation, Status
+from deeppilot.core.events import CallFinished, CallPrepared, Event
+from deeppilot.core.phrases import Phrase
+from deeppilot.core.values import Intent, Observation, Status
 
 
 class Part(Protocol):
@@ -36,6 +37,9 @@ class SplitRun:
 
     async def perform(self) -> None:
         """Starts only if every part fits, and stops at the first that does not succeed."""
+        self._record(
+            CallPrepared(self._key, Intent("patch", "internal", Phrase("tools.parts", count=len(self._parts))))
+        )
         for number, part in enumerate(self._parts, 1):
             if obstacle := await part.obstacle():
                 text = f"None of the {len(self._parts)} parts was done, because of part {number}. {obstacle.text}"
@@ -61,7 +65,7 @@ class SplitRun:
         if left := len(self._parts) - len(self._results):
             lines.append(f"[It stopped there, and left {left} of the {len(self._parts)} parts undone.]")
         done = sum(result.status == "ok" for result in self._results)
-        return Observation("\n".join(lines), status, f"{done} of {len(self._parts)} parts")
+        return Observation("\n".join(lines), status, Phrase("tools.parts_done", count=done))
 
     def _finish(self, observation: Observation) -> None:
         if not self._finished:

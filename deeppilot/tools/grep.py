@@ -27,8 +27,6 @@ from deeppilot.workspace.search.patterns import Glob, glob_choices, line_pattern
 from deeppilot.workspace.search.reports import Report
 
 MOST_CONTEXT = 200
-_NOTEBOOK = '"cell_type"'
-"""A notebook holds its text with JSON's escapes, so every notebook has to pass the sieve."""
 
 
 class GrepArguments(Arguments):
@@ -141,9 +139,8 @@ class _Grep:
         try:
             if not self._path.is_dir():
                 return await asyncio.to_thread(search.file, self._path)
-            needed = sieve(pattern)
             endings = self._included.endings if self._included else ()
-            names = await find_files(self._workspace, self._path, needed and f"{needed}|{_NOTEBOOK}", endings)
+            names = await find_files(self._workspace, self._path, sieve(pattern), endings)
             return await asyncio.to_thread(lambda: search.files(self._chosen(names), self._withhold))
         finally:
             search.stop()

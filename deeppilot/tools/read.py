@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import json
 import os
 from collections.abc import Callable
 from dataclasses import replace
@@ -11,14 +12,18 @@ from pathlib import Path
 from pydantic import Field
 from pydantic.json_schema import SkipJsonSchema
 
-from deeppilot.core.ports import Action, CallContext, ToolError
-from deeppilot.core.values import Intent, Observation
+from deeppilot.core.phrases import Phrase
+from deeppilot.core.ports import Action, CallContext, Policy, ToolError
+from deeppilot.core.values import Call, Intent, Observation
 from deeppilot.tools.base import Arguments, TypedTool
 from deeppilot.workspace.files.opening import confirm_target, locate, spelling_note, title
 from deeppilot.workspace.files.pages import PAGE_BYTES, PAGE_LINES, Window, room_for_rows
-from deeppilot.workspace.files.reading import read
+from deeppilot.workspace.files.reading import missing, read
 from deeppilot.workspace.files.seen import in_part
-from deeppilot.workspace.paths import Workspace
+from deeppilot.workspace.paths import Workspace, is_secret
+from deeppilot.workspace.search.file_names import namesakes
+
+_MOST_NAMESAKES = 10
 
 
 class ReadArguments(Arguments):
@@ -36,7 +41,8 @@ class ReadTool(TypedTool[ReadArguments]):
     arguments = ReadArguments
     parallel = True
 
-    def __init__(self, workspace: Workspace, takes_images: Callable[[], bool]) -> None:
+    def __init__(self, workspace: Workspace, takes_images: Callable[[], bool], policy: Policy | None = None) -> None:
+        self._policy = policy
         self._workspace = workspace
         self._takes_images = takes_images
 
@@ -50,6 +56,8 @@ class ReadTool(TypedTool[ReadArguments]):
 
         async def run() -> Observation:
             confirm_target(workspace, given, path)
+            if _is_absent(path):
+                return await self._in_place_of(path, window, context)
             if _is_quick(path):
                 shown = read(workspace, path, window)  # A thread would cost more than the work.
             else:
@@ -63,6 +71,32 @@ class ReadTool(TypedTool[ReadArguments]):
         last = window.offset + limit - 1 if limit and window.offset > 0 else ""
         lines = f":{window.offset}-{last}" if last or window.offset > 1 else ""
         return Action(Intent(self.name, "read", title(workspace, given, path) + lines, (str(path),)), run)
+
+    async def _in_place_of(self, path: Path, window: Window, context: CallContext) -> Observation:
+        """Models drop the first folders of a path. Where just one file ends in what was given, it is shown at once."""
+        workspace = self._workspace
+        fault, others = missing(workspace, path), await namesakes(workspace, path)
+        if not others:
+            raise ToolError(fault)
+        meant = [name for name in others if name.endswith(f"/{workspace.display(path)}")]
+        if len(meant) == 1 and not is_secret(meant[0]) and self._policy:
+            other = locate(workspace, meant[0])
+            intent = Intent(self.name, "read", meant[0], (str(other),))
+            call = Call("", self.name, json.dumps({"file_path": meant[0]}), context.key)
+            if (await self._policy.judge(intent)).effect == "allow" and not await context.objection(call, intent):
+                shown = await asyncio.to_thread(read, workspace, other, window)
+                if not shown.images:
+                    text = f"Error: {fault} Only {meant[0]} ends in that path, so here it is:\n{shown.text}"
+                    return Observation(text, "failed", Phrase("tools.read_instead", path=meant[0]), seen=shown.seen)
+        raise ToolError(f"{fault} Elsewhere: {', '.join(others[:_MOST_NAMESAKES])}")
+
+
+def _is_absent(path: Path) -> bool:
+    try:
+        path.lstat()
+    except OSError as error:
+        return isinstance(error, FileNotFoundError)
+    return False
 
 
 def _is_quick(path: Path) -> bool:

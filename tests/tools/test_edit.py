@@ -119,6 +119,7 @@ async def test_encoding_bom_and_line_ends_are_kept(file, encoding, bom, old, new
         (b"if a:\n    b\nc = 2\n", "if a:\n    b\n    c = 2", "", "Line 3 differs in its indentation"),
         (b"total = a+b\n", "total = a + b", "", "Line 1 differs in the white space inside"),
         ("total = a\u200b + b\n".encode(), "total = a + b", "", "invisible.*U.200B"),
+        (b"1\tann\n2\tbob\n", "7\tbob", "7\tx", "not found"),
         (b"foobar\n", "foo ", "x", "not found"),
         (b"a\nb\n", "    a\n    b", "a\n    b", "not found"),
         (b"a = 10\nb = 22\n", "a = 10\nb = 33", "", "changed. The closest"),
@@ -175,6 +176,8 @@ async def test_tabs_match_spaces(file):
         ("f\n    a \n    b\n", "a\n    b", "z\n    b\n    c", "f\n    z \n    b\n    c\n"),
         ("f\n\t\ta\n\t\t\tb\n", "a\n    b", "a\n    b\n    c", "f\n\t\ta\n\t\t\tb\n\t\t\tc\n"),
         ("a\nb\n", "1\ta\n2\tb", "1\ta\n2\tc", "a\nc\n"),
+        ("a\n  b\n", "x/f.js-1-a\nx/f.js:2:  b", "a\n  c", "a\n  c\n"),
+        ("a\nb\n", "2:b", "2:c", "a\nc\n"),
         ("a\nb", "b\n", "c\n", "a\nc"),
     ],
 )

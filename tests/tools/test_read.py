@@ -125,7 +125,7 @@ async def test_images_are_told_by_their_content(read, root, kind, data):
     with pytest.raises(ToolError, match="does not take images"):
         await read("shot", images=False)
     (root / "shot").write_bytes(data + bytes(IMAGE_BYTES))
-    with pytest.raises(ToolError, match="the limit is 5,000,000"):
+    with pytest.raises(ToolError, match="the limit is 20,000,000"):
         await read("shot")
 
 

@@ -63,19 +63,18 @@ def draft(path: Path, name: str, data: bytes | None, wanted: Wanted, context: Ca
     new = revision.document
     if len(new.data) > opening.WHOLE_BYTES:
         raise _too_large(name)
-    if new.text.count(MASK) > old.text.count(MASK) and (
-        MASK not in old.text or masked(old.text, context.keys) != old.text
-    ):
+    before, after = masked(old.text, context.keys), masked(new.text, context.keys)
+    only_speaks_of_masks = MASK in old.text and before == old.text
+    if new.text.count(MASK) > old.text.count(MASK) and not only_speaks_of_masks:
         raise ToolError(f"{MASK} only stands for a key, and would be written in its place. Edit around that text.")
 
-    before, after = masked(old.text, context.keys), masked(new.text, context.keys)
     known = Knowledge(path, context.seen.get(str(path)), opening.digest(file.data), before, context.messages)
     if wanted.content is not None and data:
         _refuse_blind_write(known, after, name)
     change = file_change(name, None if data is None else before, after)
     if not change.diff:  # Only line ends differ, or what a notebook holds beside its cells' text.
-        texts = (masked(each.decode(file.charset.name, "replace"), context.keys) for each in (file.data, new.data))
-        change = file_change(name, None if data is None else next(texts), [*texts][-1])
+        raw = [masked(each.decode(file.charset.name, "replace"), context.keys) for each in (file.data, new.data)]
+        change = file_change(name, None if data is None else raw[0], raw[1])
 
     counts = f"+{change.added} −{change.removed}"
     warning = syntax_warning(path.suffix, None if data is None else before, after)
@@ -91,7 +90,7 @@ def draft(path: Path, name: str, data: bytes | None, wanted: Wanted, context: Ca
         _new_lines(change.diff, context.room) if shows else "",
     ]
     fingerprint = opening.digest(new.data)
-    knows_all = wanted.content is not None or not data or not (outdated or known.unseen_lines)
+    knows_all = wanted.content is not None or not data or known.is_complete
     observation = Observation(
         "\n".join(filter(None, lines)),
         summary=f"{counts}, syntax error" if warning else counts,

@@ -19,7 +19,8 @@ MOST_REPLACEMENTS = 100_000
 _LISTED = 20
 SHOWN_LINES = 30
 SHOWN_WIDTH = 300
-_LINE_NUMBER = re.compile(r"(?m)^ *\d+\t")
+_LINE_NUMBER = re.compile(r"(?m)^(?: *\d+\t|[\w./-]+?\.\w+(?::\d+:|-\d+-)|\d+[:-](?![\d:-]))")
+"""As `read`, our `grep` and `grep -n` put them."""
 _INSIDE_A_WORD = re.compile(r"\w\w", re.ASCII)
 
 
@@ -52,9 +53,9 @@ def find_changes(text: str, old: str, new: str, everywhere: bool) -> Match:
         return Match(changes, f"Replaced {len(changes):,} occurrences.", surprising=True)
     if changes:
         return Match(changes, surprising=_may_surprise(text, changes[0]))
-    if plain := _without_line_numbers(old, new):
+    if plain := _without_line_numbers(text, old, new):
         match = find_changes(text, *plain, everywhere)
-        return Match(match.changes, f"The line numbers of read were left out. {match.remark}".strip(), True)
+        return Match(match.changes, f"The line numbers before your lines were left out. {match.remark}".strip(), True)
     if old.endswith("\n") and text.endswith(old[:-1]) and old.strip():
         change = Change(len(text) - len(old) + 1, len(text), new.removesuffix("\n"))
         return Match([change], "The file has no line end after its last line.", surprising=True)
@@ -93,12 +94,15 @@ def _may_surprise(text: str, change: Change) -> bool:
     return bool(new) and old.endswith("\n") and not new.endswith("\n")
 
 
-def _without_line_numbers(old: str, new: str) -> tuple[str, str] | None:
-    """If every line of `old` was copied with the number that `read` puts before it."""
-    if all(_LINE_NUMBER.match(line) for line in old.removesuffix("\n").split("\n")):
-        bare = _LINE_NUMBER.sub("", old)
-        return (bare, _LINE_NUMBER.sub("", new)) if bare else None
-    return None
+def _without_line_numbers(text: str, old: str, new: str) -> tuple[str, str] | None:
+    """If every line of `old` was copied with its number."""
+    if not all(_LINE_NUMBER.match(line) for line in old.removesuffix("\n").split("\n")):
+        return None
+    bare = _LINE_NUMBER.sub("", old)
+    # Where the rest does not start a line, as in a table with numbers of its own, they were part of the text.
+    if not bare.strip() or f"\n{bare}" not in f"\n{text}":
+        return None
+    return bare, _LINE_NUMBER.sub("", new)
 
 
 def _nearest(text: str, old: str) -> str:

@@ -17,14 +17,14 @@ from deeppilot.core.plurals import count
 from deeppilot.core.ports import ToolError
 from deeppilot.core.values import Attachment, Observation
 from deeppilot.workspace.files.notebooks import HOW_TO_EDIT, cells_as_text, is_notebook_name
-from deeppilot.workspace.files.opening import digest, open_regular, read_whole, stamp
+from deeppilot.workspace.files.opening import WHOLE_BYTES, digest, open_regular, read_whole, stamp
 from deeppilot.workspace.files.pages import PAGE_LINES, Window, fitting, one_line, page
 from deeppilot.workspace.files.pdfs import Pdf, is_pdf
 from deeppilot.workspace.files.seen import in_part
 from deeppilot.workspace.files.textfile import BLOCK_BYTES, is_binary, text_blocks
 from deeppilot.workspace.paths import Workspace
 
-IMAGE_BYTES = 5_000_000
+IMAGE_BYTES = WHOLE_BYTES
 _IMAGE = re.compile(
     rb"(?s)(?P<png>\x89PNG\r\n)|(?P<jpeg>\xff\xd8\xff)|(?P<gif>GIF8[79]a.{0,9}\0)|(?P<webp>RIFF....WEBP)"
 )

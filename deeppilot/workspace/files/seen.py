@@ -57,12 +57,21 @@ class Knowledge:
                     break
         return True
 
+    @property
+    def is_complete(self) -> bool:
+        if self.recorded == self.fingerprint:
+            return True
+        # The first test spares splitting a large file into lines.
+        could_have_seen = len(self.text) <= sum(4 * message.tokens for message in self.messages)
+        return could_have_seen and not self.is_outdated and not self.unseen_lines
+
     @cached_property
     def unseen_lines(self) -> set[int]:
         """Counted from 0. Blank lines need no seeing. A line that occurs often must have been seen as often."""
         if self.recorded == self.fingerprint:
             return set()
-        if any(self.text.strip("\n") in message.text for message in self.messages if "\n" in self.text.strip("\n")):
+        whole = self.text.strip("\n")
+        if "\n" in whole and any(whole in message.text for message in self.messages):
             return set()
         lines = [line.rstrip() for line in self.text.split("\n")]
         missing = Counter(lines) - self._shown_lines()

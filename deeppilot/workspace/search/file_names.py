@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import asyncio
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -50,6 +51,17 @@ async def find_files(
     own = (home.state, home.config, home.state / "projects")
     inside = tuple(f"{each.relative_to(folder)}/" for each in own if each != folder and each.is_relative_to(folder))
     return [name for name in names if not name.startswith(inside)] if inside else names
+
+
+async def namesakes(workspace: Workspace, path: Path) -> list[str]:
+    """The workspace's files that have the name of `path`, which does not exist."""
+    if not path.is_relative_to(workspace.root):
+        return []
+    try:
+        names = await find_files(workspace, workspace.root, endings=[re.split(r"[^\w.-]", path.name)[-1]])
+    except ToolError:
+        return []
+    return sorted(name for name in names if os.path.basename(name) == path.name)
 
 
 async def _listed(

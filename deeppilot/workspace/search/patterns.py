@@ -75,7 +75,9 @@ def sieve(pattern: str) -> str:
             tree = parser.parse(known)
     except (re.error, RecursionError, OverflowError):
         return ""
-    return _required(tree, fold=bool(re.search(r"\(\?\w*i", pattern)))
+    required = _required(tree, fold=bool(re.search(r"\(\?\w*i", pattern)))
+    # A notebook is searched as its cells, and its JSON may hold these characters as escapes.
+    return f'{required}|"cell_type"' if re.search(r"\\x(22|5c|09|[89a-f])", required) else required
 
 
 def _required(tree: Any, fold: bool) -> str:
