@@ -114,7 +114,8 @@ def _subcommand(command: str) -> argparse.ArgumentParser:
         add("--session", metavar="ID", help="default: the latest")
         add("--dry-run", action="store_true", help="show what would change, and change nothing")
         add("--skip", action="append", default=[], metavar="PATH", help="leave this file as it is")
-        add("--force", action="store_true", help="go on over your own overlapping edits, or a moved HEAD")
+        add("--include", action="append", default=[], metavar="PATH", help="take back a file that would be left")
+        add("--force", action="store_true", help="go on over overlapping edits, a moved HEAD, or doubtful changes")
         parser.set_defaults(step=None)
     match command:
         case "sessions":

@@ -6,16 +6,22 @@ import argparse
 import asyncio
 import os
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
-from deeppilot.core.plurals import count
-from deeppilot.frontends.render.text import UNDO_VERBS, visible
+from deeppilot.frontends.language import tr, tr_count, translatable
+from deeppilot.frontends.render.text import visible, worded
+from deeppilot.frontends.reports.plans import describe_plan
 from deeppilot.session.log import SessionError
 from deeppilot.session.logged import Consent, LoggedSession
 from deeppilot.session.saved import find_session, list_sessions
 from deeppilot.session.without_model import open_logged
-from deeppilot.undo.operations import Plan, PlannedFile, UndoError, is_left_out
+from deeppilot.undo.plans import Plan, PlannedFile, UndoError, is_among
 from deeppilot.workspace.paths import Workspace
+
+_CONFLICTS = translatable(
+    "Nothing was changed, because of the conflicts above. --force goes ahead; --skip PATH leaves a file as it is."
+)
 
 
 def run(args: argparse.Namespace, workspace: Workspace) -> int:
@@ -25,7 +31,7 @@ def run(args: argparse.Namespace, workspace: Workspace) -> int:
     except (SessionError, UndoError) as error:
         _complain(str(error))
         if isinstance(error, UndoError) and not args.session and len(list_sessions(workspace)) > 1:
-            _complain("That is the latest session. `deeppilot sessions` lists the others, for --session ID.")
+            _complain(tr("That is the latest session. `deeppilot sessions` lists the others, for --session ID."))
         return 1
 
 
@@ -35,29 +41,40 @@ class _Options:
     def __init__(self, args: argparse.Namespace, workspace: Workspace) -> None:
         self._args, self._workspace = args, workspace
         self.status = 0
-        self.skipped: set[str] = set()
+        self.chosen: list[PlannedFile] = []
 
     async def confirm(self, plan: Plan) -> Consent | None:
-        args, skipped = self._args, self.skipped
-        for given in args.skip:
-            name = _planned_name(given, plan, self._workspace)
-            if not name:
-                _show(plan, skipped=set(), diffs=False)
-                _complain(f"Nothing was changed: --skip {given} names none of these files.")
-                self.status = 2
-                return None
-            skipped.add(name)
-        overlaps = any(file.conflict for file in plan.files if not is_left_out(file.path, skipped))
-        _show(plan, skipped, diffs=args.dry_run)
-        if (overlaps or plan.moved_head) and not args.force:
-            cause = "HEAD has moved" if plan.moved_head else "of the conflicts above"
-            _complain(f"Nothing was changed, because {cause}. --force goes ahead; --skip PATH leaves a file as it is.")
+        args = self._args
+        skipped = self._names("--skip", args.skip, plan)
+        included = self._names("--include", args.include, plan)
+        if self.status:
+            return None
+        if args.force:
+            included |= {file.path for file in plan.files if file.held and file.forceable}
+        self.chosen = plan.chosen(skipped, args.force, included)
+        print(visible(describe_plan(plan, skipped, self.chosen, diffs=args.dry_run)), flush=True)
+        if not args.force and (plan.moved_head or any(file.conflict for file in self.chosen)):
+            if plan.moved_head:
+                _complain(tr("Nothing was changed, because HEAD has moved. --force goes ahead."))
+            else:
+                _complain(tr(_CONFLICTS))
             self.status = 1
             return None
         if args.dry_run:
-            print("This was a dry run: nothing was changed.")
+            print(tr("This was a dry run: nothing was changed."))
             return None
-        return Consent(leave_out=self.skipped, force=args.force)
+        return Consent(leave_out=skipped, force=args.force, include=included)
+
+    def _names(self, option: str, paths: Sequence[str], plan: Plan) -> set[str]:
+        names = {given: _planned_name(given, plan, self._workspace) for given in paths}
+        unknown = [given for given, name in names.items() if not name]
+        if unknown and not self.status:
+            print(visible(describe_plan(plan)), flush=True)
+            _complain(
+                tr("Nothing was changed: {option} {path} names none of these files.", option=option, path=unknown[0])
+            )
+            self.status = 2
+        return set(names.values())
 
 
 async def _restore(args: argparse.Namespace, session: LoggedSession) -> int:
@@ -65,20 +82,30 @@ async def _restore(args: argparse.Namespace, session: LoggedSession) -> int:
     try:
         match args.command:
             case "undo":
-                plan = await session.undo(options.confirm)
+                plan = await session.undo(options.confirm, force=args.force, again=bool(args.include))
             case "redo":
                 plan = await session.redo_files(options.confirm)
             case _:
                 plan = await session.rewind_files(args.step, options.confirm)
     finally:
         await session.close()
-    if not plan:
-        return options.status
-    if not plan.files and plan.action != "redo":
-        _complain("No file could be put back. Another undo goes on to the turn before.")
+    return _report(plan, options.chosen) if plan else options.status
+
+
+def _report(plan: Plan, done: Sequence[PlannedFile]) -> int:
+    if any(file.held and file.restorable and file not in done for file in plan.files):
+        print(tr("To take back one of the files that were left, run this again with --include PATH."))
+    if not done and plan.action != "redo":
+        _complain(tr("No file was put back. Another undo goes on to the turn before."))
         return 1
-    done = count(sum(file.restorable for file in plan.files if not is_left_out(file.path, options.skipped)), "file")
-    print(f"Done: {done}. `deeppilot {'undo' if plan.action == 'redo' else 'redo'}` takes this back.")
+    print(
+        tr_count(
+            "Done: {count} file. `deeppilot {command}` takes this back.",
+            "Done: {count} files. `deeppilot {command}` takes this back.",
+            len(done),
+            command="undo" if plan.action == "redo" else "redo",
+        )
+    )
     return 0
 
 
@@ -86,25 +113,8 @@ def _planned_name(given: str, plan: Plan, workspace: Workspace) -> str:
     """A path from the current folder, or else as the plan lists it. A link stands for itself, or else its target."""
     full = Path(os.path.abspath(os.path.expanduser(given)))
     names = (workspace.display(path) for path in (Path(os.path.realpath(full.parent), full.name), full.resolve()))
-    return next((n for n in (*names, given) if any(is_left_out(file.path, [n]) for file in plan.files)), "")
-
-
-def _show(plan: Plan, skipped: set[str], diffs: bool) -> None:
-    lines = [plan.title]
-    for file in plan.files:
-        left = is_left_out(file.path, skipped)
-        lines.append(f"  {'skip' if left else UNDO_VERBS[file.change.status]:<10}  {_label(file)}")
-        if not left:
-            details = (file.conflict and f"Conflict: {file.conflict}", file.change.diff if diffs else "")
-            lines += [f"      {line}" for text in details if text for line in text.split("\n")]
-    print(visible("\n".join([*lines, *(f"Warning: {warning}" for warning in plan.warnings)])), flush=True)
-
-
-def _label(file: PlannedFile) -> str:
-    change = file.change
-    counts = f" +{change.added} −{change.removed}" if change.added or change.removed else ""
-    return file.path.replace("\n", "␊") + counts + (" (changed while this ran)" if file.while_running else "")
+    return next((name for name in (*names, given) if any(is_among(file.path, [name]) for file in plan.files)), "")
 
 
 def _complain(text: str) -> None:
-    print(visible(text), file=sys.stderr)
+    print(visible(worded(text)), file=sys.stderr)

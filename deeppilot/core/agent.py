@@ -7,7 +7,8 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from deeppilot.core.budget import Budget, Meter
@@ -20,7 +21,7 @@ from deeppilot.core.phrases import Phrase
 from deeppilot.core.ports import Checkpoints, Model, ModelError, Request, Tool
 from deeppilot.core.request import Requester, Retries
 from deeppilot.core.supervisor import Supervisor
-from deeppilot.core.values import Observation, Stop
+from deeppilot.core.values import Observation, Snapshot, Stop
 
 _INTERRUPTED = Stop("interrupted")
 
@@ -158,6 +159,7 @@ class Agent:
         tally = meter.tally
         journal.listeners.append(tally.add)
         journal.record(TurnStarted(journal.turn + 1))
+        self.checkpoints.start_turn()
         clock = asyncio.create_task(self._watch_clock())
         try:
             stop = await self.take_steps()
@@ -169,9 +171,19 @@ class Agent:
         journal.listeners.remove(tally.add)
         if stop.reason != "completed":
             self._stop = stop
-        journal.record(tally.ending(journal.turn, stop, meter.seconds, self.answer))
+        after = await self._end_checkpoints()
+        journal.record(replace(tally.ending(journal.turn, stop, meter.seconds, self.answer), after=after))
         if stop.reason != "error":
             journal.log.flush(durable=True)
+
+    async def _end_checkpoints(self) -> Snapshot | None:
+        ending = asyncio.ensure_future(self.checkpoints.end_turn())
+        with suppress(asyncio.CancelledError):  # The turn is over anyway, and its end must be on record.
+            await asyncio.shield(ending)
+        after, warnings = await ending
+        for warning in warnings:
+            self.journal.record(Notice(warning, "warning"))
+        return after
 
     async def _watch_clock(self) -> None:
         if (limit := self.budget.seconds) is not None:

@@ -11,7 +11,7 @@ from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from itertools import groupby
 
-from deeppilot.core.events import CallFinished, CallPrepared, CallStarted, Note
+from deeppilot.core.events import CallFinished, CallPrepared, CallStarted, Note, Notice
 from deeppilot.core.gate import Edited, Gate, Grant
 from deeppilot.core.journal import LogError
 from deeppilot.core.phrases import Phrase
@@ -193,6 +193,16 @@ class CallRun:
         self._context.sandboxed, self._context.read_only = grant.sandboxed, grant.read_only
         async with self._runner.checkpoints.exclusive() if changing else nullcontext():
             before = await self._runner.checkpoints.take(intent) if changing else None
+            if before and before.error:
+                why = Phrase("checkpoints.failed", cause=before.error)
+                decision = await self._runner.gate.without_checkpoint(key, intent, grant, why, agent.meter)
+                if isinstance(decision, Observation):
+                    self._record(Notice(Phrase("checkpoints.failed_and_refused", cause=before.error), "warning"))
+                    return decision
+                if decision != grant:  # The person may have made room meanwhile.
+                    grant, before = decision, await self._runner.checkpoints.take(intent)
+                if before.error:
+                    self._record(Notice(why, "warning"))
             agent.journal.log.flush(durable=False)
             self._record(CallStarted(key, grant.by, before, grant.sandboxed))
             agent.journal.log.flush(durable=changing)
@@ -217,6 +227,8 @@ class CallRun:
 
     async def _close_checkpoint(self, intent: Intent, result: CallFinished, before: Snapshot) -> None:
         after = await self._runner.checkpoints.take(intent)
+        if after.error and not before.error:
+            self._record(Notice(Phrase("checkpoints.failed_after", cause=after.error), "warning"))
         self._result = replace(result, after=after, changes=await self._runner.checkpoints.changes(before, after))
 
 

@@ -176,6 +176,8 @@ class TurnEnded(Event):
     usage: Usage = field(default_factory=Usage)
     cost: Money = field(default_factory=dict)
     files_changed: tuple[str, ...] = ()
+    after: Snapshot | None = None
+    """The workspace at this moment, if a background job ran in the turn."""
 
 
 @dataclass(frozen=True)
@@ -241,6 +243,15 @@ class Restored(Event):
     changes: tuple[FileChange, ...] = ()
     calls: tuple[str, ...] = ()
     """The keys of the calls whose work was taken back or, by a redo, brought back."""
+    left: tuple[str, ...] | None = None
+    """The paths whose changes by those calls still stand. None in format 1."""
+    kept: tuple[str, ...] = ()
+    """Those of `left` that the next undo does not offer again."""
+    forced: tuple[str, ...] = ()
+    """The paths at which it went over a conflict."""
+    dropped: tuple[str, ...] = ()
+    """Only for a drop, as is the next: the paths that it took back whole. All else of those calls stands."""
+    dropped_in_part: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

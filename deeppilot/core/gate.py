@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import asyncio
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 from deeppilot.core.budget import Meter
-from deeppilot.core.phrases import Phrase
+from deeppilot.core.phrases import Phrase, code_of
 from deeppilot.core.ports import Approval, Checkpoints, Person, Policy, Question
 from deeppilot.core.values import Intent, Observation
 
@@ -17,6 +18,8 @@ class Grant:
     read_only: bool = False
     sandboxed: bool = False
     checkpointed: bool = True
+    accepts_loss: bool = False
+    """The person approved it knowing that checkpoints fail."""
 
 
 @dataclass(frozen=True)
@@ -29,7 +32,11 @@ class Edited:
 class Gate:
     """Subagents share their parent's gate, and so its rights and its one queue of questions."""
 
-    def __init__(self, policy: Policy, checkpoints: Checkpoints) -> None:
+    def __init__(
+        self, policy: Policy, checkpoints: Checkpoints, never_asks: Callable[[], bool] = lambda: False
+    ) -> None:
+        """`never_asks` says whether the mode is one that runs even what cannot be undone."""
+        self._never_asks = never_asks
         self.person: Person | None = None
         self._policy = policy
         self._checkpoints = checkpoints
@@ -37,20 +44,20 @@ class Gate:
 
     async def decide(self, key: str, intent: Intent, meter: Meter, given_by: str = "") -> Grant | Edited | Observation:
         """An Observation is a refusal. `given_by` names who wrote the command, and so needs not be asked."""
-        verdict = await self._policy.judge(intent)
+        verdict, promise = await self._policy.judge(intent), ""
         if verdict.effect == "ask" and self.person and not given_by:
             async with self._one_question:
                 # An "always" given while this call waited its turn may cover it too.
                 verdict = await self._policy.judge(intent)
                 if verdict.effect == "ask":
-                    approval = Approval(key, intent, verdict.why, verdict.rules, self._checkpoints.promise(intent))
+                    promise = await self._checkpoints.promise(intent)
+                    approval = Approval(key, intent, verdict.why, verdict.rules, promise)
                     with meter.paused():
                         answer = await self.person.approve(approval)
                     given_by = Phrase("approved.user")
                     match answer.choice:
                         case "reject":
-                            why = f"Their reason: {answer.text}" if answer.text else "Do not try it again unasked."
-                            return Observation(f"The user rejected this action. {why}", "rejected", answer.text)
+                            return _rejection(answer.text)
                         case "edit":
                             return Edited(answer.text)
                         case "session" | "project" if verdict.rules:
@@ -60,7 +67,24 @@ class Gate:
         if verdict.effect == "ask" and not given_by:
             text = f"Denied: this needs the user's approval, and nobody is there to give it. {verdict.why}"
             return Observation(text, "denied", Phrase("permission.needs_approval"))
-        return Grant(given_by or verdict.why, verdict.read_only, verdict.sandboxed)
+        was_warned = code_of(promise) == "checkpoints.promise_failed"
+        return Grant(given_by or verdict.why, verdict.read_only, verdict.sandboxed, accepts_loss=was_warned)
+
+    async def without_checkpoint(
+        self, key: str, intent: Intent, grant: Grant, why: str, meter: Meter
+    ) -> Grant | Observation:
+        """The checkpoint has failed, and whatever allowed the action counted on it."""
+        if grant.accepts_loss or code_of(grant.by) == "approved.user_typed" or self._never_asks():
+            return grant
+        if not self.person:
+            text = f"Denied: this needs the user's approval, and nobody is there to give it. {why}"
+            return Observation(text, "denied", Phrase("permission.needs_approval"))
+        async with self._one_question:
+            with meter.paused():
+                answer = await self.person.approve(Approval(key, intent, why))
+        if answer.choice == "edit":
+            return Observation(f"It did not run. The user wants this command in its place: {answer.text}", "rejected")
+        return _rejection(answer.text) if answer.choice == "reject" else replace(grant, by=Phrase("approved.user"))
 
     async def ask(self, question: Question, meter: Meter) -> tuple[str, ...] | None:
         if self.person is None:
@@ -68,3 +92,8 @@ class Gate:
         async with self._one_question:
             with meter.paused():
                 return await self.person.ask(question)
+
+
+def _rejection(reason: str) -> Observation:
+    why = f"Their reason: {reason}" if reason else "Do not try it again unasked."
+    return Observation(f"The user rejected this action. {why}", "rejected", reason)

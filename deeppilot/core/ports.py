@@ -89,7 +89,12 @@ class Checkpoints(Protocol):
 
     async def changes(self, before: Snapshot, after: Snapshot) -> tuple[FileChange, ...]: ...
 
-    def promise(self, intent: Intent) -> str:
+    def start_turn(self) -> None: ...
+
+    async def end_turn(self) -> tuple[Snapshot | None, tuple[str, ...]]:
+        """A last snapshot if a job ran, as that works between calls; and warnings about the turn. Never raises."""
+
+    async def promise(self, intent: Intent) -> str:
         """A sentence on how far this action could be undone."""
 
 

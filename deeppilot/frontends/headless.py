@@ -72,6 +72,7 @@ def _result(session: Session, end: TurnEnded, events: Sequence[Event]) -> Json:
         "files_changed": end.files_changed,
         "denied": denied,
         "detail": end.detail,
+        "warnings": [event.text for event in events if isinstance(event, Notice) and event.level != "info"],
     }
 
 

@@ -28,6 +28,8 @@ class Consent:
 
     leave_out: Collection[str] = ()
     force: bool = False
+    include: Collection[str] | None = None
+    """The held files to take back too. With None, `force` decides."""
 
 
 Confirm = Callable[["Plan"], Awaitable[Consent | None]]
@@ -75,11 +77,11 @@ class LoggedSession:
     def rename(self, title: str) -> None:
         set_title(self._journal, self.path, title)
 
-    async def undo(self, confirm: Confirm) -> Plan | None:
-        """Takes back the last turn whose changes stand."""
+    async def undo(self, confirm: Confirm, force: bool = False, again: bool = False) -> Plan | None:
+        """Takes back the last turn whose changes stand. `plan_undo` explains the options."""
         from deeppilot.undo.operations import plan_undo
 
-        return await self._carry_out(await plan_undo(self._journal, self._store), confirm)
+        return await self._carry_out(await plan_undo(self._journal, self._store, force, again), confirm)
 
     async def redo_files(self, confirm: Confirm) -> Plan | None:
         from deeppilot.undo.operations import plan_redo
@@ -150,7 +152,7 @@ class LoggedSession:
         if consent is None:
             return None
         self._require_idle()
-        await apply(plan, leave_out=consent.leave_out, force=consent.force)
+        await apply(plan, leave_out=consent.leave_out, force=consent.force, include=consent.include)
         return plan
 
     def _require_idle(self) -> None:

@@ -99,7 +99,14 @@ class _Wiring:
             keep_jobs=settings.keep_jobs,
         )
         self.policy = Permissions(workspace, lambda: self.settings.current, journal, self.shell.sandbox_problem)
-        self.store = Store(workspace, self.path.stem, tell=lambda text: journal.record(Notice(text)))
+        self.store = Store(
+            workspace,
+            self.path.stem,
+            tell=lambda text: journal.record(Notice(text)),
+            rebuildable=settings.rebuildable,
+            cap=settings.checkpoint_cap_mb << 20,
+            jobs_running=lambda: bool(self.shell.running()),
+        )
         self.library = find_library(workspace)
         self.external = ExternalContext(workspace, self.outputs, keys.variables, journal.secrets)
         self.hooks = Hooks(settings.hooks, self.external, self.path)
@@ -116,7 +123,7 @@ class _Wiring:
             journal=self.journal,
             model=self.connection,
             tools=tools,
-            gate=Gate(self.policy, self.store),
+            gate=Gate(self.policy, self.store, never_asks=lambda: self.settings.current.mode == "yolo"),
             checkpoints=self.store,
             supervisors=[mcp, OpenTodos(lambda: self.settings.current.mode), check, *self._supervisors(compactor)],
             budget=_budget(settings),

@@ -130,6 +130,8 @@ class Settings:
     add_dir: tuple[str, ...] = ()
     sandbox_write: tuple[str, ...] = ()
     keep_jobs: bool = False
+    rebuildable: tuple[str, ...] = ()
+    checkpoint_cap_mb: int = 4096
 
     max_steps: int = 200
     max_tokens: int | None = None

@@ -2,224 +2,167 @@
 
 from __future__ import annotations
 
-import asyncio
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import groupby
-from typing import TypeVar
 
-from deeppilot.core import codec
-from deeppilot.core.events import Note, Restored
-from deeppilot.core.journal import Journal, LogError
+from deeppilot.core.journal import Journal
+from deeppilot.core.phrases import Phrase
 from deeppilot.core.trajectory import ActionRecord
 from deeppilot.core.values import FileChange
-from deeppilot.settings.places import write_private
-from deeppilot.undo.history import (
-    Effect,
-    History,
-    between,
-    effect_of,
-    snapshots_of,
-    turn_effects,
-    unfinished_restore,
-)
-from deeppilot.undo.plans import Plan, PlannedFile, build_plan, lost, unwatched
-from deeppilot.workspace.checkpoints import CheckpointError, Store
-from deeppilot.workspace.checkpoints.entries import ABSENT, parents
+from deeppilot.undo.applying import apply, use_store
+from deeppilot.undo.effects import Effects
+from deeppilot.undo.history import Effect, between, read_history, snapshots_of, unfinished_restore
+from deeppilot.undo.plans import Plan, PlannedFile, UndoError, build_plan
+from deeppilot.undo.standing import standing_changes
+from deeppilot.workspace.checkpoints import Store
+from deeppilot.workspace.checkpoints.describing import some
+from deeppilot.workspace.checkpoints.entries import ABSENT
 from deeppilot.workspace.checkpoints.objects import Objects
-from deeppilot.workspace.checkpoints.reading import read_paths
-from deeppilot.workspace.checkpoints.restore import restore, settle
-from deeppilot.workspace.checkpoints.reverse import reverse
-from deeppilot.workspace.checkpoints.snapshots import Contents, Delta, compare, describe, describe_briefly
-from deeppilot.workspace.files.writing import remove_drafts
-from deeppilot.workspace.git.branch import current_head
+from deeppilot.workspace.checkpoints.reverse import by_path
+from deeppilot.workspace.checkpoints.snapshots import Delta, capped_folders, read_snapshot
 
 __all__ = ["Plan", "PlannedFile", "UndoError", "apply", "plan_redo", "plan_rewind", "plan_undo", "session_changes"]
 
-T = TypeVar("T")
-_MOST_TOLD = 40
 
+async def plan_undo(journal: Journal, store: Store, force: bool = False, again: bool = False) -> Plan:
+    """Takes back the last turn whose changes stand, and names each later turn that it passes over.
 
-class UndoError(Exception):
-    """There is nothing to do, or it cannot be done. The message is for the user."""
-
-
-async def plan_undo(journal: Journal, store: Store) -> Plan:
-    """Takes back the last turn whose changes stand."""
-    history = _history(journal, store)
-
-    def work(objects: Objects) -> Plan:
-        keys: list[str] = []
-        passed: list[Effect] = []
-        for calls in reversed(_by_turn(history.standing())):
-            effects = _effects(store, objects, history, calls)
-            # A later turn that left nothing to take back goes with this one, or it would block the next undo.
-            keys[:0] = [call.key for call in calls]
-            title = f"Undo turn {calls[0].turn}{_quoted(calls[0].request)}"
-            plan = build_plan(journal, store, objects, "undo", title, keys, effects + passed)
-            if plan.files or plan.moved_head or any(effect.failed or lost(effect) for effect in effects):
-                return plan
-            passed[:0] = [replace(e, deltas=tuple(d for d in e.deltas if not d.undoable), heads=()) for e in effects]
-        notes = build_plan(journal, store, objects, "undo", "", (), passed).warnings
-        raise UndoError(" ".join(("There is nothing to undo in this session.", *notes)))
-
-    return await _use(store, work)
+    `again` asks for what the last undo left, if it left anything. So does `force`, which says that the plan will be
+    forced, where nothing in the turn before needs that.
+    """
+    history = read_history(journal.events, store)
+    return await use_store(store, lambda objects: _undo(journal, Effects(history, store, objects), force, again))
 
 
 async def plan_redo(journal: Journal, store: Store) -> Plan:
-    """Takes back the last undo or rewind, and so also brings back whatever a forced one overwrote."""
-    history = _history(journal, store)
-    if not history.redoable:
-        raise UndoError("There is nothing to redo in this session.")
-    last = history.redoable[-1]
+    """Takes back the last undo, rewind or drop, and so also brings back whatever a forced one overwrote."""
+    history = read_history(journal.events, store)
+    last = history.redoable
+    if not last:
+        raise UndoError(Phrase("undo.nothing_to_redo"))
 
     def work(objects: Objects) -> Plan:
-        effects = [between(objects, last.before, last.after)]
-        return build_plan(journal, store, objects, "redo", f"Redo the last {last.action}", last.calls, effects)
+        source = Effects(history, store, objects)
+        effects = [between(objects, last.before, last.after), _half_done(journal, source)]
+        title = Phrase("undo.title_redo_rewind" if last.action == "rewind" else "undo.title_redo_undo")
+        return build_plan(journal, source, "redo", title, last.calls, effects)
 
-    return await _use(store, work)
+    return await use_store(store, work)
 
 
 async def plan_rewind(journal: Journal, store: Store, step: int) -> Plan:
     """Takes back all that stands of step `step` and the later ones."""
     if not 1 <= step <= journal.step:
-        steps = f"its steps are 1 to {journal.step}" if journal.step else "it has no steps"
-        raise UndoError(f"There is no step {step} in this session: {steps}.")
-    history = _history(journal, store)
+        raise UndoError(Phrase("undo.no_such_step" if journal.step else "undo.no_steps", step=step, last=journal.step))
+    history = read_history(journal.events, store)
     calls = [call for call in history.standing() if call.step >= step]
 
     def work(objects: Objects) -> Plan:
-        effects = _effects(store, objects, history, calls)
-        title = f"Rewind files to before step {step}"
-        plan = build_plan(journal, store, objects, "rewind", title, [call.key for call in calls], effects)
+        source = Effects(history, store, objects)
+        title, keys = Phrase("undo.title_rewind", step=step), [call.key for call in calls]
+        plan = build_plan(journal, source, "rewind", title, keys, _effects(journal, source, calls))
         if not plan.files:
-            raise UndoError(" ".join((f"No change to files stands from step {step} on.", *plan.warnings)))
+            raise _nothing(Phrase("undo.nothing_from_step", step=step), plan.warnings)
         return plan
 
-    return await _use(store, work)
-
-
-async def apply(plan: Plan, leave_out: Collection[str] = (), force: bool = False) -> Restored:
-    """Carries out the plan, but for the files and folders in `leave_out`, and returns what it recorded.
-
-    Without `force`, an overlap or a moved HEAD raises UndoError, and nothing changes.
-    """
-    if not force:
-        overlapping = [file.path for file in plan.files if file.conflict and not is_left_out(file.path, leave_out)]
-        if overlapping or plan.moved_head:
-            cause = plan.moved_head or f"Later changes stand in the way, in: {', '.join(overlapping[:_MOST_TOLD])}."
-            raise UndoError(f"Nothing was changed. {cause}")
-    async with plan.store.exclusive():
-        # Once begun it runs to the end, so that the log says what is on disk.
-        work = asyncio.ensure_future(_carry_out(plan, leave_out))
-        try:
-            return await asyncio.shield(work)
-        except LogError as error:
-            raise UndoError(str(error)) from error
-        finally:
-            await asyncio.wait([work])
+    return await use_store(store, work)
 
 
 async def session_changes(journal: Journal, store: Store) -> tuple[FileChange, ...]:
     """All that the session changed and that still stands, without the user's own edits."""
-    history = _history(journal, store)
-
-    def work(objects: Objects) -> tuple[FileChange, ...]:
-        deltas = []
-        for call in filter(history.by_agent, history.calls):
-            undo = history.undone.get(call.key)
-            taken = {delta.path for delta in between(objects, undo.before, undo.after).deltas} if undo else set()
-            deltas += [d for d in effect_of(store, objects, call).deltas if d.undoable and d.path not in taken]
-        reversals = reverse(objects, store.workspace.root, deltas)
-        kept = [r.delta for r in reversals if r.delta.is_file and not (r.conflict and r.delta.old == ABSENT)]
-        return tuple(describe(objects, Delta(delta.path, delta.new, delta.old)) for delta in kept)
-
-    return await _use(store, work)
+    return tuple(file.change for file in await standing_changes(journal, store))
 
 
-def is_left_out(path: str, leave_out: Collection[str]) -> bool:
-    return any(name in leave_out or f"{name}/" in leave_out for name in (path.rstrip("/"), *parents(path), "."))
+def _undo(journal: Journal, source: Effects, force: bool, again: bool) -> Plan:
+    history = source.history
+    passed_keys: list[str] = []
+    passed: list[Effect] = []
+    only_kept: list[Plan] = []
+    for turn, group in groupby(reversed(history.standing()), lambda call: call.turn):
+        calls = list(group)[::-1]
+        keys = [call.key for call in calls]
+        effects = _effects(journal, source, calls)
+        # A later turn that left nothing to take back goes with this one, or it would block the next undo.
+        plan = build_plan(journal, source, "undo", _title(calls[0]), keys + passed_keys, effects + passed)
+        is_new = any(key not in history.undone for key in keys)
+        is_offered = any(not any(history.was_kept(key, file.path) for key in keys) for file in plan.files)
+        has_loss = any(effect.failed or any(delta.lost for delta in effect.deltas) for effect in effects)
+        if is_offered or has_loss or (is_new and plan.moved_head):
+            last = next((each for each in only_kept if each.calls[0] in history.restores[-1].calls), None)
+            return last if last and (again or (force and plan.clean and last.chosen(force=True))) else plan
+        if plan.files:
+            only_kept.append(plan)
+            paths = some(file.path for file in plan.files)
+            passed.insert(0, Effect(warning=Phrase("undo.passed_kept", turn=turn, paths=paths, step=calls[0].step)))
+        else:
+            passed_keys[:0] = keys
+            passed[:0] = _passed_over(turn, effects, is_new)
+    if only_kept:
+        return only_kept[0]
+    raise _nothing(Phrase("undo.nothing_to_undo"), build_plan(journal, source, "undo", "", (), passed).warnings)
 
 
-async def _carry_out(plan: Plan, leave_out: Collection[str]) -> Restored:
-    journal, store = plan.journal, plan.store
-    for unfinished in unfinished_restore(store, journal.events):
-        journal.record(unfinished)
-    journal.log.flush(durable=True)
-    restored, failures = await _use(store, lambda objects: _restore(plan, leave_out, objects))
-    journal.record(restored)
-    if restored.changes:
-        journal.record(Note(_tell(plan, restored.changes, whole=not failures and not leave_out)))
-    journal.log.flush(durable=True)
-    store.note_path("restoring").unlink(missing_ok=True)
-    if failures:
-        causes = "; ".join(f"{path}: {cause}" for path, cause in list(failures.items())[:_MOST_TOLD])
-        raise UndoError(f"Some files could not be restored ({causes}). Mend that, and run the {plan.action} again.")
-    return restored
+def _passed_over(turn: int, effects: Sequence[Effect], is_new: bool) -> list[Effect]:
+    """Only the warnings of a turn with nothing to take back."""
+    rest = [Effect(tuple(d for d in each.deltas if not d.undoable), warning=each.warning) for each in effects]
+    histories = by_path(delta for effect in effects for delta in effect.deltas if delta.undoable)
+    if is_new and any(delta.is_file for deltas in histories.values() for delta in deltas):
+        rest.append(Effect(warning=Phrase("undo.passed_gone", turn=turn)))
+    return rest
 
 
-def _restore(plan: Plan, leave_out: Collection[str], objects: Objects) -> tuple[Restored, dict[str, str]]:
-    store, root = plan.store, plan.store.workspace.root
-    wanted = [delta for delta in plan.deltas if not is_left_out(delta.path, leave_out)]
-    for folder in {(root / delta.path).parent for delta in wanted}:
-        remove_drafts(folder)
-    before = Contents(read_paths(objects, root, [delta.path for delta in wanted]), current_head(root))
-    stale = [delta.path for delta in wanted if before.entries[delta.path] != delta.old]
-    if stale or before.head != plan.head:
-        raise UndoError(f"Nothing was changed: {stale[0] if stale else 'HEAD'} has changed since the preview.")
-    deltas, _ = settle(root, [replace(delta, old=before.entries[delta.path]) for delta in wanted], before.entries)
-    for delta in deltas:
-        if delta.new.has_content:
-            objects.get(delta.new.oid)  # Damage is found before the first file is touched.
-    intended = Contents({**before.entries, **{delta.path: delta.new for delta in deltas}}, before.head)
-    seq = plan.journal.events[-1].seq
-    begun = Restored(plan.action, store.save(objects, before), store.save(objects, intended), seq=seq)
-    write_private(store.note_path("restoring"), codec.encode(begun))
-    if failures := restore(objects, store.workspace, deltas):
-        actual = Contents(read_paths(objects, root, before.entries), before.head)
-        changes = describe_briefly(objects, compare(objects, before, actual))
-        return replace(begun, after=store.save(objects, actual), changes=changes), failures
-    return replace(begun, changes=describe_briefly(objects, deltas), calls=plan.calls), {}
+def _effects(journal: Journal, source: Effects, calls: Sequence[ActionRecord]) -> list[Effect]:
+    effects = _with_forced_redo(source, calls, source.standing(calls))
+    return [*effects, _unwatched(source, calls), _half_done(journal, source)]
 
 
-def _effects(store: Store, objects: Objects, history: History, calls: Sequence[ActionRecord]) -> list[Effect]:
-    effects = [e for turn in _by_turn(calls) for e in turn_effects(store, objects, turn, history.end_of(turn[0].turn))]
-    last = history.restores[-1] if history.restores else None
-    if last and last.action == "redo" and calls and set(last.calls) == {call.key for call in calls}:
-        # Going back over the redo itself also returns what a forced one overwrote.
-        redo = between(objects, last.before, last.after)
-        paths = {delta.path for delta in redo.deltas}
-        watched = any(effect.watched for effect in effects)
-        effects = [replace(e, deltas=tuple(d for d in e.deltas if d.path not in paths), heads=()) for e in effects]
-        effects.append(replace(redo, watched=watched))
-    return [*effects, unwatched(snapshots_of(call)[0] for call in calls)]
+def _with_forced_redo(source: Effects, calls: Sequence[ActionRecord], effects: list[Effect]) -> list[Effect]:
+    """Going back over a redo also returns what it was forced to overwrite."""
+    last = source.history.restores[-1] if source.history.restores else None
+    keys = {call.key for call in calls}
+    if not (last and last.action == "redo" and last.calls and last.calls[0] in keys and keys <= set(last.calls)):
+        return effects
+    redo = between(source.objects, last.before, last.after)
+    forced = [delta for delta in redo.deltas if last.left is None or delta.path in last.forced]
+    paths = {delta.path for delta in forced}
+    if last.left is None:  # Format 1 does not say which files were forced.
+        effects = [replace(effect, heads=()) for effect in effects]
+    others = [replace(each, deltas=tuple(d for d in each.deltas if d.path not in paths)) for each in effects]
+    return [*others, Effect(tuple(forced), watched=any(effect.watched for effect in effects))]
 
 
-def _history(journal: Journal, store: Store) -> History:
-    return History([*journal.events, *unfinished_restore(store, journal.events)])
+def _unwatched(source: Effects, calls: Sequence[ActionRecord]) -> Effect:
+    """A change in a folder that is past the limits leaves no trace, so such folders are always named."""
+    exposed = [call for call in calls if call.started and not call.started.sandboxed]
+    snapshots = [snapshot for snapshot in (snapshots_of(call)[0] for call in exposed) if snapshot.left_out]
+    names = capped_folders(source.objects, [snapshot.id for snapshot in snapshots])
+    return Effect(warning=Phrase("undo.unwatched", paths=some(names)) if names else "")
 
 
-def _by_turn(calls: Sequence[ActionRecord]) -> list[list[ActionRecord]]:
-    return [list(turn) for _, turn in groupby(calls, lambda call: call.turn)]
+def _half_done(journal: Journal, source: Effects) -> Effect:
+    """What a restore that was killed left between two states: a mode not yet set, or a path not yet filled again."""
+    deltas = []
+    for begun in unfinished_restore(source.store, journal.events):
+        before, intended = (read_snapshot(source.objects, each.id).entries for each in (begun.before, begun.after))
+        for path, now in source.store.look_at(source.objects, intended).entries.items():
+            was, meant = before[path], intended[path]
+            lacks_mode = any((now.kind, now.oid) == (side.kind, side.oid) for side in (was, meant))
+            if now not in (was, meant) and (lacks_mode or now == ABSENT):
+                deltas.append(Delta(path, meant, now))
+    return Effect(tuple(deltas))
 
 
-async def _use(store: Store, work: Callable[[Objects], T]) -> T:
-    try:
-        return await store.use(work)
-    except CheckpointError as error:
-        raise UndoError(str(error)) from error
+def _title(call: ActionRecord) -> Phrase:
+    words = " ".join(call.request[:400].split())
+    if not words:
+        return Phrase("undo.title_turn", turn=call.turn)
+    return Phrase(
+        "undo.title_turn_with_request", turn=call.turn, request=words if len(words) <= 60 else f"{words[:59]}…"
+    )
 
 
-def _quoted(request: str) -> str:
-    words = " ".join(request[:400].split())
-    return words and f": {words if len(words) <= 60 else words[:59] + '…'}"
-
-
-def _tell(plan: Plan, changes: Sequence[FileChange], whole: bool) -> str:
-    verbs = {"added": "is back", "modified": "was changed", "deleted": "was removed"}
-    lines = [f"- {change.path} {verbs[change.status]}" for change in changes[:_MOST_TOLD]]
-    lines += ["- and more"] if len(changes) > _MOST_TOLD else []
-    what = "brought back changes that had been undone" if plan.action == "redo" else "took back changes that you made"
-    part = "" if whole else " Other files were left as they were."
-    ending = f"Read these files again before you rely on them.{part}"
-    return "\n".join((f"The user {what} ({plan.title}). As a result:", *lines, ending))
+def _nothing(message: Phrase, warnings: Sequence[str]) -> UndoError:
+    for warning in warnings:
+        message = Phrase("undo.with_warning", message=message, warning=warning)
+    return UndoError(message)

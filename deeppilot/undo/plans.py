@@ -2,25 +2,31 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from deeppilot.core.journal import Journal
-from deeppilot.core.values import FileChange, Snapshot
+from deeppilot.core.phrases import Phrase
+from deeppilot.core.values import FileChange
+from deeppilot.undo.effects import Effects
 from deeppilot.undo.history import Effect
+from deeppilot.undo.holding import Sorted, reversals_of
 from deeppilot.workspace.checkpoints import Store
+from deeppilot.workspace.checkpoints.describing import describe, some, with_reason
 from deeppilot.workspace.checkpoints.entries import ABSENT, parents
-from deeppilot.workspace.checkpoints.objects import Objects
-from deeppilot.workspace.checkpoints.reading import read_paths
+from deeppilot.workspace.checkpoints.head import Head
+from deeppilot.workspace.checkpoints.merge import Overlap
 from deeppilot.workspace.checkpoints.restore import settle
-from deeppilot.workspace.checkpoints.reverse import reverse
-from deeppilot.workspace.checkpoints.snapshots import Delta, describe, moved_into_view
-from deeppilot.workspace.checkpoints.store import REASONS
-from deeppilot.workspace.git.branch import current_head
+from deeppilot.workspace.checkpoints.reverse import Reversal
+from deeppilot.workspace.checkpoints.secrets import Secrets
+from deeppilot.workspace.checkpoints.snapshots import Delta
 
 RestoreKind = Literal["undo", "redo", "rewind"]
-_MOST_NAMED = 8
+
+
+class UndoError(Exception):
+    """There is nothing to do, or it cannot be done. The message is for the user."""
 
 
 @dataclass(frozen=True)
@@ -34,7 +40,14 @@ class PlannedFile:
     while_running: bool = False
     """It changed while a command or a job ran, so the change may be the user's."""
     restorable: bool = True
-    """False when even `force` leaves it alone; `conflict` says why."""
+    """False when nothing can bring it back; `held` says why."""
+    held: str = ""
+    """Why it is left as it is, unless it is included. The same path may also be listed for the part that is sure."""
+    forceable: bool = True
+    """Whether `force` includes it, when it is held."""
+    overlaps: tuple[Overlap, ...] = ()
+    originals: tuple[str, ...] = ()
+    """The files that it was moved or copied from. Unless they come back, it stays."""
 
 
 @dataclass(frozen=True)
@@ -48,92 +61,122 @@ class Plan:
     calls: tuple[str, ...]
     deltas: tuple[Delta, ...] = field(repr=False)
     """All that would be done, with the folders that merely come and go with their files."""
-    head: str = field(repr=False)
+    held_deltas: tuple[Delta, ...] = field(repr=False)
+    head: Head = field(repr=False)
     journal: Journal = field(repr=False, compare=False)
     store: Store = field(repr=False, compare=False)
+    dropped: tuple[str, ...] = ()
+    """Only for a drop, as is the next: the files that it takes back whole."""
+    dropped_in_part: tuple[str, ...] = ()
 
     @property
     def clean(self) -> bool:
         """Whether it can be applied with nothing confirmed."""
         return not self.moved_head and not any(file.conflict for file in self.files)
 
+    def chosen(
+        self, leave_out: Collection[str] = (), force: bool = False, include: Collection[str] | None = None
+    ) -> list[PlannedFile]:
+        """The files that would be changed. Held ones must be in `include` or, with that None, be forced."""
+        files = {}
+        for file in self.files:
+            is_included = force and file.forceable if include is None else is_among(file.path, include)
+            if file.restorable and (is_included or not file.held) and not is_among(file.path, leave_out):
+                files[file.path] = file
+        while last_copies := [
+            path
+            for path, file in files.items()
+            if any(original not in files for original in file.originals) and not is_among(path, include or ())
+        ]:
+            for path in last_copies:
+                del files[path]
+        return list(files.values())
+
+
+def is_among(path: str, names: Collection[str]) -> bool:
+    """Whether it is named, or lies in a folder that is."""
+    return any(name in names or f"{name}/" in names for name in (path.rstrip("/"), *parents(path), "."))
+
 
 def build_plan(
-    journal: Journal,
-    store: Store,
-    objects: Objects,
-    action: RestoreKind,
-    title: str,
-    calls: Sequence[str],
-    effects: Sequence[Effect],
+    journal: Journal, source: Effects, action: RestoreKind, title: str, calls: Sequence[str], effects: Sequence[Effect]
 ) -> Plan:
     """The plan that takes back `effects`, which come oldest first."""
-    root = store.workspace.root
-    reversals = reverse(objects, root, [delta for effect in effects for delta in effect.deltas if delta.undoable])
-    deltas = [reversal.delta for reversal in reversals]
-    holding = {folder for delta in deltas for folder in parents(delta.path)}
-    _, refused = settle(root, deltas, read_paths(objects, root, holding))
+    found = Sorted(source, effects, may_hold=action != "redo")
     watched = {delta.path for effect in effects if effect.watched for delta in effect.deltas}
-    unsure = {delta.path for effect in effects if effect.failed for delta in effect.deltas}
-    only_copies = moved_into_view(root, [delta for effect in effects for delta in effect.deltas])
-    files, staying = [], []
-    for reversal in reversals:
-        delta = reversal.delta
-        if delta.path in refused and not delta.is_file and delta.new == ABSENT:
-            staying.append(f"{delta.path}/")
-        elif delta.is_file or delta.old.kind == delta.new.kind or delta.path not in holding or delta.path in refused:
-            conflict = f"It cannot be restored. {refused[delta.path]}" if delta.path in refused else reversal.conflict
-            if delta.path in only_copies and not conflict:
-                conflict = f"It was moved here from {only_copies[delta.path].path}, which cannot be brought back."
-            if delta.path in unsure and not conflict:
-                conflict = "A checkpoint failed, so your later edits to it cannot be told apart."
-            change = describe(objects, delta)
-            files.append(PlannedFile(change.path, change, conflict, delta.path in watched, delta.path not in refused))
-    head = current_head(root)
-    others = [then for effect in effects if effect.deltas for then in effect.heads if then != head]
-    moved = _moved(others[0], head) if others else ""
+    held = reversals_of(found.held)
+    files, staying = _list_files(source, found, found.to_do, {}, watched)
+    for file in _list_files(source, found, held, found.to_do, watched)[0]:
+        hold = found.held[file.path.rstrip("/")]
+        files.append(replace(file, conflict="", held=file.held or hold.reason, forceable=hold.forceable))
+    head = found.present.head
+    others = [then for effect in effects if effect.deltas for then in effect.heads if not then.same_as(head)]
+    moved = Phrase("undo.moved_head", then=others[0].phrase, now=head.phrase) if others else ""
     warnings = [moved, *(effect.warning for effect in effects), *_uncovered(effects)]
     if staying:
-        warnings.append(f"These folders hold other files, so they stay: {_some(staying)}.")
-    unique = tuple(dict.fromkeys(filter(None, warnings)))
-    return Plan(action, title, tuple(files), unique, moved, tuple(calls), tuple(deltas), head, journal, store)
+        warnings.append(Phrase("undo.folders_stay", paths=some(staying)))
+    return Plan(
+        action=action,
+        title=title,
+        files=tuple(files),
+        warnings=tuple(dict.fromkeys(filter(None, warnings))),
+        moved_head=moved,
+        calls=tuple(calls),
+        deltas=tuple(reversal.delta for reversal in found.to_do.values()),
+        held_deltas=tuple(reversal.delta for reversal in held.values()),
+        head=head,
+        journal=journal,
+        store=source.store,
+    )
 
 
-def lost(effect: Effect) -> list[Delta]:
-    """What was there before, and is changed or gone with no copy. Ignored files are expected to be rewritten."""
-    return [
-        delta
-        for delta in effect.deltas
-        if not delta.undoable and delta.old != ABSENT and delta.new.kind not in ("ignored", "capped")
-    ]
+def _list_files(
+    source: Effects,
+    found: Sorted,
+    reversals: Mapping[str, Reversal],
+    along_with: Mapping[str, Reversal],
+    watched: Collection[str],
+) -> tuple[list[PlannedFile], list[str]]:
+    """What the user is shown of `reversals`, and the new folders that stay because they hold other files."""
+    objects, secrets = source.objects, source.store.secrets.load(source.objects)
+    deltas = [reversal.delta for reversal in {**along_with, **reversals}.values()]
+    holding = {folder for delta in deltas for folder in parents(delta.path)}
+    _, refused = settle(source.store.workspace.root, deltas, found.present.entries)
+    files, staying = [], []
+    for path, reversal in reversals.items():
+        delta = reversal.delta
+        obstacle = Phrase("undo.refused_dropped") if objects.was_dropped(delta.new.oid) else refused.get(path, "")
+        if obstacle and not delta.is_file and delta.new == ABSENT:
+            staying.append(f"{path}/")
+        elif delta.is_file or delta.old.kind == delta.new.kind or path not in holding or obstacle:
+            change = describe(objects, delta, secrets)
+            originals = tuple(sorted(found.originals.get(path, ())))
+            file = PlannedFile(change.path, change, while_running=path in watched, originals=originals)
+            if obstacle:
+                files.append(replace(file, restorable=False, held=Phrase("undo.not_restorable", cause=obstacle)))
+            else:
+                files.append(replace(file, conflict=reversal.conflict, overlaps=_shown_overlaps(reversal, secrets)))
+    return files, staying
 
 
-def unwatched(snapshots: Iterable[Snapshot]) -> Effect:
-    """A change in a folder that is past the limits leaves no trace, so such folders are always named."""
-    reason = f" ({REASONS['capped']})"
-    names = [name.removesuffix(reason) for each in snapshots for name in each.left_out if name.endswith(reason)]
-    warning = f"Commands may also have changed what is {REASONS['capped']}, such as {_some([*dict.fromkeys(names)])}."
-    return Effect(warning=warning if names else "")
+def _shown_overlaps(reversal: Reversal, secrets: Secrets) -> tuple[Overlap, ...]:
+    delta = reversal.delta
+    if delta.ignored or secrets.hides(delta.path, delta.old, delta.new):
+        return ()
+    return tuple(
+        Overlap(each.line, tuple(map(secrets.mask_line, each.users)), tuple(map(secrets.mask_line, each.restored)))
+        for each in reversal.overlaps
+    )
 
 
 def _uncovered(effects: Sequence[Effect]) -> list[str]:
-    gone = {delta.path: delta for effect in effects for delta in lost(effect)}
-    rest = {d.path: d for effect in effects for d in effect.deltas if not d.undoable and d.path not in gone}
-    sentences = (
-        (gone, "Changed, moved or deleted, and cannot be brought back"),
-        (rest, "Not covered by checkpoints, so left as they are"),
-    )
-    return [f"{words}: {_some([*map(_with_reason, deltas.values())])}." for deltas, words in sentences if deltas]
-
-
-def _with_reason(delta: Delta) -> str:
-    return f"{delta.path} ({REASONS[(delta.new if delta.old.known else delta.old).kind]})"
-
-
-def _some(names: list[str]) -> str:
-    more = f" and {len(names) - _MOST_NAMED:,} more" if len(names) > _MOST_NAMED else ""
-    return ", ".join(names[:_MOST_NAMED]) + more
-
-
-def _moved(then: str, now: str) -> str:
-    return f"HEAD has moved from {then or 'no commit'} to {now or 'no commit'}. Only files are put back, never commits."
+    lists: dict[str, dict[str, str]] = {"lost": {}, "to_rebuild": {}, "not_covered": {}}
+    for delta in (delta for effect in effects for delta in effect.deltas if not delta.undoable):
+        kind = (delta.new if delta.old.known else delta.old).kind
+        if delta.lost:
+            lists["lost"][delta.path] = with_reason(delta.path, kind)
+        elif kind == "rebuildable" and delta.new == ABSENT:
+            lists["to_rebuild"][delta.path] = delta.path
+        elif delta.path not in lists["lost"] and delta.new != ABSENT:
+            lists["not_covered"][delta.path] = with_reason(delta.path, kind)
+    return [Phrase(f"undo.{code}", paths=some(names.values())) for code, names in lists.items() if names]

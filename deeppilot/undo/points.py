@@ -78,4 +78,6 @@ def redoable_rewind(events: Sequence[Event]) -> tuple[Rewound, bool] | None:
     if is_redo(last, marks[:-1]):
         return None
     before = marks[-2] if len(marks) > 1 else None
-    return last, isinstance(before, Restored) and before.action == "rewind" and before.seq >= last.seq - 2
+    if not isinstance(before, Restored) or before.before.id == before.after.id:
+        return last, False
+    return last, before.action == "rewind" and before.seq >= last.seq - 2

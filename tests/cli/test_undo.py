@@ -110,6 +110,9 @@ def test_a_command_killed_with_deeppilot_is_undone_and_the_model_is_told(root, t
     with suppress(ProcessLookupError):
         os.kill(int(ready.read_text()), signal.SIGKILL)
     result = cli("undo")
+    assert result.returncode == 1 and "it is not known who changed this" in result.stdout
+    assert os.listdir(root) == ["g"]
+    result = cli("undo", "--force")
     assert result.returncode == 0, result.stderr
     assert os.listdir(root) == ["f"]
     standin.script("Noted.")

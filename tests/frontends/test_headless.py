@@ -48,6 +48,7 @@ async def test_json_is_one_object_about_this_turn_alone(headless, standin, works
         "steps": 2,
         "usage": {"input": 200, "cached": 120, "output": 20, "reasoning": 8},
         "files_changed": ["f"],
+        "warnings": [],
         "denied": [{"tool": "bash", "arguments": {"command": "rm f"}}],
         "detail": "",
     }

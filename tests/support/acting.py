@@ -13,24 +13,26 @@ from deeppilot.workspace.checkpoints import Store
 
 
 class Actor:
-    def __init__(self, workspace, limits=None):
+    def __init__(self, workspace, limits=None, **options):
         self.workspace, self.root = workspace, workspace.root
         self.journal = new_journal(workspace)
         self.journal.log.flush(durable=False)
         self.id = self.journal.events[0].id
-        self.store = Store(workspace, self.id, limits)
+        self.store = Store(workspace, self.id, limits, **options)
 
     def begin(self, request="do it"):
         self.journal.record(TurnStarted(self.journal.turn + 1))
         self.journal.record(UserMessage(request))
+        self.store.start_turn()
 
-    def end(self):
-        self.journal.record(TurnEnded(self.journal.turn, "completed"))
+    async def end(self):
+        after, self.warnings = await self.store.end_turn()
+        self.journal.record(TurnEnded(self.journal.turn, "completed", after=after))
 
     async def turn(self, command, request="do it"):
         self.begin(request)
         finished = await self.bash(command)
-        self.end()
+        await self.end()
         return finished
 
     async def bash(self, command, killed=False, **arguments):
@@ -63,7 +65,7 @@ class Actor:
         return await plan_undo(self.journal, self.store)
 
     async def undo(self, **options):
-        plan = await self.plan()
+        plan = await plan_undo(self.journal, self.store, options.get("force", False))
         await apply(plan, **options)
         return plan
 

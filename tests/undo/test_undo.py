@@ -13,7 +13,7 @@ from deeppilot.core.values import Intent, Observation
 from deeppilot.session.log import open_journal
 from deeppilot.undo.operations import UndoError, apply, plan_redo, plan_rewind, session_changes
 from deeppilot.workspace.checkpoints import Store, prune
-from deeppilot.workspace.checkpoints.scan import Limits
+from deeppilot.workspace.checkpoints.coverage import Limits
 from tests.support.acting import Actor, sh, tree
 
 COMMIT = "git init -q; git add -A; git commit -qm first"
@@ -113,7 +113,7 @@ async def test_edits_are_covered_when_ignored_secret_large_or_outside(workspace,
     for name in (".env", "big", "out/new/f", "../outside"):
         await actor.write(name, b"changed\n")
     finished = await actor.bash("echo KEY=hunter2 > .env; echo more >> out/new/f")
-    assert [change.path for change in finished.changes] == [".env", "out/new/f"]
+    assert [change.path for change in finished.changes] == [".env"]
     assert "hunter2" not in repr(finished.changes)
     await actor.undo()
     assert tree(root) == first
@@ -126,7 +126,7 @@ async def test_added_folders_are_covered(workspace, root):
     actor.begin()
     await actor.bash("rm ../other/f f", killed=True)
     actor.store = Store(workspace, actor.id)
-    await actor.undo()
+    await actor.undo(force=True)
     assert (root.parent / "other/f").read_text() == (root / "f").read_text() == "a\n"
 
 
@@ -150,7 +150,7 @@ async def test_later_edits_are_kept(actor, root, encoding, end):
 @pytest.mark.parametrize(
     ("command", "users", "said"),
     [
-        ("echo agent > f", "echo mine > f", "    mine\n  It would become:\n    old"),
+        ("echo agent > f", "echo mine > f", "overlaps at line 1"),
         ("echo agent > new", "echo mine >> new", "would be deleted"),
         ("rm f", "echo mine > f", "would be replaced"),
         ("echo agent > f", "rm f", "deleted or moved"),
@@ -196,35 +196,28 @@ async def test_only_what_is_proved_new_is_deleted(actor, root):
 
 async def test_what_is_not_covered_is_named_and_never_deleted(workspace, root):
     actor = Actor(workspace, Limits(file_bytes=100))
-    sh(root, "seq 1000 > big; touch .env; echo a > earlier")
+    sh(root, "seq 1000 > big; echo a > earlier")
     await actor.turn("rm earlier")
-    await actor.turn("mv big moved; rm .env")
+    await actor.turn("mv big moved")
+    assert actor.warnings == (
+        "These were changed, moved or deleted in this turn, and no checkpoint covers them: big (too large).",
+    )
     plan = await actor.undo()
     assert not plan.files
-    assert "cannot be brought back: .env (secret), big (too large)" in plan.warnings[0]
+    assert "cannot be brought back: big (too large)" in plan.warnings[0]
     assert "moved (too large)" in plan.warnings[1]
     assert os.listdir(root) == ["moved"]
     await actor.undo()
     assert (root / "earlier").exists()
 
 
-async def test_the_only_copy_of_what_was_left_out_is_neither_logged_nor_deleted_unasked(actor, root):
-    sh(root, "echo data > .gitignore; mkdir -p data/d; echo rows > data/d/db; echo KEY=hunter2 > .env")
-    finished = await actor.turn("mv .env settings; mv data backup; echo new > new")
-    assert "hunter2" not in repr(finished.changes)
-    conflicts = {file.path: file.conflict.partition(",")[0] for file in (await actor.plan()).files}
-    assert conflicts == {
-        "backup/d/db": "It was moved here from data",
-        "new": "",
-        "settings": "It was moved here from .env",
-    }
-
-
-async def test_a_file_that_outgrew_the_limit_comes_back_when_confirmed(workspace, root):
+async def test_a_file_that_outgrew_the_limit_comes_back(workspace, root):
     actor = Actor(workspace, Limits(file_bytes=100))
-    sh(root, "echo a > f")
-    await actor.turn("seq 1000 > f")
-    assert not (await actor.undo(force=True)).clean
+    sh(root, "echo a > f; echo a > g")
+    await actor.turn("seq 1000 > f; seq 1000 > g")
+    sh(root, "echo mine >> g")
+    plan = await actor.undo(leave_out=["g"])
+    assert [bool(file.conflict) for file in plan.files] == [False, True]
     assert (root / "f").read_text() == "a\n"
 
 
@@ -313,7 +306,7 @@ async def test_a_job_is_undone_up_to_the_end_of_its_turn(actor, root):
     await actor.bash("touch made")
     (root / "late").touch()
     await asyncio.sleep(0.002)  # The log's times are rounded.
-    actor.end()
+    await actor.end()
     while not (root / "mine").exists() or (root / "mine").stat().st_ctime <= actor.journal.events[-1].at:
         (root / "mine").touch()
     plan = await actor.undo()
@@ -327,16 +320,16 @@ async def test_calls_that_were_killed_can_be_undone(actor, root):
     actor.begin()
     await actor.write("d/new", b"x", killed=True)
     (root / "mine").touch()
-    plan = await actor.undo()
+    plan = await actor.undo(force=True)
     assert sorted(tree(root)) == ["f", "mine"]
-    assert "stopped during step 1" in plan.warnings[0]
+    assert "stopped at step 1" in plan.files[0].held
 
 
 async def test_a_failed_snapshot_says_so_and_is_never_restored(actor, root, workspace):
     sh(root, "echo a > f")
     (workspace.state / "checkpoints").write_text("in the way")
     await actor.turn("echo b > f")
-    assert "may not be undoable" in actor.store.promise(Intent("bash", "command", ""))
+    assert "may not be undoable" in await actor.store.promise(Intent("bash", "command", ""))
     (workspace.state / "checkpoints").unlink()
     plan = await actor.undo(force=True)
     assert "Step 1 has no checkpoint" in plan.warnings[0]

@@ -116,4 +116,4 @@ def test_changes_to_different_lines_always_merge(lines):
 
 def test_a_line_added_after_an_unended_one_is_an_overlap_not_a_splice():
     merged, overlaps = merge(b"a\nb\n", b"a\nb\nmine\n", b"a\nb")
-    assert (merged, [overlap.users for overlap in overlaps]) == (b"a\nb", [["b", "mine"]])
+    assert (merged, [overlap.users for overlap in overlaps]) == (b"a\nb", [("b", "mine")])

@@ -17,7 +17,6 @@ _UNSAFE = re.compile(
     "[\x00-\x08\x0b-\x1f\x7f-\x9f\xad\u061c\u180e\u200b\u200e\u200f\u2028-\u202e\u2060-\u2064\u2066-\u206f"
     "\ud800-\udfff\ufeff\ufff9-\ufffb\U000e0000-\U000e007f]"
 )
-UNDO_VERBS = {"added": "bring back", "modified": "restore", "deleted": "remove"}
 TODO_SIGNS = {"completed": "[x]", "in_progress": "[>]", "pending": "[ ]"}
 _SIGNS = {"USD": "$", "CNY": "¥"}
 _ENDINGS = {

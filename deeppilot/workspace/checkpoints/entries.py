@@ -8,10 +8,18 @@ from dataclasses import dataclass, field
 from typing import Literal, cast, get_args
 from urllib.parse import quote_from_bytes, unquote_to_bytes
 
-Kind = Literal["absent", "file", "link", "folder", "ignored", "secret", "oversized", "unreadable", "special", "capped"]
-"""After the first four come the reasons for which something that exists was left out."""
+Kind = Literal[
+    "absent", "file", "link", "folder",
+    "rebuildable", "oversized", "capped", "unreadable", "special", "apart", "ignored", "secret",
+]  # fmt: skip
+"""After the first four come the reasons for which something that exists was left out.
+
+`apart` is a `.git`, which is saved in another way, or a folder of our own. Only format 1 has the last two.
+"""
 
 EMPTY_BLOB = "e69de29bb2d1d6434b8b29ae775ad8c2e48c5391"
+_IGNORED = "+ignored"
+_KINDS = frozenset(get_args(Kind))
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,6 +32,8 @@ class Entry:
     """For something left out: enough to tell that it has been changed or moved."""
     inode: int = field(default=0, compare=False)
     """Only for a file with several hard links."""
+    ignored: bool = field(default=False, compare=False)
+    """Git ignores it and does not track it."""
 
     @property
     def known(self) -> bool:
@@ -42,7 +52,8 @@ def encode_tree(entries: Mapping[str, Entry]) -> bytes:
     """Git keeps no modes but two, and refuses some names, so all that goes into the name: `file,644,,0,a%20b.txt`."""
     rows = []
     for name, entry in entries.items():
-        label = f"{entry.kind},{entry.mode:o},{entry.mark},{entry.inode},{quote_from_bytes(os.fsencode(name), '')}"
+        kind = f"{entry.kind}{_IGNORED}" if entry.ignored else entry.kind
+        label = f"{kind},{entry.mode:o},{entry.mark},{entry.inode},{quote_from_bytes(os.fsencode(name), '')}"
         listed = entry.kind == "folder" and entry.oid
         row = f"{'40000' if listed else '100644'} {label}\0".encode() + bytes.fromhex(entry.oid or EMPTY_BLOB)
         rows.append((label + "/" if listed else label, row))  # The order in which git wants them.
@@ -56,10 +67,12 @@ def decode_tree(data: bytes) -> dict[str, Entry]:
         end = data.index(b"\0", start)
         git_mode, _, label = data[start:end].decode().partition(" ")
         kind, mode, mark, inode, name = label.split(",")
-        if kind not in get_args(Kind):
+        kind, ignored = kind.removesuffix(_IGNORED), kind.endswith(_IGNORED)
+        if kind not in _KINDS:
             raise ValueError(f"unknown kind {kind}")
         oid = data[end + 1 : end + 21].hex() if git_mode == "40000" or kind in ("file", "link") else ""
-        entries[os.fsdecode(unquote_to_bytes(name))] = Entry(cast(Kind, kind), int(mode, 8), oid, mark, int(inode))
+        entry = Entry(cast(Kind, kind), int(mode, 8), oid, mark, int(inode), ignored)
+        entries[os.fsdecode(unquote_to_bytes(name))] = entry
         start = end + 21
     return entries
 

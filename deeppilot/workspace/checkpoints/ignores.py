@@ -1,78 +1,155 @@
-"""Which names git would ignore. Each repository, nested or not, goes by its own rules."""
+"""What git ignores and what it tracks. Git itself is asked, and each repository, nested or not, answers for itself."""
 
 from __future__ import annotations
 
 import hashlib
 import os
 import stat
+import subprocess
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from functools import lru_cache
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import Any
 
-from deeppilot.workspace.checkpoints.entries import parents
-from deeppilot.workspace.git.call import ask_git
-
-if TYPE_CHECKING:
-    from pathspec import GitIgnoreSpec
+from deeppilot.workspace.git.call import ask_git, call_git, global_ignore_file
 
 _LARGEST_RULE_FILE = 1 << 20
+_QUESTION_BYTES = 8192  # Less than any pipe holds, so that writing never waits for git, which may be waiting for us.
+_NOTHING: frozenset[str] = frozenset()
 
 
-@dataclass(frozen=True)
-class Rules:
-    """All that decides in one folder. Folders are absolute, and end in `/`."""
+class Repository:
+    """The judge for `folder` and all below it, down to the next `.git`. Folders are absolute, and end in `/`.
 
-    key: str = ""
-    """A digest of the rest."""
-    files: tuple[tuple[str, bytes], ...] = ()
-    """Each rule file's folder and text, strongest first."""
-    tracked: frozenset[str] = frozenset()
-    """What the repository tracks though a rule ignores it, with the folders on the way."""
+    Where there is no repository, `.gitignore` files still count. Git then reads them with `stand_in` as its folder.
+    """
 
-    def with_file(self, folder: str, path: str) -> Rules:
-        text = _read(path)
-        key = _digest(self.key, folder, os.fsdecode(text))
-        return Rules(key, ((folder, text), *self.files), self.tracked) if text else self
+    def __init__(self, folder: str, stand_in: Path) -> None:
+        self.folder = folder
+        self.exists = False
+        self.rules = ""
+        """A digest of the rules that lie outside the work tree."""
+        self._stand_in = stand_in
+        self._settings_stamp: object = None
+        self._index = ""
+        self._rule_files: list[str] = []
+        self._index_stamp: object = None
+        self._tracked: dict[str, set[str]] = {}
+        self._asker: Any = None
 
-    def match(self, path: str, is_folder: bool) -> bool:
-        for folder, text in self.files:
-            verdict = _compile(text).check_file(path[len(folder) :] + "/" * is_folder).include
-            if verdict is not None:
-                return verdict
-        return False
+    def refresh(self) -> None:
+        """Asks git only when the index or the settings have changed."""
+        dot_git = f"{self.folder}.git"
+        stamp = (_stamp(f"{dot_git}/config") or _stamp(dot_git), os.path.exists(f"{dot_git}/HEAD"))
+        if stamp != self._settings_stamp:
+            self._settings_stamp = stamp
+            self._find_places()
+        self.rules = digest(*map(read_rules, self._rule_files)) if self.exists else ""
+        index_stamp = _stamp(self._index)
+        if index_stamp != self._index_stamp:
+            self._index_stamp = index_stamp
+            self._tracked = self._read_index() if index_stamp else {}
+
+    def tracked_in(self, folder: str) -> set[str] | frozenset[str]:
+        """The names in `folder` that are tracked, or that lead to something tracked."""
+        return self._tracked.get(folder, _NOTHING)
+
+    def matching(self, folder: str, names: Sequence[str]) -> list[str]:
+        """The names that a rule ignores, tracked or not. OSError when git cannot say."""
+        prefix = os.fsencode("./" + folder[len(self.folder) :])
+        matched = []
+        try:
+            for batch in _batches(names, len(prefix)):
+                patterns = self._ask([prefix + os.fsencode(name) for name in batch])
+                for name, pattern in zip(batch, patterns, strict=True):
+                    if pattern and not pattern.startswith(b"!"):
+                        matched.append(name)
+        except OSError:
+            self.close()
+            raise
+        return matched
+
+    def close(self) -> None:
+        """Git remembers the rules that it has read, so each scan needs a new process."""
+        asker, self._asker = self._asker, None
+        if asker:
+            with suppress(OSError):
+                asker.proc.communicate()
+
+    def _ask(self, paths: list[bytes]) -> list[bytes]:
+        """The rule that decides each path, or nothing."""
+        if not self._asker:
+            arguments = [*self._aim(), "check-ignore", "--no-index", "--stdin", "-z", "--verbose", "--non-matching"]
+            if not self.exists:
+                arguments[:0] = [f"--git-dir={self._stand_in}", "--work-tree=.", "-c", "core.excludesFile=/dev/null"]
+            self._asker = call_git(self.folder, arguments, {"GIT_FLUSH": "1"}, as_process=True, istream=subprocess.PIPE)
+        self._asker.stdin.write(b"".join(path + b"\0" for path in paths))
+        self._asker.stdin.flush()
+        answer, fields = bytearray(), 0
+        while fields < 4 * len(paths):  # Each answer is the rule's file, its line, the rule, and the path.
+            part = self._asker.stdout.read1()
+            if not part:
+                raise OSError("git check-ignore ended early")
+            answer += part
+            fields += part.count(0)
+        return bytes(answer).split(b"\0")[2::4]
+
+    def _aim(self) -> list[str]:
+        """Named outright, so that a damaged `.git` does not send git to a repository further up."""
+        return ["--git-dir=.git", "--work-tree=."] if self.exists else []
+
+    def _find_places(self) -> None:
+        self.exists = os.path.lexists(f"{self.folder}.git")
+        self._index, self._rule_files = "", []
+        # A repository above still says what is tracked. Its rules do not count: one for dotfiles ignores everything.
+        if not (self.exists or any(os.path.lexists(above / ".git") for above in Path(self.folder).parents)):
+            return
+        asked = ask_git(self.folder, *self._aim(), "rev-parse", "--git-path", "index", "--git-path", "info/exclude")
+        found = asked.split("\n")
+        if len(found) != 2:
+            self.exists = False
+            return
+        self._index = os.path.join(self.folder, found[0])
+        self._rule_files = [str(global_ignore_file(self.folder)), os.path.join(self.folder, found[1])]
+
+    def _read_index(self) -> dict[str, set[str]]:
+        tracked: dict[str, set[str]] = {}
+        for path in ask_git(self.folder, *self._aim(), "ls-files", "-z").split("\0"):
+            while path:
+                path, _, name = path.rpartition("/")
+                names = tracked.setdefault(f"{self.folder}{path}/" if path else self.folder, set())
+                names.add(name)
+                if len(names) > 1:
+                    break  # The folders above have been seen.
+        return tracked
 
 
-class Repositories:
-    """Asks git about a repository only when its index or its settings have changed."""
-
-    def __init__(self) -> None:
-        self._places: dict[str, tuple[object, list[str]]] = {}
-        self._tracked: dict[str, tuple[object, Rules]] = {}
-
-    def rules(self, folder: str) -> Rules:
-        stamp = _stamp(f"{folder}.git/config") or _stamp(f"{folder}.git")
-        if folder not in self._places or self._places[folder][0] != stamp:
-            self._places[folder] = stamp, _find_places(folder)
-        index, *rule_files = self._places[folder][1]
-        stamps = [_stamp(path) for path in (index, *rule_files, f"{folder}.gitignore")]
-        if folder not in self._tracked or self._tracked[folder][0] != stamps:
-            listed = ask_git(folder, "ls-files", "-z", "--cached", "--ignored", "--exclude-standard")
-            paths = frozenset(folder + part for path in listed.split("\0") if path for part in (*parents(path), path))
-            rules = Rules(_digest(*sorted(paths)), (), paths)
-            for path in rule_files:
-                rules = rules.with_file(folder, path)
-            self._tracked[folder] = stamps, rules
-        return self._tracked[folder][1]
+def read_rules(path: str) -> str:
+    """Something that changes whenever the rules in the file do."""
+    with suppress(OSError):
+        status = os.stat(path)
+        if not stat.S_ISREG(status.st_mode) or status.st_size > _LARGEST_RULE_FILE:
+            return str(_stamp(path))
+        with open(path, "rb") as file:
+            return os.fsdecode(file.read())
+    return ""
 
 
-def _find_places(folder: str) -> list[str]:
-    """The index, then the rule files that lie outside the work tree, weakest first."""
-    usual = os.path.join(os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config"), "git", "ignore")
-    users = ask_git(folder, "config", "--path", "core.excludesFile") or usual
-    found = ask_git(folder, "rev-parse", "--git-path", "index", "--git-path", "info/exclude").split("\n")
-    index, exclude = found if len(found) == 2 else (".git/index", ".git/info/exclude")
-    return [os.path.join(folder, path) for path in (index, users, exclude)]
+def digest(*parts: str) -> str:
+    return hashlib.sha256(os.fsencode("\0".join(parts))).hexdigest()[:20]
+
+
+def _batches(names: Sequence[str], overhead: int) -> Iterator[list[str]]:
+    batch: list[str] = []
+    size = 0
+    for name in names:
+        batch.append(name)
+        size += overhead + 4 * len(name) + 1
+        if size > _QUESTION_BYTES:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
 
 
 def _stamp(path: str) -> tuple[int, int, int] | None:
@@ -81,29 +158,3 @@ def _stamp(path: str) -> tuple[int, int, int] | None:
     except OSError:
         return None
     return status.st_ctime_ns, status.st_ino, status.st_size
-
-
-def _read(path: str) -> bytes:
-    with suppress(OSError):
-        status = os.stat(path)
-        if stat.S_ISREG(status.st_mode) and status.st_size <= _LARGEST_RULE_FILE:
-            with open(path, "rb") as file:
-                return file.read()
-    return b""
-
-
-def _digest(*parts: str) -> str:
-    return hashlib.sha256(os.fsencode("\0".join(parts))).hexdigest()[:20]
-
-
-@lru_cache(maxsize=512)
-def _compile(text: bytes) -> GitIgnoreSpec:
-    import re
-
-    from pathspec import GitIgnoreSpec
-
-    patterns: list[Any] = []
-    for line in text.removeprefix(b"\xef\xbb\xbf").splitlines():
-        with suppress(ValueError, re.error):  # Like git, go on past a rule that makes no sense.
-            patterns += GitIgnoreSpec.from_lines([os.fsdecode(line)], backend="simple").patterns
-    return GitIgnoreSpec(patterns, backend="simple")

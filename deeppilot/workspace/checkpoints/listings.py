@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from deeppilot.core.values import Json
 from deeppilot.settings.places import write_private
 from deeppilot.workspace.checkpoints.entries import Entry
-from deeppilot.workspace.checkpoints.objects import Objects
+from deeppilot.workspace.checkpoints.objects import FORMAT, Objects
 
 Stamp = tuple[int, ...]
 """While this is the same, so is the file. It is empty when that cannot be relied on."""
@@ -21,17 +21,24 @@ class Listing:
 
     stamp: Stamp
     key: str
-    """The rules that it was judged by."""
+    """A digest of all but the files themselves that decided its entries."""
     names: list[str]
     stamps: list[Stamp]
     entries: dict[str, Entry] = field(default_factory=dict)
+    question: str = ""
+    """A digest of the rules and the names to which `matched` is git's answer."""
+    matched: list[str] = field(default_factory=list)
+    """The names that a rule ignores, tracked or not."""
     folders: list[tuple[str, int, bool]] = field(default_factory=list)
     """The folders to enter: name, place in `names`, and whether a rule ignores it."""
     omitted: list[str] = field(default_factory=list)
+    secrets: list[str] = field(default_factory=list)
     size: int = 0
+    """The bytes of its untracked files, but for the ignored ones, which are in `ignored_size`."""
+    ignored_size: int = 0
+    whole: bool = True
+    """False in a folder that is entered only for what is tracked or was edited."""
     oid: str = ""
-    excepted: bool = False
-    """It covers something for this session's sake, so other sessions must not start from it."""
 
     def doubted(self) -> Listing:
         """One that still says what was covered, but whose objects must all be written again."""
@@ -39,19 +46,22 @@ class Listing:
 
 
 def save_listings(objects: Objects, listings: dict[str, Listing]) -> None:
-    lines = [objects.generation]
+    lines = [_heading(objects)]
     for folder, listing in listings.items():
-        if not listing.excepted:
-            entries = {name: (e.kind, e.mode, e.oid, e.mark, e.inode) for name, e in listing.entries.items()}
-            lines.append(json.dumps([folder, vars(listing) | {"entries": entries}]))
+        entries = {name: (e.kind, e.mode, e.oid, e.mark, e.inode, e.ignored) for name, e in listing.entries.items()}
+        lines.append(json.dumps([folder, vars(listing) | {"entries": entries}]))
     write_private(objects.folder / "scan.json", "\n".join(lines))
 
 
 def load_listings(objects: Objects) -> dict[str, Listing]:
     with suppress(OSError, ValueError, TypeError, KeyError), open(objects.folder / "scan.json") as file:
-        if file.readline().strip() == objects.generation:
+        if file.readline().strip() == _heading(objects):
             return {folder: _revived(fields) for folder, fields in map(json.loads, file)}
     return {}
+
+
+def _heading(objects: Objects) -> str:
+    return f"{FORMAT} {objects.generation}"
 
 
 def _revived(fields: Json) -> Listing:

@@ -4,20 +4,25 @@ from __future__ import annotations
 
 import hashlib
 import os
-import shutil
 import subprocess
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from functools import cached_property
+from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
+from deeppilot.core.phrases import Phrase
 from deeppilot.settings.places import private_folder, write_private
 from deeppilot.workspace.checkpoints.entries import Entry, decode_tree, encode_tree
-from deeppilot.workspace.git.call import call_git
+from deeppilot.workspace.checkpoints.packs import PackIndex, open_indexes
+from deeppilot.workspace.git.call import call_git, run_git
+from deeppilot.workspace.git.environment import isolated_git
 from deeppilot.workspace.locks import FileLock
 
-FORMAT = 1
+FORMAT = 2
+PIECE_BYTES = 1 << 20
 _LOOSE_BLOBS = 200  # A few objects are quickest written as files of their own; more go into one pack.
 _CONFIG = """\
 [core]
@@ -40,6 +45,7 @@ class Objects:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
+        self.bytes_written = 0
         self._written = 0
         self._packer: Any = None
         self._reader: Any = None
@@ -50,37 +56,79 @@ class Objects:
         """Changes whenever objects are freed. What was remembered under another generation may be gone."""
         return (self.folder / "generation").read_text()
 
+    def has(self, oid: str) -> bool:
+        with suppress(FileNotFoundError):
+            if os.stat(self.loose_path(oid)).st_size:  # A power cut can leave an empty one.
+                return True
+        name = bytes.fromhex(oid)
+        return oid in self._unpacked or any(name in index for index in self._indexes.values())
+
+    def was_dropped(self, oid: str) -> bool:
+        """Whether it was given up to keep the store under its cap."""
+        return oid in self.dropped and not self.has(oid)
+
+    @cached_property
+    def dropped(self) -> set[str]:
+        try:
+            return set((self.folder / "dropped").read_text().split())
+        except FileNotFoundError:
+            return set()
+
     def put(self, data: bytes, kind: str = "blob") -> str:
         header = f"{kind} {len(data)}\0".encode()
-        digest = hashlib.sha1(header, usedforsecurity=False)
-        digest.update(data)
-        oid = digest.hexdigest()
-        path = self._loose(oid)
-        with suppress(FileNotFoundError):
-            if os.stat(path).st_size:  # A power cut can leave an empty one.
-                return oid
+        oid = _name_of((header, data))
+        if self.has(oid):
+            return oid
         self._written += kind == "blob"
-        if kind == "blob" and self._written > _LOOSE_BLOBS:
-            self._packer = self._packer or self._start("fast-import", "--quiet", "--depth=0")
-            self._packer.stdin.writelines((b"blob\ndata %d\n" % len(data), data))
-            self._unpacked.add(oid)
-        else:
-            deflater = zlib.compressobj(1)
-            self._publish(path, deflater.compress(header) + deflater.compress(data) + deflater.flush())
+        if kind != "blob" or self._written <= _LOOSE_BLOBS:
+            return self._put_loose((header, data), level=1)
+        self._packer = self._packer or self._start("fast-import", "--quiet", "--depth=0")
+        self._packer.stdin.writelines((b"blob\ndata %d\n" % len(data), data))
+        self._unpacked.add(oid)
+        self.bytes_written += len(data)
         return oid
 
+    def put_pieces(self, size: int, read: Callable[[], Iterator[bytes]]) -> str:
+        """A large blob, never whole in memory. Each call of `read` yields `size` bytes."""
+        header = f"blob {size}\0".encode()
+        oid = _name_of(chain([header], read()))
+        if self.has(oid):
+            return oid
+        sample = next(read())[-65536:]
+        shrinks = len(zlib.compress(sample, 1)) < 0.9 * len(sample)
+        return self._put_loose(chain([header], read()), level=1 if shrinks else 0)
+
     def get(self, oid: str, kind: str = "blob") -> bytes:
-        """Checked against its name, so damaged content is never restored."""
+        return b"".join(self.pieces(oid, kind))
+
+    def verify(self, oid: str) -> None:
+        for _ in self.pieces(oid):
+            pass
+
+    def get_small(self, oid: str, largest: int) -> bytes | None:
+        """None for a blob of more than `largest` bytes, which is then not read to its end."""
+        pieces, size = [], 0
+        for piece in self.pieces(oid):
+            size += len(piece)
+            if size > largest:
+                return None
+            pieces.append(piece)
+        return b"".join(pieces)
+
+    def pieces(self, oid: str, kind: str = "blob") -> Iterator[bytes]:
+        """CheckpointError after the last piece unless they match their name, so damaged content is never restored."""
         if oid in self._unpacked:
             self.flush()
-        try:
-            with open(self._loose(oid), "rb") as file:
-                whole = zlib.decompress(file.read())
-        except (FileNotFoundError, zlib.error):
-            whole = self._get_packed(oid)
-        if hashlib.sha1(whole, usedforsecurity=False).hexdigest() != oid or not whole.startswith(kind.encode()):
-            raise CheckpointError(f"Checkpoint data {oid[:12]} has been pruned or is damaged.")
-        return whole.partition(b"\0")[2]
+        digest = hashlib.sha1(usedforsecurity=False)
+        stored = self._read(oid)
+        first = next(stored, b"")
+        digest.update(first)
+        yield first.partition(b"\0")[2]
+        for piece in stored:
+            digest.update(piece)
+            yield piece
+        if digest.hexdigest() != oid or not first.startswith(kind.encode()):
+            raise CheckpointError(Phrase("checkpoints.missing", name=oid[:12]))
 
     def put_tree(self, entries: Mapping[str, Entry]) -> str:
         if not all(entry.oid for entry in entries.values()):
@@ -91,33 +139,26 @@ class Objects:
         try:
             return decode_tree(self.get(oid, "tree"))
         except ValueError as error:
-            raise CheckpointError(f"Checkpoint data {oid[:12]} is damaged: {error}.") from error
+            raise CheckpointError(Phrase("checkpoints.damaged", name=oid[:12], cause=error)) from error
 
     def keep(self, session: str, oid: str) -> None:
         """Saves a snapshot from being freed. The ref's time is the snapshot's age."""
         self.flush()
-        self._publish(str(self.folder / "refs" / "sessions" / session / oid), f"{oid}\n".encode())
+        if _read_format(self.folder) != str(FORMAT):
+            write_private(self.folder / "format", f"{FORMAT}\n")
+        with self._draft() as (file, draft):
+            file.write(f"{oid}\n".encode())
+            _publish(file, draft, f"{self.folder}/refs/sessions/{session}/{oid}")
 
     def refs(self, session: str = "*") -> list[Path]:
         return list(self.folder.glob(f"refs/sessions/{session}/*"))
-
-    def collect(self) -> None:
-        """Frees what no ref keeps. Only for a store opened `alone`."""
-        (self.folder / "generation").unlink()
-        shutil.rmtree(self.folder / "drafts", ignore_errors=True)
-        if not self.refs():
-            shutil.rmtree(self.folder)
-            return
-        for leftover in (*self.folder.glob("objects/pack/*.keep"), *self.folder.glob("scan.json")):
-            leftover.unlink()
-        self._git("repack", "-a", "-d", "-q", "--window=0")
-        self._git("prune", "--expire=now")
 
     def flush(self) -> None:
         packer, self._packer = self._packer, None
         self._unpacked.clear()
         if packer:
             _, complaint = packer.proc.communicate()
+            vars(self).pop("_indexes", None)
             if packer.proc.returncode:
                 raise OSError(f"git fast-import failed: {complaint.decode(errors='replace').strip()}")
 
@@ -126,38 +167,72 @@ class Objects:
             self.flush()
         finally:
             if self._reader:
-                self._reader.proc.communicate()
+                _end(self._reader)
 
-    def _loose(self, oid: str) -> str:
+    def loose_path(self, oid: str) -> str:
         return f"{self.folder}/objects/{oid[:2]}/{oid[2:]}"
 
-    def _publish(self, path: str, data: bytes) -> None:
+    def run_git(self, *arguments: str, stdin: bytes = b"", **variables: str) -> bytes:
+        return run_git(self.folder, *arguments, stdin=stdin, environment=isolated_git(self.folder, variables))
+
+    @cached_property
+    def _indexes(self) -> dict[Path, PackIndex]:
+        return open_indexes(self.folder / "objects" / "pack")
+
+    def _put_loose(self, pieces: Iterable[bytes], level: int) -> str:
+        digest, deflater = hashlib.sha1(usedforsecurity=False), zlib.compressobj(level)
+        with self._draft() as (file, draft):
+            for piece in pieces:
+                digest.update(piece)
+                file.write(deflater.compress(piece))
+            file.write(deflater.flush())
+            self.bytes_written += file.tell()
+            _publish(file, draft, self.loose_path(digest.hexdigest()))
+        return digest.hexdigest()
+
+    @contextmanager
+    def _draft(self) -> Iterator[tuple[IO[bytes], str]]:
         draft = f"{self.folder}/drafts/{os.urandom(8).hex()}"
         try:
             with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
-                file.write(data)
-            private_folder(Path(path).parent)
-            os.replace(draft, path)
-        except OSError:
+                yield file, draft
+        except BaseException:
             with suppress(OSError):
                 os.unlink(draft)
             raise
 
-    def _get_packed(self, oid: str) -> bytes:
-        self._reader = self._reader or self._start("cat-file", "--batch")
-        self._reader.stdin.write(f"{oid}\n".encode())
-        self._reader.stdin.flush()
-        words = self._reader.stdout.readline().split()
-        if len(words) != 3:
-            return b""
-        return b"%s %s\0%s" % (words[1], words[2], self._reader.stdout.read(int(words[2]) + 1)[:-1])
+    def _read(self, oid: str) -> Iterator[bytes]:
+        """The object with its header, which the first piece holds whole. It ends early where there is damage."""
+        with suppress(FileNotFoundError), open(self.loose_path(oid), "rb") as file:
+            if os.fstat(file.fileno()).st_size:
+                inflater = zlib.decompressobj()
+                with suppress(zlib.error):
+                    while data := inflater.unconsumed_tail or file.read(PIECE_BYTES):
+                        yield inflater.decompress(data, PIECE_BYTES)
+                    yield inflater.flush()
+                return
+        yield from self._read_packed(oid)
+
+    def _read_packed(self, oid: str) -> Iterator[bytes]:
+        reader, self._reader = self._reader or self._start("cat-file", "--batch"), None
+        try:
+            reader.stdin.write(f"{oid}\n".encode())
+            reader.stdin.flush()
+            words = reader.stdout.readline().split()
+            if len(words) == 3:
+                yield b"%s %s\0" % (words[1], words[2])
+                size = int(words[2])
+                for start in range(0, size, PIECE_BYTES):
+                    yield reader.stdout.read(min(PIECE_BYTES, size - start))
+                reader.stdout.read(1)
+            if words and not self._reader:
+                reader, self._reader = None, reader
+        finally:
+            if reader:  # Left in the middle of an answer, it is of no more use.
+                _end(reader)
 
     def _start(self, *arguments: str) -> Any:
-        return self._git(*arguments, as_process=True, istream=subprocess.PIPE)
-
-    def _git(self, *arguments: str, **options: Any) -> Any:
-        alone = {"GIT_DIR": str(self.folder), "GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
-        return call_git(self.folder, arguments, alone, **options)
+        return call_git(self.folder, arguments, isolated_git(self.folder), as_process=True, istream=subprocess.PIPE)
 
 
 @contextmanager
@@ -165,25 +240,51 @@ def open_objects(folder: Path, alone: bool = False) -> Iterator[Objects]:
     """Any number may read and write at once; freeing objects needs the store `alone`. Every failure is named."""
     try:
         with FileLock(folder.with_suffix(".lock"), shared=not alone):
-            _prepare(folder)
+            _prepare(folder, for_writing=not alone)
             objects = Objects(folder)
             try:
                 yield objects
             finally:
                 objects.close()
     except OSError as error:
-        raise CheckpointError(f"The checkpoints in {folder} cannot be used: {error}") from error
+        raise CheckpointError(Phrase("checkpoints.unusable", folder=folder, cause=error)) from error
 
 
-def _prepare(folder: Path) -> None:
-    with suppress(FileNotFoundError):
-        if (found := (folder / "format").read_text(errors="replace").strip()) not in (str(FORMAT), ""):
-            raise CheckpointError(
-                f"{folder} has checkpoint format {found}, and this DeepPilot reads format {FORMAT}. Upgrade DeepPilot."
-            )
+def _prepare(folder: Path, for_writing: bool) -> None:
+    found = _read_format(folder)
+    if found not in ("", "1", str(FORMAT)):
+        raise CheckpointError(Phrase("checkpoints.newer_format", folder=folder, found=found, known=FORMAT))
     for name in ("objects/pack", "refs/sessions", "drafts"):  # Every time, as a backup may have dropped empty folders.
         private_folder(folder / name)
-    if not (folder / "generation").exists():
-        files = {"HEAD": "ref: refs/heads/none\n", "config": _CONFIG, "format": f"{FORMAT}\n"}
-        for name, text in (files | {"generation": os.urandom(8).hex()}).items():
+    if not found:
+        for name, text in (("HEAD", "ref: refs/heads/none\n"), ("config", _CONFIG), ("format", f"{FORMAT}\n")):
             write_private(folder / name, text)
+    # Freeing objects writes nothing first, as the disk may be full.
+    if for_writing and not (folder / "generation").exists():
+        write_private(folder / "generation", os.urandom(8).hex())
+
+
+def _read_format(folder: Path) -> str:
+    try:
+        return (folder / "format").read_text(errors="replace").strip()
+    except FileNotFoundError:
+        return ""
+
+
+def _name_of(pieces: Iterable[bytes]) -> str:
+    digest = hashlib.sha1(usedforsecurity=False)
+    for piece in pieces:
+        digest.update(piece)
+    return digest.hexdigest()
+
+
+def _publish(file: IO[bytes], draft: str, path: str) -> None:
+    file.close()
+    private_folder(Path(path).parent)
+    os.replace(draft, path)
+
+
+def _end(process: Any) -> None:
+    process.proc.kill()
+    with suppress(OSError):
+        process.proc.communicate()

@@ -4,15 +4,23 @@ from __future__ import annotations
 
 import os
 import stat
+import sys
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from deeppilot.workspace.checkpoints.entries import ABSENT, Entry, Kind, parents
-from deeppilot.workspace.checkpoints.objects import Objects
+from deeppilot.workspace.checkpoints.objects import PIECE_BYTES, Objects
 
 LARGEST_NAMED_FILE = 512 << 20
+_READ_TRIES = 3
+
+
+class _UnreadableError(Exception):
+    """Unlike an OSError from the store, this costs only the one file."""
 
 
 def left_out(reason: Kind, status: os.stat_result) -> Entry:
@@ -35,17 +43,17 @@ def read_entry(objects: Objects, path: str, status: os.stat_result, largest: int
     if status.st_size > largest:
         return left_out("oversized", status)
     try:
-        data = os.fsencode(os.readlink(path)) if is_link else _read(path, status.st_size, largest)
-    except OSError:
+        if is_link:
+            return Entry("link", 0, objects.put(_read_link(path)))
+        oid = _put_file(objects, path, largest)
+    except _UnreadableError:
         return left_out("unreadable", status)
-    if len(data) > largest:
+    if not oid:
         return left_out("oversized", status)
-    if is_link:
-        return Entry("link", 0, objects.put(data))
-    return Entry("file", mode, objects.put(data), inode=status.st_ino if status.st_nlink > 1 else 0)
+    return Entry("file", mode, oid, inode=status.st_ino if status.st_nlink > 1 else 0)
 
 
-def read_paths(objects: Objects, root: Path, paths: Iterable[str]) -> dict[str, Entry]:
+def read_paths(objects: Objects, root: Path, paths: Iterable[str], largest: int = sys.maxsize) -> dict[str, Entry]:
     """These paths and the folders on the way to them, whether ignored, secret or neither."""
     wanted = sorted({part for path in paths for part in (*parents(path), path)})
     spellings = Counter(map(_folded, wanted))
@@ -66,15 +74,48 @@ def read_paths(objects: Objects, root: Path, paths: Iterable[str]) -> dict[str, 
         except OSError:
             entries[path] = Entry("unreadable")
         else:
-            entries[path] = ABSENT if misspelt else read_entry(objects, full, status, LARGEST_NAMED_FILE)
+            entries[path] = ABSENT if misspelt else read_entry(objects, full, status, largest)
     return entries
 
 
-def _read(path: str, size: int, largest: int) -> bytes:
-    # It may have become a link or a pipe, or have grown, since it was looked at.
-    with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
-        data = file.read(size + 1) or b""
-        return data + (file.read(largest) or b"") if len(data) > size else data
+def _read_link(path: str) -> bytes:
+    try:
+        return os.fsencode(os.readlink(path))
+    except OSError as error:
+        raise _UnreadableError from error
+
+
+def _put_file(objects: Objects, path: str, largest: int) -> str:
+    """Empty if it has grown too large since it was looked at. It may also have become a link or a pipe."""
+    try:
+        descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+    except OSError as error:
+        raise _UnreadableError from error
+    try:
+        for _ in range(_READ_TRIES):
+            size = os.fstat(descriptor).st_size
+            if size > largest:
+                return ""
+            with suppress(_UnreadableError):
+                if size > PIECE_BYTES:
+                    return objects.put_pieces(size, partial(_pieces, descriptor, size))
+                return objects.put(b"".join(_pieces(descriptor, size)))
+        raise _UnreadableError
+    finally:
+        os.close(descriptor)
+
+
+def _pieces(descriptor: int, size: int) -> Iterator[bytes]:
+    done = 0
+    while done < size:
+        try:
+            piece = os.pread(descriptor, min(PIECE_BYTES, size - done), done)
+        except OSError as error:
+            raise _UnreadableError from error
+        if not piece:  # It has shrunk.
+            raise _UnreadableError
+        done += len(piece)
+        yield piece
 
 
 def _folded(path: str) -> str:

@@ -8,11 +8,14 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from deeppilot.core.phrases import Phrase
 from deeppilot.workspace.checkpoints.entries import ABSENT, Entry, child, parents
 from deeppilot.workspace.checkpoints.objects import CheckpointError, Objects
 from deeppilot.workspace.checkpoints.snapshots import Delta
 from deeppilot.workspace.files.writing import draft_beside, replace_bytes
 from deeppilot.workspace.paths import Workspace
+
+_LARGEST_IN_MEMORY = 256 << 20
 
 
 def settle(root: Path, wanted: Iterable[Delta], present: Mapping[str, Entry]) -> tuple[list[Delta], dict[str, str]]:
@@ -21,12 +24,12 @@ def settle(root: Path, wanted: Iterable[Delta], present: Mapping[str, Entry]) ->
     Nothing is removed or replaced that `wanted` does not name, and nothing is written through a link.
     """
     deltas = {delta.path: delta for delta in wanted}
-    refused = {}
+    refused: dict[str, str] = {}
     for path, delta in sorted(deltas.items(), reverse=True):
         if not delta.old.known:
-            refused[path] = "What is there now cannot be saved first."
+            refused[path] = Phrase("undo.refused_unsaved")
         elif delta.old.kind == "folder" != delta.new.kind and not _will_be_empty(root, path, deltas):
-            refused[path] = "The folder holds other files, so it stays."
+            refused[path] = Phrase("undo.refused_not_empty")
         if path in refused:
             del deltas[path]
     for path, delta in sorted(deltas.items()):
@@ -34,7 +37,7 @@ def settle(root: Path, wanted: Iterable[Delta], present: Mapping[str, Entry]) ->
             continue
         above = {folder: deltas[folder].new if folder in deltas else present[folder] for folder in parents(path)}
         if obstacle := next((name for name, entry in above.items() if entry.kind not in ("folder", "absent")), None):
-            refused[path] = f"{obstacle} is not a folder now."
+            refused[path] = Phrase("undo.refused_no_folder", path=obstacle)
             del deltas[path]
             continue
         for folder in (name for name, entry in above.items() if entry == ABSENT):
@@ -67,7 +70,7 @@ def restore(objects: Objects, workspace: Workspace, deltas: Sequence[Delta]) -> 
                 continue
             with trying(delta) as path:
                 if delta.new.has_content:
-                    _write(path, delta, objects.get(delta.new.oid), workspace.state / "recovery")
+                    _write(objects, path, delta, workspace.state / "recovery")
                 elif delta.new.kind == "folder" != delta.old.kind:
                     path.mkdir(0o700)
     for delta in reversed(deltas):
@@ -77,10 +80,12 @@ def restore(objects: Objects, workspace: Workspace, deltas: Sequence[Delta]) -> 
     return failures
 
 
-def _write(path: Path, delta: Delta, data: bytes, recovery: Path) -> None:
+def _write(objects: Objects, path: Path, delta: Delta, recovery: Path) -> None:
     old, new = delta.old, delta.new
     # A hard link that was made since must not carry the old content to the file at its other end.
-    if old.kind == new.kind == "file" and old.inode in (0, new.inode):
+    same_file = old.kind == new.kind == "file" and old.inode in (0, new.inode)
+    data = objects.get_small(new.oid, _LARGEST_IN_MEMORY) if same_file else None
+    if data is not None:
         if old.oid != new.oid:
             if not old.mode & stat.S_IWUSR or old.mode & ~new.mode:
                 path.chmod(old.mode & new.mode | stat.S_IWUSR)  # Private content is never in a file open to more.
@@ -91,10 +96,10 @@ def _write(path: Path, delta: Delta, data: bytes, recovery: Path) -> None:
     draft = draft_beside(path)
     try:
         if new.kind == "link":
-            os.symlink(data, draft)
+            os.symlink(objects.get(new.oid), draft)
         else:
             with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
-                file.write(data)
+                file.writelines(objects.pieces(new.oid))
             draft.chmod(new.mode)
         draft.replace(path)
     finally:

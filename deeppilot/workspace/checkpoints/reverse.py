@@ -2,19 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from pathlib import Path
 
+from deeppilot.core.phrases import Phrase
 from deeppilot.workspace.checkpoints.entries import ABSENT, Entry
 from deeppilot.workspace.checkpoints.merge import Overlap, merge
 from deeppilot.workspace.checkpoints.objects import Objects
-from deeppilot.workspace.checkpoints.reading import read_paths
 from deeppilot.workspace.checkpoints.snapshots import Delta
-from deeppilot.workspace.paths import is_secret
 
-_MOST_OVERLAPS = 5
-_MOST_LINES = 12
+_LARGEST_MERGED = 64 << 20
 
 
 @dataclass(frozen=True)
@@ -23,68 +20,80 @@ class Reversal:
     """From the path as it is now to the path as it would be."""
     conflict: str = ""
     """Which of the user's work that would overwrite."""
+    overlaps: tuple[Overlap, ...] = ()
 
 
-def reverse(objects: Objects, root: Path, deltas: Iterable[Delta]) -> list[Reversal]:
-    """`deltas` come oldest first. Paths that need no change are left out."""
+@dataclass(frozen=True)
+class Stepped:
+    entry: Entry
+    conflict: str = ""
+    overlaps: tuple[Overlap, ...] = ()
+
+
+def by_path(deltas: Iterable[Delta]) -> dict[str, list[Delta]]:
+    """Each path's changes, oldest first. Those with nothing between them are one, and none if they cancel out."""
     histories: dict[str, list[Delta]] = {}
     for delta in deltas:
         history = histories.setdefault(delta.path, [])
-        # Changes with nothing between them are one change, and none at all if the last undid the first.
         if history and history[-1].new == delta.old:
             delta = replace(delta, old=history.pop().old)
         if delta.old != delta.new:
             history.append(delta)
-    present = read_paths(objects, root, [path for path, history in histories.items() if history])
-    reversals = []
-    for path, history in sorted(histories.items()):
-        state, conflicts = present.get(path, ABSENT), []
+    return {path: history for path, history in sorted(histories.items()) if history}
+
+
+def reverse(
+    objects: Objects, histories: Mapping[str, list[Delta]], present: Mapping[str, Entry]
+) -> dict[str, Reversal]:
+    """Paths that need no change are left out."""
+    reversals = {}
+    for path, history in histories.items():
+        state, conflict, overlaps = present[path], "", tuple[Overlap, ...]()
         for delta in reversed(history):
-            state, conflict = _step_back(objects, state, delta)
-            conflicts += [conflict] if conflict else []
-        if history and state != present[path]:
-            reversals.append(Reversal(Delta(path, present[path], state), "\n".join(dict.fromkeys(conflicts))))
+            stepped = step_back(objects, state, delta)
+            state, conflict, overlaps = stepped.entry, conflict or stepped.conflict, overlaps or stepped.overlaps
+        if state != present[path]:
+            # Only a scan of the whole workspace knows what is ignored.
+            ignored = all(delta.ignored for delta in history)
+            now, then = (replace(entry, ignored=ignored) for entry in (present[path], state))
+            reversals[path] = Reversal(Delta(path, now, then), conflict, overlaps)
     return reversals
 
 
-def _step_back(objects: Objects, state: Entry, delta: Delta) -> tuple[Entry, str]:
+def step_back(objects: Objects, state: Entry, delta: Delta) -> Stepped:
+    """`state` without the one change. Where the two collide, the change's old side wins, and that is a conflict."""
     old, new = delta.old, delta.new
     if state in (new, old):
-        return old, ""
+        return Stepped(old)
     if not new.known:
-        return old, "It grew too large for a checkpoint, so edits made to it since cannot be told apart."
+        return Stepped(old, Phrase("undo.conflict_outgrew"))
     if old.kind == new.kind and old.oid == new.oid:  # Only the mode changed, and the user's later choice stands.
-        return replace(state, mode=old.mode) if (state.kind, state.mode) == (new.kind, new.mode) else state, ""
+        return Stepped(replace(state, mode=old.mode) if (state.kind, state.mode) == (new.kind, new.mode) else state)
     if state.kind == "folder" and "folder" in (old.kind, new.kind):
-        return state if old.kind == "folder" else old, ""
+        return Stepped(state if old.kind == "folder" else old)
     if state == ABSENT:
-        return old, "It has been deleted or moved since." if old.has_content else ""
+        return Stepped(old, Phrase("undo.conflict_gone") if old.has_content else "")
     if not old.kind == new.kind == state.kind == "file":
         if state.kind == old.kind and state.oid == old.oid:
-            return state, ""
-        if old == ABSENT:
-            return old, "It has been changed since it was made, and would be deleted."
-        return old, "Something else has been put there since, and would be replaced."
+            return Stepped(state)
+        return Stepped(old, Phrase("undo.conflict_changed_since_made" if old == ABSENT else "undo.conflict_replaced"))
     restored = replace(old, mode=old.mode if state.mode == new.mode else state.mode, inode=state.inode)
     if state.oid in (old.oid, new.oid):
-        return restored, ""
-    merged = merge(objects.get(new.oid), objects.get(state.oid), objects.get(old.oid))
+        return Stepped(restored)
+    texts = _texts(objects, new.oid, state.oid, old.oid)
+    merged = merge(*texts) if texts else None
     if merged is None:
-        return restored, "It has been changed since, and cannot be merged line by line."
-    return replace(restored, oid=objects.put(merged[0])), _explain(delta.path, merged[1])
+        return Stepped(restored, Phrase("undo.conflict_unmergeable"))
+    conflict = Phrase("undo.conflict_overlap", line=merged.overlaps[0].line) if merged.overlaps else ""
+    return Stepped(replace(restored, oid=objects.put(merged.data)), conflict, tuple(merged.overlaps))
 
 
-def _explain(path: str, overlaps: list[Overlap]) -> str:
-    lines = []
-    for overlap in overlaps[:_MOST_OVERLAPS]:
-        lines.append(f"Your later edit overlaps at line {overlap.line}.")
-        if not is_secret(path):
-            lines += ["  You have:", *_quote(overlap.users), "  It would become:", *_quote(overlap.restored)]
-    if len(overlaps) > _MOST_OVERLAPS:
-        lines.append(f"There are {len(overlaps) - _MOST_OVERLAPS:,} more overlaps.")
-    return "\n".join(lines)
-
-
-def _quote(lines: list[str]) -> list[str]:
-    more = [f"({len(lines) - _MOST_LINES:,} more lines)"] if len(lines) > _MOST_LINES else []
-    return [f"    {line[:200]}" for line in lines[:_MOST_LINES] + more or ["(nothing)"]]
+def _texts(objects: Objects, *oids: str) -> list[bytes]:
+    """Empty unless all can be had."""
+    texts = []
+    for oid in oids:
+        text = None if objects.was_dropped(oid) else objects.get_small(oid, _LARGEST_MERGED)
+        if text is None:
+            return []
+        texts.append(text)
+    return texts

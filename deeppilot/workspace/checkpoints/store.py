@@ -3,47 +3,41 @@
 from __future__ import annotations
 
 import asyncio
-import json
 import logging
+import sys
 import threading
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable
 from contextlib import AbstractAsyncContextManager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
-from deeppilot.core.events import CallFinished, CallStarted, Event, Nested, Restored
+from deeppilot.core.events import CallFinished, CallStarted, Event, Nested, Restored, TurnEnded
+from deeppilot.core.phrases import Phrase
 from deeppilot.core.values import FileChange, Intent, Snapshot
-from deeppilot.settings.places import write_private
-from deeppilot.workspace.checkpoints.entries import Entry
+from deeppilot.workspace.checkpoints.coverage import Limits, limits_for
+from deeppilot.workspace.checkpoints.describing import describe_briefly, with_reason
+from deeppilot.workspace.checkpoints.head import read_head
+from deeppilot.workspace.checkpoints.notes import Notes
 from deeppilot.workspace.checkpoints.objects import CheckpointError, Objects, open_objects
+from deeppilot.workspace.checkpoints.open_files import held_open
+from deeppilot.workspace.checkpoints.reach import Uncovered, find_uncovered, made_by_agent, promise
 from deeppilot.workspace.checkpoints.reading import LARGEST_NAMED_FILE, read_paths
-from deeppilot.workspace.checkpoints.scan import Limits, Scanner, limits_for
-from deeppilot.workspace.checkpoints.snapshots import (
-    Contents,
-    compare,
-    describe_briefly,
-    moved_into_view,
-    read_snapshot,
-    write_snapshot,
-)
-from deeppilot.workspace.git.branch import current_head
+from deeppilot.workspace.checkpoints.scan import Scanner, Survey
+from deeppilot.workspace.checkpoints.secrets import Secrets
+from deeppilot.workspace.checkpoints.snapshots import Contents, compare, moved_into_view, read_snapshot, write_snapshot
+from deeppilot.workspace.checkpoints.turns import TurnWatch
+from deeppilot.workspace.checkpoints.upkeep import drop_snapshots
 from deeppilot.workspace.locks import taking_turns
 from deeppilot.workspace.paths import Workspace, is_secret
 
 T = TypeVar("T")
+USUAL_CAP = 4 << 30
 _MOST_NAMED = 20
-_WAITING = "Waiting for an action of another session or subagent: changes to one workspace take turns."
-REASONS = {
-    "capped": "past the limits of a checkpoint",
-    "oversized": "too large",
-    "unreadable": "unreadable",
-    "secret": "secret",
-    "special": "no regular file",
-    "ignored": "ignored",
-}
-"""Why something is left out, most surprising first."""
+_PATIENCE_SECONDS = 1.0
+"""How long a question waits for a scan, in order to name what is not covered."""
+_MOST_SURPRISING_FIRST = ("capped", "oversized", "unreadable", "special", "rebuildable")
 
 
 class Store:
@@ -55,19 +49,28 @@ class Store:
         session_id: str,
         limits: Limits | None = None,
         tell: Callable[[str], None] = lambda _: None,
+        *,
+        rebuildable: Collection[str] = (),
+        cap: int = USUAL_CAP,
+        jobs_running: Callable[[], bool | None] = lambda: None,
     ) -> None:
         """`tell` takes a sentence for the user, where a wait would otherwise look like a hang."""
         self.workspace = workspace
         self.session_id = session_id
-        self._limits = limits
+        self.notes = Notes(_folder(workspace), session_id)
+        self.secrets = Secrets()
+        self.survey = Survey()
+        """What the latest scan of the whole workspace found."""
+        self._limits = limits or limits_for(workspace.root)
         self._tell = tell
-        self._scanner: Scanner | None = None
-        self._edited: frozenset[str] | None = None
+        self._jobs_running = jobs_running
+        self._scanner = Scanner(workspace, self._limits, rebuildable)
+        self._turn = TurnWatch(_folder(workspace), cap)
         self._failure = ""
-        self._capped = False
+        self._looking: asyncio.Task[None] | None = None
 
     def exclusive(self) -> AbstractAsyncContextManager[object]:
-        return taking_turns(self.workspace.state / "actions.lock", lambda: self._tell(_WAITING))
+        return taking_turns(self.workspace.state / "actions.lock", lambda: self._tell(Phrase("checkpoints.waiting")))
 
     async def warm_up(self) -> None:
         """Reads the workspace ahead of the first command. Run it as a task; cancelling it stops the work."""
@@ -77,33 +80,30 @@ class Store:
         return await self._take(intent, keep=True)
 
     async def changes(self, before: Snapshot, after: Snapshot) -> tuple[FileChange, ...]:
-        def work(objects: Objects) -> tuple[FileChange, ...]:
-            old, new = read_snapshot(objects, before.id), read_snapshot(objects, after.id)
-            deltas = compare(objects, old, new)
-            moved = moved_into_view(self.workspace.root, deltas)
-
-            def hide(path: str) -> bool:
-                return old.whole and (is_secret(path) or (path in moved and is_secret(moved[path].path)))
-
-            return describe_briefly(objects, [delta for delta in deltas if delta.undoable], hide)
-
         if before.id and after.id and before.id != after.id:
             with suppress(CheckpointError):  # The call has run, and must get its result. Undo names the fault.
-                return await self.use(work)
+                return await self.use(lambda objects: self._changes(objects, before, after))
         return ()
 
-    def promise(self, intent: Intent) -> str:
-        if intent.kind not in ("edit", "command", "external"):
-            return ""
-        if self._failure:
-            return f"This may not be undoable, as the last checkpoint failed. {self._failure}"
-        if intent.kind == "edit":
-            with suppress(OSError):
-                if any(Path(path).stat().st_size > LARGEST_NAMED_FILE for path in intent.paths):
-                    return "This cannot be undone: the file is too large for a checkpoint."
-            return "This can be undone."
-        files = "some of this large workspace's files" if self._capped else "workspace files"
-        return f"Undo covers only {files}: not ignored, secret, huge or in .git."
+    def start_turn(self) -> None:
+        self._turn.start()
+
+    async def end_turn(self) -> tuple[Snapshot | None, tuple[str, ...]]:
+        closing = await self._take(None, keep=True) if self._turn.saw_jobs or self._jobs_running() else None
+        return closing, await self._turn.end()
+
+    async def promise(self, intent: Intent) -> str:
+        if intent.kind in ("command", "external") and not self._failure:
+            if not self._looking or self._looking.done():
+                self._looking = asyncio.create_task(self.warm_up())
+            await asyncio.wait([self._looking], timeout=_PATIENCE_SECONDS)
+            if not (self.survey.tops or self._failure):
+                return Phrase("checkpoints.promise_unknown")
+        return promise(intent, self.workspace, self.out_of_reach(), self._failure)
+
+    def out_of_reach(self) -> tuple[Uncovered, ...]:
+        """What the latest scan left out, and that neither can be rebuilt nor was made by the agent."""
+        return find_uncovered(self.survey, self.workspace, self.notes.made)
 
     def adopt(self, events: Iterable[Event]) -> None:
         """Keeps for this session the snapshots that `events` name, as a fork must."""
@@ -116,9 +116,8 @@ class Store:
 
     def forget(self) -> None:
         """Drops this session's checkpoints, and frees the space that no other session needs."""
-        _drop(self.workspace, lambda ref: ref.parent.name == self.session_id)
-        for name in ("edited", "restoring"):
-            self.note_path(name).unlink(missing_ok=True)
+        drop_snapshots(_folder(self.workspace), lambda ref: ref.parent.name == self.session_id)
+        self.notes.forget()
 
     async def use(self, work: Callable[[Objects], T]) -> T:
         """Does `work` in a thread, with the store open. CheckpointError when the store fails."""
@@ -131,103 +130,87 @@ class Store:
 
     def look_again(self, objects: Objects, earlier: Contents) -> Contents:
         """What `earlier` covers, as it is now."""
-        root = self.workspace.root
         if not earlier.whole:
-            return Contents(read_paths(objects, root, earlier.entries), current_head(root))
+            return self.look_at(objects, earlier.entries)
         added = tuple(Path(path) for path in earlier.entries if path != ".")
         same = set(added) <= set(self.workspace.added)
         store = self if same else Store(replace(self.workspace, added=added), self.session_id, self._limits)
-        return store._look(objects, None, threading.Event())[0]
+        return store._look_at_all(objects, threading.Event())
+
+    def look_at(self, objects: Objects, paths: Iterable[str], largest: int = sys.maxsize) -> Contents:
+        """These paths alone, with the folders on the way to them."""
+        entries = read_paths(objects, self.workspace.root, paths, largest)
+        self.secrets.remember(objects, (entry for path, entry in entries.items() if is_secret(path)))
+        return Contents(entries, read_head(self.workspace.root))
 
     def save(self, objects: Objects, contents: Contents, left_out: tuple[str, ...] = ()) -> Snapshot:
         oid = write_snapshot(objects, contents)
         objects.keep(self.session_id, oid)
         return Snapshot(oid, left_out)
 
-    def note_path(self, name: str) -> Path:
-        """A small file of this session's, beside the objects."""
-        return _folder(self.workspace) / "notes" / f"{self.session_id}.{name}"
-
     async def _take(self, intent: Intent | None, keep: bool) -> Snapshot:
         stop = threading.Event()
-
-        def work(objects: Objects) -> Snapshot:
-            contents, omitted = self._look(objects, intent, stop)
-            return self.save(objects, contents, self._name(omitted)) if keep else Snapshot()
-
+        jobs_running = self._jobs_running()
         try:
-            snapshot = await self.use(work)
+            snapshot = await self.use(lambda objects: self._snapshot(objects, intent, keep, jobs_running, stop))
         except CheckpointError as error:
             snapshot = Snapshot(error=str(error))
         except Exception as error:
             logging.getLogger(__name__).error("A snapshot failed unexpectedly", exc_info=error)
-            snapshot = Snapshot(error=f"The snapshot failed unexpectedly: {error!r}")
+            snapshot = Snapshot(error=Phrase("checkpoints.unexpected", cause=repr(error)))
         finally:
             stop.set()
         self._failure = snapshot.error
         return snapshot
 
-    def _look(
-        self, objects: Objects, intent: Intent | None, stop: threading.Event
-    ) -> tuple[Contents, Mapping[str, Entry]]:
-        root = self.workspace.root
+    def _snapshot(
+        self, objects: Objects, intent: Intent | None, keep: bool, jobs_running: bool | None, stop: threading.Event
+    ) -> Snapshot:
+        display = self.workspace.display
         if intent and intent.kind == "edit" and intent.paths:
-            entries = read_paths(objects, root, [self.workspace.display(Path(path)) for path in intent.paths])
-            omitted = {path: entry for path, entry in entries.items() if not entry.known}
-            self._remember_edited(intent.paths)
+            contents = self.look_at(objects, [display(Path(path)) for path in intent.paths], LARGEST_NAMED_FILE)
+            omitted = {path: entry for path, entry in contents.entries.items() if not entry.known}
+            self.notes.add_edited(intent.paths)
         else:
-            self._scanner = self._scanner or Scanner(self.workspace, self._limits or limits_for(root))
-            entries, omitted = self._scanner.scan(objects, self._remember_edited(()), stop)
-            self._capped = any(entry.kind == "capped" for entry in omitted.values())
-        return Contents(entries, current_head(root)), omitted
+            contents = replace(self._look_at_all(objects, stop), jobs_running=jobs_running)
+            omitted = self.survey.omitted
+        if not keep:
+            return Snapshot()
+        first = sorted(omitted, key=lambda path: _MOST_SURPRISING_FIRST.index(omitted[path].kind))[:_MOST_NAMED]
+        names = [with_reason(display(Path(path)), omitted[path].kind) for path in first]
+        if len(omitted) > len(first):
+            names.append(Phrase("checkpoints.more", count=len(omitted) - len(first)))
+        snapshot = self.save(objects, contents, tuple(names))
+        self._turn.saw_snapshot(objects.bytes_written, bool(jobs_running))
+        return snapshot
 
-    def _remember_edited(self, paths: Iterable[str]) -> frozenset[str]:
-        """Once our tools have touched an ignored or secret file, what commands do to it is covered too."""
-        if self._edited is None:
-            try:
-                self._edited = frozenset(json.loads(self.note_path("edited").read_bytes()))
-            except (OSError, ValueError):
-                self._edited = frozenset()
-        if not self._edited.issuperset(paths):
-            self._edited = self._edited.union(paths)
-            write_private(self.note_path("edited"), json.dumps(sorted(self._edited)))
-        return self._edited
+    def _look_at_all(self, objects: Objects, stop: threading.Event) -> Contents:
+        self.survey = survey = self._scanner.scan(objects, self.notes.edited, stop)
+        self.secrets.remember(objects, survey.secrets.values())
+        capped = [path for path, entry in survey.omitted.items() if entry.kind == "capped"][:_MOST_NAMED]
+        return Contents(
+            entries=survey.tops,
+            head=read_head(self.workspace.root),
+            in_use=tuple(sorted(self.workspace.display(Path(path)) for path in held_open(survey.rewritten))),
+            capped=tuple(self.workspace.display(Path(path)) for path in capped),
+        )
 
-    def _name(self, omitted: Mapping[str, Entry]) -> tuple[str, ...]:
-        order = list(REASONS)
-        first = sorted(omitted, key=lambda path: order.index(omitted[path].kind))[:_MOST_NAMED]
-        names = [f"{self.workspace.display(Path(path))} ({REASONS[omitted[path].kind]})" for path in first]
-        return (*names, f"and {len(omitted) - len(first):,} more") if len(omitted) > len(first) else tuple(names)
+    def _changes(self, objects: Objects, before: Snapshot, after: Snapshot) -> tuple[FileChange, ...]:
+        old, new = read_snapshot(objects, before.id), read_snapshot(objects, after.id)
+        deltas = compare(objects, old, new)
+        self._turn.saw_changes([delta for delta in deltas if delta.path not in new.in_use])
+        with suppress(OSError):  # At worst, what it made is read-only after a resume.
+            self.notes.add_made(made_by_agent(deltas, self.survey, self.notes.made))
+        moved = moved_into_view(self.workspace.root, deltas)
+        hidden = {path for path, source in moved.items() if is_secret(source.path)}
+        shown = [delta for delta in deltas if delta.undoable and not delta.ignored]
+        return describe_briefly(objects, shown, self.secrets.load(objects), hidden)
 
 
 def prune(workspace: Workspace, days: float) -> tuple[int, int]:
     """Frees every session's snapshots that are older than `days`. Returns how many, and the bytes freed."""
     limit = time.time() - days * 86_400
-    return _drop(workspace, lambda ref: ref.stat().st_mtime <= limit, always=True)
-
-
-def _drop(workspace: Workspace, unwanted: Callable[[Path], bool], always: bool = False) -> tuple[int, int]:
-    folder = _folder(workspace)
-    if not folder.exists():
-        return 0, 0
-    size = _size(folder)
-    with open_objects(folder, alone=True) as objects:
-        dropped = [ref for ref in objects.refs() if unwanted(ref)]
-        for ref in dropped:
-            ref.unlink()
-            with suppress(OSError):
-                ref.parent.rmdir()
-        if dropped or always or not objects.refs():
-            objects.collect()
-        return len(dropped), max(size - _size(folder), 0)
-
-
-def _size(folder: Path) -> int:
-    size = 0
-    for path in folder.glob("objects/*/*"):
-        with suppress(OSError):
-            size += path.stat().st_size
-    return size
+    return drop_snapshots(_folder(workspace), lambda ref: ref.stat().st_mtime <= limit, always=True)
 
 
 def _folder(workspace: Workspace) -> Path:
@@ -240,7 +223,7 @@ def _snapshots(event: Event) -> tuple[Snapshot | None, ...]:
             return _snapshots(event.event)
         case CallStarted():
             return (event.before,)
-        case CallFinished():
+        case CallFinished() | TurnEnded():
             return (event.after,)
         case Restored():
             return event.before, event.after

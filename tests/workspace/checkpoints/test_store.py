@@ -10,7 +10,7 @@ import pytest
 from deeppilot.core.values import Intent
 from deeppilot.settings.places import Home
 from deeppilot.workspace.checkpoints import Store, prune
-from deeppilot.workspace.checkpoints.scan import Limits
+from deeppilot.workspace.checkpoints.coverage import Limits
 from deeppilot.workspace.git.branch import current_branch
 from tests.support.acting import Actor, sh
 from tests.support.tools import git
@@ -31,11 +31,11 @@ async def settle(root):
 
 
 async def test_what_is_left_out_is_named_with_its_reason(workspace, root):
-    sh(root, "echo out > .gitignore; mkdir out; touch .env .env.example; mkfifo pipe")
+    sh(root, "echo out > .gitignore; mkdir out node_modules; touch .env .env.example; mkfifo pipe")
     with open(root / "huge", "wb") as file:
         file.truncate(5 << 30)
     snapshot = await Store(workspace, "s").take(COMMAND)
-    assert snapshot.left_out == ("huge (too large)", ".env (secret)", "pipe (no regular file)", "out (ignored)")
+    assert snapshot.left_out == ("huge (too large)", "pipe (no regular file)", "node_modules (can be rebuilt)")
 
 
 async def test_ignore_rules_are_gits(workspace, root, tmp_path):
@@ -56,7 +56,7 @@ async def test_limits_cut_off_the_deepest_and_say_so(workspace, root, limits):
     sh(root, "echo a > top; mkdir d; for n in 1 2 3 4 5 6; do echo long enough > d/$n; done")
     store = Store(workspace, "s", limits)
     assert "past the limit" in (await store.take(COMMAND)).left_out[0]
-    assert "only some of" in store.promise(COMMAND)
+    assert "and not these: d" in await store.promise(COMMAND)
     assert [change.path for change in await changed(store, "echo b > top")] == ["top"]
 
 
@@ -64,13 +64,13 @@ async def test_in_the_home_folder_hidden_folders_and_our_own_are_left_out(worksp
     monkeypatch.setenv("HOME", str(root))
     sh(root, "mkdir .aws; touch .aws/credentials .bashrc")
     store = Store(replace(workspace, home=Home(root / "state", root / "state")), "s")
-    assert (await store.take(COMMAND)).left_out == (".aws (past the limits of a checkpoint)", "state (ignored)")
+    assert (await store.take(COMMAND)).left_out == (".aws (past the limits of a checkpoint)",)
     assert [change.path for change in await changed(store, "echo a >> .bashrc")] == [".bashrc"]
 
 
 async def test_what_is_logged_is_bounded(workspace, root):
     store = Store(workspace, "s")
-    changes = await changed(store, "seq 50000 > a; touch f{1..2100} {1..50}.pem")
+    changes = await changed(store, "seq 50000 > a; touch f{1..2100}; mkfifo p{1..50}")
     assert len(changes) == 2000
     assert changes[0].added == 50000 and "[Cut: " in changes[0].diff
     assert "101 more files" in changes[-1].diff
@@ -139,9 +139,9 @@ async def test_a_running_session_survives_a_prune(workspace, root):
 async def test_a_newer_store_is_refused_untouched(workspace):
     store = Store(workspace, "s")
     await store.take(COMMAND)
-    (workspace.state / "checkpoints/format").write_text("2\n")
+    (workspace.state / "checkpoints/format").write_text("3\n")
     snapshot = await store.take(COMMAND)
-    assert not snapshot.id and "checkpoint format 2" in snapshot.error
+    assert not snapshot.id and "checkpoint format 3" in snapshot.error
 
 
 HOLDER = """

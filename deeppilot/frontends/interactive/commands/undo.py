@@ -9,14 +9,18 @@ from deeppilot.core.plurals import count
 from deeppilot.frontends.interactive.dialogs.menu import Choice, Menu
 from deeppilot.frontends.interactive.frontend import InputError
 from deeppilot.frontends.interactive.session_view import SessionView
+from deeppilot.frontends.language import tr, translatable
 from deeppilot.frontends.render.headlines import headline
-from deeppilot.frontends.render.text import UNDO_VERBS
+from deeppilot.frontends.render.text import worded
 from deeppilot.frontends.render.transcript import Block, Transcript
+from deeppilot.frontends.reports.plans import concerns, verb
 from deeppilot.session.logged import Consent
 from deeppilot.undo.operations import Plan, PlannedFile, UndoError
 from deeppilot.undo.points import Point, points
 
-_BOTH, _CONVERSATION, _FILES = "Files and conversation", "Conversation only", "Files only"
+_BOTH = translatable("Files and conversation")
+_CONVERSATION = translatable("Conversation only")
+_FILES = translatable("Files only")
 
 
 async def undo(view: SessionView, _: str) -> None:
@@ -28,7 +32,7 @@ async def redo(view: SessionView, _: str) -> None:
 
 
 async def rewind(view: SessionView, step: str) -> None:
-    point = await pick_point(view, step, "Rewind to just before…")
+    point = await pick_point(view, step, tr("Rewind to just before…"))
     if point and await _Rewinding(view, point).of_files():
         view.session.rewind_conversation(point)
         if isinstance(point.first, UserMessage):
@@ -50,7 +54,7 @@ class _Rewinding:
         except UndoError as error:
             if self._way:
                 raise
-            done, why = None, str(error) if self._point.step <= session.step else "No file has changed."
+            done, why = None, worded(str(error)) if self._point.step <= session.step else tr("No file has changed.")
             await self._ask([_CONVERSATION], Block("report", why))
         _tell_problems(self._view, done)
         return self._way == _CONVERSATION or (self._way == _BOTH and done is not None)
@@ -60,7 +64,7 @@ class _Rewinding:
         return await _confirm(self._view, plan, shown=True) if self._way in (_BOTH, _FILES) else None
 
     async def _ask(self, ways: list[str], document: Block) -> None:
-        index = await self._view.pick(Menu("Rewind what?", [Choice(way) for way in ways], document))
+        index = await self._view.pick(Menu(tr("Rewind what?"), [Choice(tr(way)) for way in ways], document))
         self._way = None if index is None else ways[index]
 
 
@@ -74,16 +78,18 @@ async def diff(view: SessionView, _: str) -> None:
 async def pick_point(view: SessionView, step: str, title: str, with_end: bool = False) -> Point | None:
     found = points(view.session.events)[::-1]
     if not found:
-        raise InputError("This session has no steps yet.")
+        raise InputError(tr("This session has no steps yet."))
     if step:
         steps = {str(point.step): point for point in found if isinstance(point.first, Reply)}
         if step not in steps:
-            raise InputError(f"There is no step {step[:40]} in this conversation. Leave it out to pick from a list.")
+            raise InputError(
+                tr("There is no step {step} in this conversation. Leave it out to pick from a list.", step=step[:40])
+            )
         return steps[step]
     choices = [Choice(_describe(point), preview=partial(_happened, point)) for point in found]
     if with_end:
         found.insert(0, Point(view.session.events[-1].seq, 0, Reply(0)))
-        choices.insert(0, Choice("the end"))
+        choices.insert(0, Choice(tr("the end")))
     index = await view.pick(Menu(title, choices, typing="search"))
     return None if index is None else found[index]
 
@@ -103,41 +109,51 @@ def _happened(point: Point) -> Block:
 
 async def _confirm(view: SessionView, plan: Plan, shown: bool = False) -> Consent | None:
     """`shown` says that the user has seen it whole, so that only a doubt is a reason to ask again."""
-    files = [file for file in plan.files if file.restorable]
+    # The agent's own come first, then those that may be the user's, and last those that are held.
+    files = sorted((file for file in plan.files if file.restorable), key=lambda f: (bool(f.held), f.while_running))
     chosen = files
     if plan.moved_head:
-        menu = Menu("HEAD has moved. Go on?", [Choice("Stop"), Choice("Go on")], Block("report", plan.moved_head))
-        if not await view.pick(menu):
+        choices = [Choice(tr("Stop")), Choice(tr("Go on"))]
+        if not await view.pick(Menu(tr("HEAD has moved. Go on?"), choices, Block("report", worded(plan.moved_head)))):
             return None
-    if files and not (shown and plan.clean and not any(file.while_running for file in files)):
+    if files and not (shown and plan.clean and not any(file.while_running or file.held for file in files)):
         choices = [_choice(plan, file) for file in files]
-        if not (picked := await view.choose(Menu(plan.title, choices, _preview(plan), multiple=True))):
+        picked = await view.choose(Menu(worded(plan.title), choices, _preview(plan), multiple=True))
+        if not picked:
             return None
-        if not (chosen := [files[index] for index in picked.indexes]):
-            view.tell("No file was ticked, so nothing was changed.")
+        chosen = [files[index] for index in picked.indexes]
+        if not chosen and plan.action != "undo":
+            view.tell(tr("No file was ticked, so nothing was changed."))
             return None
+        if not chosen:
+            view.tell(tr("No file was ticked, so nothing was changed. Another /undo goes on to the turn before."))
+    ticked = {file.path for file in chosen}
+    left_out = {file.path for file in files if file.path not in ticked}
     # Each overlap that is left was ticked by hand, which is the confirmation that `force` stands for.
-    return Consent(leave_out={file.path for file in files if file not in chosen}, force=True)
+    return Consent(leave_out=left_out, force=True, include={file.path for file in chosen if file.held})
 
 
 def _tell_problems(view: SessionView, done: Plan | None) -> None:
     if done:
-        left = [f"{file.path}: {file.conflict}" for file in done.files if not file.restorable]
+        left = [f"{file.path}: {worded(file.held)}" for file in done.files if not file.restorable]
         for problem in (*left, *done.warnings):
             view.tell(problem, "warning")
 
 
 def _choice(plan: Plan, file: PlannedFile) -> Choice:
     doubt = ""
-    if file.conflict:
-        doubt = "conflict: ticking it overwrites"
+    if file.held:
+        doubt = worded(file.held)
+    elif file.conflict:
+        doubt = tr("conflict: ticking it overwrites")
     elif file.while_running:
-        doubt = "changed while this ran"
-    label = f"{UNDO_VERBS[file.change.status]} {file.path}"
-    return Choice(label, doubt, partial(_preview, plan, file), ticked=not file.conflict)
+        doubt = tr("changed while this ran, so it may be yours")
+    is_ticked = not (file.conflict or file.held)
+    return Choice(f"{verb(file)} {file.path}", doubt, partial(_preview, plan, file), ticked=is_ticked)
 
 
 def _preview(plan: Plan, only: PlannedFile | None = None) -> Block:
     files = [only] if only else plan.files
-    conflicts = [f"Conflict in {file.path}: {file.conflict}" for file in files if file.conflict]
-    return Block("report", "\n".join((*conflicts, *plan.warnings)), changes=tuple(file.change for file in files))
+    notes = [f"{file.path}: " + "\n".join(concerns(file)) for file in files if file.held or file.conflict]
+    changes = tuple(file.change for file in files if only or not file.held)
+    return Block("report", "\n".join((*notes, *map(worded, plan.warnings))), changes=changes)

@@ -1,0 +1,50 @@
+"""Checkpoints: what they cover, how a change is shown, and what can go wrong with the store."""
+
+from deeppilot.core.phrases import Wording
+
+WORDINGS: dict[str, Wording] = {
+    "reason_capped": "past the limits of a checkpoint",
+    "reason_oversized": "too large",
+    "reason_unreadable": "unreadable",
+    "reason_special": "no regular file",
+    "reason_rebuildable": "can be rebuilt",
+    "reason_secret": "secret",
+    "reason_ignored": "ignored",
+    "left_out": "{path} ({reason})",
+    "more": "and {count:,} more",
+    "head_unborn": "no commit",
+    "head_detached": "a detached HEAD at {commit}",
+    "head_on_branch": "{branch} at {commit}",
+    "promise_edit": "This can be undone.",
+    "promise_workspace": "Undo covers the workspace's files, and nothing outside it.",
+    "promise_unknown": "Undo covers only the workspace's files, and not those past the limits of a checkpoint.",
+    "promise_but_for": "Undo covers only the workspace's files, and not these: {paths}.",
+    "promise_too_large": "This cannot be undone: the file is too large for a checkpoint.",
+    "promise_failed": "This may not be undoable, as the last checkpoint failed. {cause}",
+    "failed": "No checkpoint could be taken, so this cannot be undone. {cause}",
+    "failed_and_refused": "An action did not run, as no checkpoint could be taken. {cause}",
+    "failed_after": "The checkpoint after this action failed, so undo cannot tell its changes from later ones. {cause}",
+    "ignored_deleted": "Ignored files were deleted in this turn, and undo brings them back: {paths}.",
+    "ignored_overwritten": "Ignored files were overwritten in this turn, and undo has the earlier versions: {paths}.",
+    "lost": "These were changed, moved or deleted in this turn, and no checkpoint covers them: {paths}.",
+    "over_cap": (
+        "This workspace's checkpoints take {size:,} MiB, over their cap of {cap:,} MiB, and the rest may be the last "
+        "copy of something. `deeppilot prune --days N` frees those older than N days."
+    ),
+    "waiting": "Waiting for an action of another session or subagent: changes to one workspace take turns.",
+    "interrupted": "The snapshot was interrupted.",
+    "unexpected": "The snapshot failed unexpectedly: {cause}",
+    "missing": "Checkpoint data {name} has been pruned or is damaged.",
+    "damaged": "Checkpoint data {name} is damaged: {cause}.",
+    "unusable": "The checkpoints in {folder} cannot be used: {cause}",
+    "newer_format": "{folder} has checkpoint format {found}, and this DeepPilot reads up to {known}. Upgrade it.",
+    "diff_secret": "[A secret file: its content is not shown.]",
+    "diff_ignored": "[An ignored file: its content is not shown.]",
+    "diff_too_large": "[Too large to compare.]",
+    "diff_binary": "[A binary file.]",
+    "diff_line_ends": "[Only line ends or the encoding differ.]",
+    "diff_mode": "[Mode {old} becomes {new}.]",
+    "diff_too_many": "[Not shown: too much changed at once.]",
+    "diff_cut": "[Cut: {count:,} more characters.]",
+    "diff_more_files": "[{count:,} more files changed, and are not listed.]",
+}

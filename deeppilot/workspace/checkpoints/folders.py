@@ -1,0 +1,198 @@
+"""The part of a scan that turns one folder's files into its listing."""
+
+from __future__ import annotations
+
+import os
+import stat
+import sys
+import threading
+import time
+from collections import Counter
+from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from operator import attrgetter
+
+from deeppilot.core.phrases import Phrase
+from deeppilot.workspace.checkpoints.coverage import Limits
+from deeppilot.workspace.checkpoints.entries import Entry, Kind
+from deeppilot.workspace.checkpoints.ignores import Repository, digest
+from deeppilot.workspace.checkpoints.listings import Listing, Stamp
+from deeppilot.workspace.checkpoints.objects import CheckpointError, Objects
+from deeppilot.workspace.checkpoints.reading import LARGEST_NAMED_FILE, left_out, read_entry
+from deeppilot.workspace.paths import is_secret
+
+stamp_of = attrgetter("st_ctime_ns", "st_mtime_ns", "st_size", "st_ino", "st_mode")
+_SECOND = 1_000_000_000
+_NEVER_SEEN = Listing((), "", [], [])
+
+
+@dataclass(frozen=True)
+class Visit:
+    folder: str
+    """Absolute, and ending in `/`."""
+    stamp: Stamp
+    repository: Repository
+    rules: str | None
+    """A digest of the ignore rules in force. Empty where there are none, and None where git cannot be asked."""
+    matched: bool = False
+    """A rule ignores it, and so all in it."""
+    left_out: Kind | None = None
+    """Why all in it is left out that is neither tracked nor was edited."""
+    is_top: bool = False
+
+    @property
+    def tracked(self) -> Collection[str]:
+        return self.repository.tracked_in(self.folder)
+
+    @property
+    def ignored(self) -> bool:
+        return self.matched and not self.tracked
+
+    def key(self, pinned: Collection[str]) -> str:
+        return digest(f"{self.rules} {self.matched} {self.left_out}", *sorted(self.tracked), "/", *sorted(pinned))
+
+    def below(self, name: str, stamp: Stamp, matched: bool) -> Visit:
+        return Visit(f"{self.folder}{name}/", stamp, self.repository, self.rules, matched, self.left_out)
+
+
+@dataclass
+class Pass:
+    """What one scan has found so far."""
+
+    objects: Objects
+    stop: threading.Event
+    limits: Limits
+    apart: Collection[str]
+    """The folders that are no part of a snapshot."""
+    pinned: dict[str, set[str]]
+    """By folder, the names that lead to a file that the agent has edited."""
+    started: int = field(default_factory=time.time_ns)
+    listings: dict[str, Listing] = field(default_factory=dict)
+    modes: dict[str, int] = field(default_factory=dict)
+    ignored_folders: set[str] = field(default_factory=set)
+    missed: dict[str, Entry] = field(default_factory=dict)
+    repositories: list[str] = field(default_factory=list)
+    rewritten: list[str] = field(default_factory=list)
+    names: Counter[bool] = field(default_factory=Counter)
+    """This and `size` are what has been used of the limits, by whether it is ignored."""
+    size: Counter[bool] = field(default_factory=Counter)
+    files_read: int = 0
+    bytes_read: int = 0
+
+    @property
+    def all_names(self) -> int:
+        return self.names.total()
+
+    def add(self, visit: Visit, listing: Listing) -> None:
+        self.listings[visit.folder] = listing
+        self.modes[visit.folder] = visit.stamp[-1]
+        if visit.ignored:
+            self.ignored_folders.add(visit.folder)
+        self.names[visit.ignored] += max(len(listing.names) - len(visit.tracked), 0)
+        self.size[False] += listing.size
+        self.size[True] += listing.ignored_size
+
+    def settled(self, stamp: Stamp) -> Stamp:
+        """A file changed within a tick of the disk's clock could change again and keep its stamp."""
+        tick = _SECOND // 20 if stamp[0] % _SECOND else _SECOND * 21 // 10
+        return stamp if stamp[0] + tick < self.started else ()
+
+    def check(self) -> None:
+        if self.stop.is_set():
+            raise CheckpointError(Phrase("checkpoints.interrupted"))
+
+
+def list_folder(
+    found: Pass, visit: Visit, key: str, names: list[str], statuses: list[os.stat_result], old: Listing | None
+) -> Listing:
+    """Reads only the files whose stamps differ from those in `old`."""
+    old = old or _NEVER_SEEN
+    stamps = [found.settled(stamp_of(status)) for status in statuses]
+    listing = Listing((), key, names, stamps, whole=not visit.left_out)
+    _ask_git(visit, listing, statuses, old)
+    matched, tracked = set(listing.matched), visit.tracked
+    old_stamps = dict(zip(old.names, old.stamps, strict=True))
+    for place, (name, status) in enumerate(zip(names, statuses, strict=True)):
+        path, is_folder = visit.folder + name, stat.S_ISDIR(status.st_mode)
+        is_matched = visit.matched or name in matched
+        if name == ".git" or path in found.apart:
+            listing.entries[name] = Entry("apart")
+            continue
+        if is_folder:
+            listing.entries[name] = Entry("folder")  # Sealing says what it holds.
+            listing.folders.append((name, place, is_matched))
+            continue
+        ignored, was = is_matched and name not in tracked, old.entries.get(name)
+        if was and was.has_content and old_stamps[name] == stamp_of(status):
+            entry = was
+        else:
+            entry = _read(found, visit, listing, name, status, ignored)
+        if entry.ignored != ignored:
+            entry = replace(entry, ignored=ignored)
+        listing.entries[name] = entry
+        if ignored and entry != was:
+            found.rewritten.append(path)
+        if is_secret(name):
+            listing.secrets.append(name)
+        if not entry.known:
+            listing.omitted.append(name)
+        elif ignored:
+            listing.ignored_size += status.st_size
+        elif name not in tracked:
+            listing.size += status.st_size
+    return listing
+
+
+def statuses_in(folder: str, names: list[str]) -> tuple[list[str], list[os.stat_result]]:
+    """Without the names that have gone since they were listed."""
+    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        with suppress(FileNotFoundError):
+            return names, [os.lstat(name, dir_fd=descriptor) for name in names]
+        present = {}
+        for name in names:
+            with suppress(FileNotFoundError):
+                present[name] = os.lstat(name, dir_fd=descriptor)
+        return list(present), list(present.values())
+    finally:
+        os.close(descriptor)
+
+
+def mark_from(stamp: Stamp) -> str:
+    """The same as `mark_of` gives."""
+    _, modified, size, inode, _ = stamp
+    return f"{size}-{modified}-{inode}"
+
+
+def _ask_git(visit: Visit, listing: Listing, statuses: list[os.stat_result], old: Listing) -> None:
+    if visit.matched or not visit.rules:
+        return
+    kinds = "".join("d" if stat.S_ISDIR(status.st_mode) else "-" for status in statuses)
+    listing.question = digest(visit.rules, kinds, *listing.names)
+    if listing.question == old.question:
+        listing.matched = old.matched
+        return
+    try:
+        listing.matched = visit.repository.matching(visit.folder, listing.names)
+    except OSError:
+        # With no answer nothing counts as ignored, which only covers more. The next scan asks again.
+        listing.key = listing.question = ""
+
+
+def _read(found: Pass, visit: Visit, listing: Listing, name: str, status: os.stat_result, ignored: bool) -> Entry:
+    largest = found.limits.file_bytes
+    used = found.size[ignored] + (listing.ignored_size if ignored else listing.size)
+    if name in visit.tracked:
+        largest = sys.maxsize
+    elif name in found.pinned.get(visit.folder, ()):
+        largest = LARGEST_NAMED_FILE
+    elif visit.left_out:
+        return left_out(visit.left_out, status)
+    elif status.st_size <= largest and used + status.st_size > found.limits.total_bytes:
+        return left_out("capped", status)
+    found.check()
+    entry = read_entry(found.objects, visit.folder + name, status, largest)
+    found.files_read += 1
+    found.bytes_read += status.st_size if entry.known else 0
+    return entry

@@ -1,0 +1,330 @@
+"""A user and an agent take turns at random, and undo must keep what the user wrote.
+
+The oracle is a twin folder in which only the user works. It uses nothing of DeepPilot's.
+
+    python -m tests.undo.sequences --count 2000
+"""
+
+import argparse
+import asyncio
+import os
+import random
+import subprocess
+import tempfile
+from collections import Counter
+from contextlib import suppress
+from pathlib import Path
+
+from deeppilot.core.values import Intent
+from deeppilot.session.recovery import recover
+from deeppilot.settings.places import Home
+from deeppilot.undo.operations import UndoError, apply, plan_redo, plan_rewind, plan_undo
+from deeppilot.undo.standing import plan_drop, standing_changes
+from deeppilot.workspace.paths import Workspace
+from tests.support.acting import Actor
+
+FIRST_FILES = ["a.txt", "src/b.py", "src/deep/c.py", "data/app.db", "notes.db", ".env"]
+RULES = ["*.db", "data/", "*", "!*/", "!*.py", "src/deep", ".env", "*.txt", "!notes.db", "/new*"]
+FOLDERS = ["", "", "src/", "data/", "new/", "new/er/"]
+GIT_VARIABLES = {
+    **{f"GIT_{who}_{what}": "a@b" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")},
+    **{f"GIT_{who}_DATE": "2020-01-01T00:00:00Z" for who in ("AUTHOR", "COMMITTER")},
+    "GIT_CONFIG_GLOBAL": os.devnull,
+}
+
+
+def git(folder, *arguments):
+    environment = os.environ | GIT_VARIABLES
+    return subprocess.run(
+        ["git", "--git-dir=.git", *arguments], cwd=folder, env=environment, capture_output=True
+    ).stdout
+
+
+def files_in(folder):
+    """Each file's lines and mode, by its path."""
+    found = {}
+    for above, folders, names in os.walk(folder):
+        folders[:] = [name for name in folders if name != ".git"]
+        for path in (Path(above, name) for name in names):
+            found[str(path.relative_to(folder))] = (path.read_text().splitlines(), path.stat().st_mode & 0o777)
+    return dict(sorted(found.items()))
+
+
+def users_lines(folder):
+    return {line for lines, _ in files_in(folder).values() for line in lines if line.startswith("user")}
+
+
+def save(path, lines):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("".join(f"{line}\n" for line in lines))
+
+
+class Story:
+    def __init__(self, seed, scratch):
+        self.random = random.Random(seed)
+        self.root, self.twin = scratch / "project", scratch / "twin"
+        self.told, self.counts, self.serial = [], Counter(), 0
+        self.rules = self.random.sample(RULES, len(RULES))
+        self.has_git = self.random.random() < 0.5
+        self.job_runs = self.crashed = self.may_redo = False
+        self.family = {}
+        """Names that a rename has joined share one set."""
+        self.by_agent, self.by_both, self.beyond_the_twin, self.by_user_unwatched = set(), set(), set(), set()
+        first = {name: [self.fresh("user") for _ in range(self.random.choice([2, 30]))] for name in FIRST_FILES}
+        self.first_serial = self.serial
+        first[".gitignore"] = [self.rules.pop() for _ in range(2)]
+        for folder in (self.root, self.twin):
+            for name, lines in first.items():
+                save(folder / name, lines)
+            for command in ("init -qb main", "add -f a.txt src", "commit -qm first", "branch side") * self.has_git:
+                git(folder, *command.split())
+        self.first_commit = git(self.twin, "rev-parse", "HEAD").decode().strip() if self.has_git else ""
+        home = Home(scratch / "home", scratch / "home")
+        self.actor = Actor(Workspace(self.root, home), jobs_running=lambda: self.job_runs)
+
+    def fresh(self, who):
+        self.serial += 1
+        return f"{who}{self.serial}"
+
+    def fresh_path(self):
+        return self.random.choice(FOLDERS) + self.fresh("new") + self.random.choice([".py", ".txt", ".db"])
+
+    def related(self, names):
+        return {other for name in names for other in self.family.get(name, {name})}
+
+    def join(self, one, other):
+        joined = self.related([one, other])
+        self.family |= dict.fromkeys(joined, joined)
+
+    def tell(self, *words):
+        self.told.append(" ".join(map(str, words)))
+        self.counts[f"{words[0]} {words[1]}"] += 1
+
+    async def play(self):
+        moves = [self.user] * 5 + [self.agent_turn] * 4 + [self.undo, self.undo, self.redo, self.drop]
+        await self.agent_turn()
+        for _ in range(self.random.randint(4, 10)):
+            with suppress(NothingToDoError):
+                await self.random.choice(moves)()
+        await self.undo_everything()
+
+    async def user(self):
+        real, twin = files_in(self.root), files_in(self.twin)
+        shared = [name for name in real if name in twin and name != ".gitignore"]
+        verb = self.random.choice(["line"] * 6 + ["create", "rename", "delete", "rule", "agent's", "git"])
+        if verb == "git" and self.has_git and (self.root / ".git").exists():
+            command = self.random.choice([("branch", self.fresh("mine")), ("tag", self.fresh("mine"))])
+            self.tell("user", "git", *command)
+            for folder in (self.root, self.twin):
+                git(folder, *command, self.first_commit)
+            return
+        name, names = self.random.choice(shared or [""]), []
+        if verb == "agent's" and (theirs := [each for each in real if each in self.by_agent and each != ".gitignore"]):
+            name = self.random.choice(theirs)
+            lines = real[name][0]
+            lines.insert(self.random.randint(0, len(lines)), self.fresh("user"))
+            save(self.root / name, lines)
+            self.beyond_the_twin.add(name)
+        elif verb == "rule" and self.rules and ".gitignore" in real:
+            name, rule = ".gitignore", self.rules.pop()
+            for folder, files in ((self.root, real), (self.twin, twin)):
+                save(folder / name, [rule, *files[name][0]])
+        elif verb == "line" and name and (common := [line for line in twin[name][0] if line in real[name][0]]):
+            line = self.random.choice(common)
+            new = self.random.choice([[], [self.fresh("user")], [line, self.fresh("user")]])
+            for folder, files in ((self.root, real), (self.twin, twin)):
+                place = files[name][0].index(line)
+                save(folder / name, files[name][0][:place] + new + files[name][0][place + 1 :])
+        elif verb == "rename" and name:
+            names = [self.fresh("moved")]
+            self.join(name, names[0])
+            self.beyond_the_twin |= self.related([name]) & self.by_agent
+            for folder in (self.root, self.twin):
+                (folder / name).rename(folder / names[0])
+        elif verb == "delete" and name:
+            for folder in (self.root, self.twin):
+                (folder / name).unlink()
+        else:
+            verb, name, lines = "create", self.fresh_path(), [self.fresh("user")]
+            for folder in (self.root, self.twin):
+                save(folder / name, lines)
+        self.tell("user", verb, name, *names)
+        self.by_both |= self.related([name]) & self.by_agent
+        if self.crashed or self.job_runs:
+            self.by_user_unwatched |= {name, *names}
+
+    def agent_move(self):
+        real = files_in(self.root)
+        verb = self.random.choice(["lines"] * 4 + ["create", "rename", "delete", "mode", "rule", "folder", "git"])
+        name = self.random.choice([each for each in real if each != ".gitignore"] or [""])
+        names = [name]
+        if verb == "git" and self.has_git:
+            names = self.agent_git()
+        elif verb == "rule" and self.rules:
+            names = [".gitignore"]
+            save(self.root / ".gitignore", [*real.get(".gitignore", [[]])[0], self.rules.pop()])
+        elif verb == "lines" and name:
+            save(self.root / name, self.agent_lines(real[name][0]))
+        elif verb == "rename" and name:
+            names.append(self.fresh_path())
+            self.join(*names)
+            (self.root / names[1]).parent.mkdir(parents=True, exist_ok=True)
+            (self.root / name).rename(self.root / names[1])
+        elif verb == "delete" and name:
+            (self.root / name).unlink()
+        elif verb == "mode" and name:
+            (self.root / name).chmod(0o755)
+        elif verb == "folder" and "/" in name:
+            top = name.partition("/")[0]
+            names = [each for each in real if each.startswith(f"{top}/")]
+            subprocess.run(["rm", "-r", top], cwd=self.root, check=True)
+        else:
+            verb, names = "create", [self.fresh_path()]
+            save(self.root / names[0], [self.fresh("agent")])
+        self.tell("agent", verb, *names)
+        self.by_agent.update(names)
+
+    def agent_git(self):
+        before = files_in(self.root)
+        command = self.random.choice(["clean -fdxq", "checkout -q -- .", "reset -q --hard"])
+        self.told.append(f"  git {command}")
+        git(self.root, *command.split())
+        after = files_in(self.root)
+        return [name for name in before | after if before.get(name) != after.get(name)]
+
+    def agent_lines(self, lines):
+        for _ in range(self.random.randint(1, 3)):
+            place = self.random.randint(0, len(lines))
+            lines[place : place + self.random.randint(0, 2)] = [self.fresh("agent")] * self.random.randint(0, 1)
+        return lines
+
+    async def agent_turn(self):
+        actor, command = self.actor, Intent("bash", "command", "")
+        if self.crashed:
+            await recover(actor.journal, actor.store)
+        self.crashed = self.may_redo = self.job_runs = False
+        actor.begin()
+        self.tell("agent", "turn", actor.journal.turn)
+        for _ in range(self.random.randint(1, 3)):
+            way = self.random.choice(["command"] * 6 + ["edit"] * 3 + ["job", "crash"])
+            self.tell("step", way)
+            real = files_in(self.root)
+            if way == "edit" and (name := self.random.choice([n for n in real if n != ".gitignore"] or [""])):
+                self.tell("agent", "edit", name)
+                self.by_agent.add(name)
+                await actor.write(name, "".join(f"{line}\n" for line in self.agent_lines(real[name][0])).encode())
+            elif way == "job":
+                self.job_runs = True
+                await actor.act(command, lambda: None)
+                self.agent_move()
+            else:
+                await actor.act(command, self.agent_move, killed=way == "crash")
+            if way == "crash":
+                self.crashed, self.job_runs = True, False
+                return
+        await actor.end()
+
+    async def carry_out(self, planning, skipping=0.0, finally_=False):
+        """As a careful user would: it leaves each conflict, and each held file in which work of theirs may be."""
+        try:
+            plan = await planning
+        except UndoError as error:
+            assert "nothing to" in str(error) or "No change" in str(error), error
+            raise NothingToDoError from None
+        mine = self.related(self.by_user_unwatched | self.beyond_the_twin | self.by_both)
+        skipped = {file.path for file in plan.files if file.conflict or self.random.random() < skipping}
+        included = {file.path for file in plan.files if file.held and file.path not in mine} if finally_ else set()
+        self.told.append(f"  {plan.title} {[(f.path, f.conflict, f.held) for f in plan.files]} {skipped=} {included=}")
+        before = users_lines(self.root)
+        await apply(plan, skipped, force=bool(plan.moved_head), include=included)
+        if plan.action != "redo":
+            lost = before - users_lines(self.root) - self.put_back_by_the_agent()
+            assert not lost, f"the user's {sorted(lost)} are gone"
+        done = {file.path for file in plan.chosen(skipped, include=included)}
+        return plan, {file.path for file in plan.files if file.path not in done or (file.held and not included)}
+
+    def put_back_by_the_agent(self):
+        """Lines that the user has deleted. `git checkout` can bring them back, and an undo then takes them away."""
+        return {f"user{number}" for number in range(self.first_serial + 1)} - users_lines(self.twin)
+
+    async def undo(self):
+        skipping = self.random.choice([0, 0.4])
+        self.tell("undo", "in part" if skipping else "whole")
+        await self.carry_out(plan_undo(self.actor.journal, self.actor.store), skipping)
+        self.may_redo = True
+
+    async def redo(self):
+        if self.may_redo:
+            self.may_redo = False
+            self.tell("redo", "whole")
+            await self.carry_out(plan_redo(self.actor.journal, self.actor.store))
+
+    async def drop(self):
+        journal, store = self.actor.journal, self.actor.store
+        files = [file for file in await standing_changes(journal, store) if file.change.status == "modified"]
+        if hunks := [hunk for file in files for hunk in file.hunks]:
+            hunk = self.random.choice(hunks)
+            self.tell("drop", "hunk", hunk.path, hunk.diff)
+            await self.carry_out(plan_drop(journal, store, [hunk]))
+            self.may_redo = True
+
+    async def undo_everything(self):
+        journal, store = self.actor.journal, self.actor.store
+        left = set()
+        with suppress(NothingToDoError):
+            for _ in range(journal.turn):
+                await self.carry_out(plan_undo(journal, store), finally_=True)
+        with suppress(NothingToDoError):
+            _, left = await self.carry_out(plan_rewind(journal, store, 1), finally_=True)
+        left = self.related(path for path in left if not path.endswith("/")) & self.related(self.by_agent)
+        shared = self.related(self.by_both | self.by_user_unwatched)
+        assert left <= shared, f"{sorted(left - shared)} were left, though the user never touched them"
+        excused = self.related(left | self.beyond_the_twin)
+        real, twin = files_in(self.root), files_in(self.twin)
+        for name in (real.keys() | twin.keys()) - excused:
+            versions = [files.get(name) for files in (real, twin)]
+            if name in shared and all(versions):  # Beside a line that the agent took away, order is a matter of taste.
+                versions = [(sorted(lines), mode) for lines, mode in versions]
+            assert versions[0] == versions[1], f"{name} is {versions[0]}, and not {versions[1]}"
+        if self.has_git:
+            for question in (["for-each-ref"], ["symbolic-ref", "HEAD"]):
+                assert git(self.root, *question) == git(self.twin, *question)
+        self.counts["ends with a file left to the user" if excused else "ends just as the user alone"] += 1
+
+
+class NothingToDoError(Exception):
+    pass
+
+
+def run(seed):
+    """Returns how often each kind of move was made. AssertionError tells the story."""
+    with tempfile.TemporaryDirectory() as scratch:
+        story = Story(seed, Path(scratch).resolve())
+        try:
+            asyncio.run(story.play())
+        except Exception as error:
+            raise AssertionError("\n".join([f"Seed {seed}:", *story.told, repr(error)])) from error
+        finally:
+            story.actor.journal.log.close()
+        return story.counts
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("--first", type=int, default=0, help="the first seed")
+    parser.add_argument("--count", type=int, default=2000)
+    options = parser.parse_args()
+    counts, failed = Counter(), 0
+    for done, seed in enumerate(range(options.first, options.first + options.count), 1):
+        try:
+            counts += run(seed)
+        except AssertionError as error:
+            failed += 1
+            print(f"{error}\n", flush=True)
+        if done % 50 == 0 or done == options.count:
+            print(f"{done} sequences, {failed} failed: {dict(sorted(counts.items()))}", flush=True)
+    return 1 if failed else 0
+
+
+if __name__ == "__main__":
+    raise SystemExit(main())
