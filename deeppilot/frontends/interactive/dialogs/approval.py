@@ -35,7 +35,7 @@ class ApprovalDialog(Dialog[Answer]):
         self._letters = [*_CHOICES]
         if not approval.rules:
             self._letters = [letter for letter in self._letters if letter not in "ap"]
-        if not approval.intent.command:
+        if not approval.intent.command or approval.intent.typing:  # The entry cannot hold Enter or a control key.
             self._letters.remove("e")
 
     def letters(self) -> Collection[str]:
