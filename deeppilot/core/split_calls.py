@@ -1,4 +1,4 @@
-"""One call of the model's that stands for several of ours, as a patch to several files does."""
+"""One call of the model's that stands for several of ours, as a patch to several files or a read of several does."""
 
 from __future__ import annotations
 
@@ -12,6 +12,8 @@ from deeppilot.core.values import Intent, Observation, Status
 
 
 class Part(Protocol):
+    def is_parallel(self) -> bool: ...
+
     async def obstacle(self) -> Observation | None: ...
 
     async def perform(self) -> Observation: ...
@@ -36,9 +38,10 @@ class SplitRun:
         return False
 
     async def perform(self) -> None:
-        """Starts only if every part fits, and stops at the first that does not succeed."""
+        """Changes start only if every part fits, and stop at the first that does not succeed. Reads all run."""
+        only_reads = all(part.is_parallel() for part in self._parts)
         self._record(
-            CallPrepared(self._key, Intent("patch", "internal", Phrase("tools.parts", count=len(self._parts))))
+            CallPrepared(self._key, Intent("read" if only_reads else "patch", "internal", Phrase("tools.parts", count=len(self._parts))))
         )
         for number, part in enumerate(self._parts, 1):
             if obstacle := await part.obstacle():
@@ -49,9 +52,9 @@ class SplitRun:
             self._running = part
             self._results.append(await part.perform())
             self._running = None
-            if self._results[-1].status != "ok":
+            if self._results[-1].status != "ok" and not only_reads:
                 break
-        self._finish(self._joined(self._results[-1].status))
+        self._finish(self._joined(next((each.status for each in self._results if each.status != "ok"), "ok")))
 
     def finish(self, observation: Observation) -> None:
         """For when the turn was stopped."""
@@ -61,11 +64,12 @@ class SplitRun:
         self._finish(self._joined("interrupted") if self._results else observation)
 
     def _joined(self, status: Status) -> Observation:
-        lines = [result.text for result in self._results]
+        lines = [f"[Part {number}]\n{result.text}" for number, result in enumerate(self._results, 1)]
         if left := len(self._parts) - len(self._results):
             lines.append(f"[It stopped there, and left {left} of the {len(self._parts)} parts undone.]")
         done = sum(result.status == "ok" for result in self._results)
-        return Observation("\n".join(lines), status, Phrase("tools.parts_done", count=done))
+        images = tuple(image for result in self._results for image in result.images)
+        return Observation("\n".join(lines), status, Phrase("tools.parts_done", count=done), images)
 
     def _finish(self, observation: Observation) -> None:
         if not self._finished:

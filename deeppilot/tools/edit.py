@@ -34,8 +34,8 @@ class EditArguments(Arguments):
 class EditTool(TypedTool[EditArguments]):
     name = "edit"
     description = (
-        "Replace exact text in a file, or create a file with an empty old_string. "
-        "old_string must occur once, unless replace_all is set. Leave out read's line numbers."
+        "Replace exact text in a file. An empty old_string creates one. "
+        "old_string must occur once, unless replace_all is set."
     )
     arguments = EditArguments
 

@@ -17,6 +17,8 @@ from deeppilot.tools.repair import apply_patch
 from deeppilot.tools.repair.arguments import repaired_arguments
 from deeppilot.tools.repair.names import EDITOR_COMMANDS, EDITOR_TOOLS, TOOL_ALIASES, plain_name
 
+_MOST_READS = 20
+
 
 class CallRepairs(Supervisor):
     def repair(self, call: Call, tools: Mapping[str, Tool]) -> Repair:
@@ -60,6 +62,10 @@ def _meant(call: Call, tools: Mapping[str, Tool], notes: list[str]) -> list[tupl
     arguments = repaired_arguments(tools[name], arguments, notes)
     if name == "bash" and "edit" in tools and (calls := apply_patch.calls_for_command(arguments, tools, notes)):
         return calls
+    paths = arguments.get("file_path")
+    if name == "read" and isinstance(paths, list) and 1 < len(paths) <= _MOST_READS:
+        notes.append("read takes one file, so each is a part, in your order")
+        return [(name, arguments | {"file_path": path}) for path in paths]
     return [(name, arguments)]
 
 

@@ -179,3 +179,14 @@ async def test_the_first_request_stays_under_7_kb(turn, standin):
     standin.script("ok")
     await turn(mode="auto")
     assert len(json.dumps(standin.requests[0], separators=(",", ":"), ensure_ascii=False).encode()) < 7000
+
+
+async def test_a_read_of_several_files_shares_the_room_and_goes_on_past_a_refusal(turn, standin, root):
+    for name in "abc":
+        (root / name).write_text(f"{name}\n" * 20_000)
+    standin.pages["/models"] = {"data": [{"id": "deepseek-flash", "context_window": 16_384}]}
+    standin.script(call("read_many_files", paths=["a", "b", "c"]), "ok")
+    await turn(deny=["read(b)"])
+    _, first, second, third = standin.observations[0].split("[Part ")
+    assert "1\ta" in first and "Denied" in second and "1\tc" in third
+    assert len(standin.observations[0]) < 16_384 * 0.75 * 0.22 * 3
