@@ -143,6 +143,9 @@ class CallRun:
             result = self._result or CallFinished(self._call.key, observation)
             self._record(replace(result, observation=with_note(result.observation, self._note)))
 
+    def share_room(self, among: int) -> None:
+        self._context.room //= among
+
     async def obstacle(self) -> Observation | None:
         """What preparing the call now would fail with. Nothing is recorded."""
         assert self._tool

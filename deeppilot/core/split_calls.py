@@ -14,6 +14,8 @@ from deeppilot.core.values import Intent, Observation, Status
 class Part(Protocol):
     def is_parallel(self) -> bool: ...
 
+    def share_room(self, among: int) -> None: ...
+
     async def obstacle(self) -> Observation | None: ...
 
     async def perform(self) -> Observation: ...
@@ -33,6 +35,8 @@ class SplitRun:
         self._results: list[Observation] = []
         self._running: Part | None = None
         self._finished = False
+        for part in parts:
+            part.share_room(len(parts))
 
     def is_parallel(self) -> bool:
         return False
@@ -41,7 +45,10 @@ class SplitRun:
         """Changes start only if every part fits, and stop at the first that does not succeed. Reads all run."""
         only_reads = all(part.is_parallel() for part in self._parts)
         self._record(
-            CallPrepared(self._key, Intent("read" if only_reads else "patch", "internal", Phrase("tools.parts", count=len(self._parts))))
+            CallPrepared(
+                self._key,
+                Intent("read" if only_reads else "patch", "internal", Phrase("tools.parts", count=len(self._parts))),
+            )
         )
         for number, part in enumerate(self._parts, 1):
             if obstacle := await part.obstacle():

@@ -156,7 +156,7 @@ class _Wiring:
         if toolset == "none":
             return []
         minimal: list[Tool] = [
-            ReadTool(workspace, self.connection.takes_images),
+            ReadTool(workspace, self.connection.takes_images, self.policy),
             EditTool(workspace, self.policy),
             self.bash,
         ]

@@ -162,3 +162,17 @@ async def test_a_name_is_found_by_its_look_where_just_one_fits(read, root):
     assert text.endswith("\\u202fAM.txt]\n1\tx")
     with pytest.raises(ToolError, match="does not exist"):
         await read("a b")
+
+
+async def test_a_path_without_its_first_folders_shows_the_one_file_that_fits(turn, standin, root):
+    for name in ("pkg/engine/stack.py", "pkg/a/util.py", "pkg/b/util.py", "pkg/private.txt"):
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_text("text\n")
+    standin.script(
+        Say(calls=[("read", {"file_path": name}) for name in ("engine/stack.py", "util.py", "private.txt")]), "ok"
+    )
+    await turn(deny=["read(pkg/private.txt)"])
+    one, several, forbidden = standin.observations
+    assert "engine/stack.py does not exist. Only pkg/engine/stack.py" in one and one.endswith("\n1\ttext")
+    assert several.endswith("Elsewhere: pkg/a/util.py, pkg/b/util.py")
+    assert forbidden.endswith("Elsewhere: pkg/private.txt")

@@ -17,7 +17,8 @@ def _by_alias(**aliases: str) -> dict[str, str]:
 TOOL_ALIASES = _by_alias(
     bash="shell sh terminal exec exec_command execute_command execute_bash run_command run_bash run_shell_command "
     "run_terminal_cmd run_terminal_command run_in_terminal shell_command local_shell container.exec",
-    read="read_file read_files read_many_files view view_file view_image open_file cat notebook_read ls list list_dir list_directory list_files",
+    read="read_file read_files read_many_files view view_file view_image open_file cat notebook_read "
+    "ls list list_dir list_directory list_files",
     write="write_file write_to_file create create_file save_file",
     edit="edit_file multi_edit str_replace string_replace replace search_replace replace_string_in_file",
     glob="find find_files find_by_name file_search glob_file_search",
