@@ -1,5 +1,7 @@
 """What DeepSeek refuses with 400, and the other servers' stricter points."""
 
+import base64
+import io
 import json
 import re
 
@@ -22,6 +24,19 @@ def violation(body):
     if body.get("tools") == []:
         return "empty array. Expected an array with minimum length 1"
     return _tools(body.get("tools", [])) or _messages(body["messages"], thinking and "tools" in body)
+
+
+def image_fault(data, longest_side):
+    from PIL import Image
+
+    try:
+        with Image.open(io.BytesIO(base64.b64decode(data))) as image:
+            image.load()
+    except OSError:
+        return "unsupported image"
+    if len(data) > 5 * 2**20:
+        return "image exceeds 5 MB maximum"
+    return f"unsupported image: a side exceeds {longest_side} pixels" if max(image.size) > longest_side else None
 
 
 def _tools(tools):
@@ -54,6 +69,10 @@ def _messages(messages, needs_reasoning):
             awaited.remove(message["tool_call_id"])
         elif awaited:
             return "insufficient tool messages following tool_calls message"
+        elif role == "user" and isinstance(message["content"], list):
+            urls = [part["image_url"]["url"] for part in message["content"] if part["type"] == "image_url"]
+            if faults := [fault for url in urls if (fault := image_fault(url.partition(",")[2], 8192))]:
+                return faults[0]
         elif role == "assistant":
             if fault := _assistant(message, needs_reasoning):
                 return fault

@@ -1,9 +1,8 @@
-"""A strict stand-in for a model server, on loopback. It streams scripted replies as DeepSeek does.
+"""A strict stand-in for a model server, on loopback. It streams scripted replies over all three protocols.
 
-It refuses what DeepSeek refuses, and notes each request that does not extend an earlier one, byte for byte.
+It refuses what each provider refuses, and notes each request that does not extend an earlier one, byte for byte.
 """
 
-import itertools
 import json
 import socket
 import threading
@@ -12,9 +11,12 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from tests.support.rules import violation
+from tests.support import chat_api, messages_api, responses_api
+from tests.support.chat_api import chunk
 
-_ids = itertools.count(1)
+__all__ = ["APIS", "HANG_UP", "Raw", "Say", "StandIn", "call", "chunk", "error"]
+
+APIS = {"chat": chat_api, "responses": responses_api, "messages": messages_api}
 
 
 @dataclass
@@ -30,6 +32,21 @@ class Say:
     hold: threading.Event | None = None
     """The stream stops before its end until this is set."""
     usage: dict | None = None
+
+    @property
+    def written_calls(self):
+        return [(n, a if isinstance(a, str) else json.dumps(a, ensure_ascii=False)) for n, a in self.calls]
+
+    @property
+    def tokens(self):
+        return len(self.thought + self.text + "".join(arguments for _, arguments in self.written_calls)) // 4 + 1
+
+    def pieces(self, text):
+        return [text[start : start + self.piece] for start in range(0, len(text), self.piece)]
+
+    def wait(self):
+        if self.hold:
+            self.hold.wait(120)
 
 
 @dataclass
@@ -49,12 +66,11 @@ def call(tool, /, thought="", **arguments):
 
 
 def error(status, message, **headers):
-    body = {"error": {"message": message, "type": "error", "param": None, "code": "invalid_request_error"}}
-    return Raw(json.dumps(body).encode(), status, {name.replace("_", "-"): value for name, value in headers.items()})
+    return _failure(status, chat_api.refusal(message), {name.replace("_", "-"): each for name, each in headers.items()})
 
 
-def chunk(finish=None, **delta):
-    return {"choices": [{"index": 0, "delta": delta, "finish_reason": finish}]}
+def _failure(status, body, headers=None):
+    return Raw(json.dumps(body).encode(), status, headers or {})
 
 
 class StandIn:
@@ -63,6 +79,9 @@ class StandIn:
         self.responder = None
         """Answers a request's body once the script is used up."""
         self.requests, self.headers, self.refused = [], [], []
+        """Whatever the protocol, `requests` and what a responder gets have the shape of Chat Completions."""
+        self.bodies, self.paths = [], []
+        """The requests as they were sent, and where to."""
         self.breaks = []
         """The numbers of the requests that extend no earlier one."""
         self.expected_breaks = 0
@@ -100,65 +119,41 @@ class StandIn:
     def observations(self):
         return [message["content"] for message in self.last if message["role"] == "tool"]
 
-    def answer(self, body, headers):
+    def answer(self, api, path, body, headers):
+        """A Raw, HANG_UP, or a Say with the events that stream it."""
         with self._lock:
-            if self.key and headers.get("Authorization") != f"Bearer {self.key}":
-                return error(401, "Authentication Fails"), None
-            if fault := violation(body):
+            if self.key and api.key_in(headers) != self.key:
+                return _failure(401, api.refusal("Authentication Fails")), None
+            if fault := api.violation(body, headers):
                 self.refused.append(fault)
-                return error(400, fault), None
-            tokens, cached = self._count(body)
-            if tokens + (allowed := body.get("max_tokens", 0)) > self.window:
+                return _failure(400, api.refusal(fault)), None
+            request = api.as_chat(body)
+            tokens, cached = self._count(api, body, opening=request["messages"][1:2])
+            if too_long := api.overflow(tokens, body.get("max_tokens", 0), self.window):
                 self.refused.append("overflow")
-                said = f"This model's maximum context length is {self.window} tokens. However, you requested"
-                return error(400, f"{said} {tokens + allowed} tokens"), None
-            self.requests.append(body)
+                return _failure(400, too_long), None
+            self.requests.append(request)
+            self.bodies.append(body)
+            self.paths.append(path)
             self.headers.append(headers)
             reply = self.replies.pop(0) if self.replies else self.responder
         if reply is None:
-            self.refused.append(f"the script has no reply for {body['messages'][-1]}")
+            self.refused.append(f"the script has no reply for {request['messages'][-1]}")
             return error(400, "script ended"), None
-        reply = reply(body) if callable(reply) else reply
-        usage = {
-            "prompt_tokens": tokens,
-            "prompt_cache_hit_tokens": cached,
-            "prompt_cache_miss_tokens": tokens - cached,
-        }
-        return Say(reply) if isinstance(reply, str) else reply, usage
+        reply = reply(request) if callable(reply) else reply
+        reply = Say(reply) if isinstance(reply, str) else reply
+        return reply, api.events(reply, body, tokens, cached) if isinstance(reply, Say) else None
 
-    def _count(self, body):
+    def _count(self, api, body, opening):
         """A request continues the conversation that has its first message, and must extend that one's last request."""
-        fixed = [body.get(name) for name in ("model", "thinking", "reasoning_effort", "tools")]
-        text = json.dumps([fixed, *body["messages"]], ensure_ascii=False).encode()[:-1]
-        opening = body["messages"][1:2]
+        parts = api.cached_parts(body)
+        text = json.dumps(parts, ensure_ascii=False).encode()[:-1]
         earlier = [head for head in self._heads if head[0] == opening]
-        extended = [head for head in earlier if text.startswith(head[1])]
+        extended = [head for head in earlier if text.startswith(head[1]) and api.finds_entry(body, head[2])]
         if earlier and not extended:
             self.breaks.append(len(self.requests))
-        self._heads = [head for head in self._heads if head not in extended] + [(opening, text)]
+        self._heads = [head for head in self._heads if head not in extended] + [(opening, text, len(parts))]
         return len(text) // 4, max((len(head[1]) // 4 for head in extended), default=0)
-
-
-def _chunks(say, usage):
-    def pieces(text):
-        return [text[start : start + say.piece] for start in range(0, len(text), say.piece)]
-
-    yield chunk(role="assistant", content=None, reasoning_content="")
-    yield from (chunk(content=None, reasoning_content=piece) for piece in pieces(say.thought))
-    yield from (chunk(content=piece, reasoning_content=None) for piece in pieces(say.text))
-    size = len(say.thought + say.text)
-    for index, (name, arguments) in enumerate(say.calls):
-        start = {"id": f"call_{next(_ids):04}", "type": "function", "function": {"name": name, "arguments": ""}}
-        yield chunk(tool_calls=[{"index": index} | start])
-        written = arguments if isinstance(arguments, str) else json.dumps(arguments, ensure_ascii=False)
-        yield from (chunk(tool_calls=[{"index": index, "function": {"arguments": p}}]) for p in pieces(written))
-        size += len(written)
-    if say.hold:
-        say.hold.wait(120)
-    if say.finish is not None:
-        reasoning = {"reasoning_tokens": len(say.thought) // 4}
-        usage = usage | {"completion_tokens": size // 4 + 1, "completion_tokens_details": reasoning} | (say.usage or {})
-        yield chunk(say.finish or ("tool_calls" if say.calls else "stop"), content="") | {"usage": usage}
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -169,21 +164,28 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
     def do_GET(self):
-        page = self.server.standin.pages.get(self.path)
-        self._send(error(404, "Not Found") if page is None else Raw(json.dumps(page).encode()))
+        standin = self.server.standin
+        page = standin.pages.get(self.path)
+        if page is None:
+            self._send(error(404, "Not Found"))
+        elif standin.key and messages_api.key_in(self.headers) != standin.key:
+            self._send(error(401, "Authentication Fails"))
+        else:
+            self._send(Raw(json.dumps(page).encode()))
 
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        if not self.path.endswith("/chat/completions"):
+        api = next((api for api in APIS.values() if self.path.endswith(api.PATH)), None)
+        if api is None:
             return self.do_GET()
-        reply, usage = self.server.standin.answer(body, self.headers)
+        reply, events = self.server.standin.answer(api, self.path, body, self.headers)
         with suppress(OSError):
             if reply is HANG_UP:
                 self.connection.shutdown(socket.SHUT_RDWR)
             elif isinstance(reply, Say):
-                self._stream(_chunks(reply, usage), reply.pause)
+                self._stream(api, events, reply.pause)
             elif isinstance(reply.body, list):
-                self._stream(reply.body, 0)
+                self._stream(api, reply.body, 0)
             else:
                 self._send(reply)
         return None
@@ -197,17 +199,19 @@ class _Handler(BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(raw.body)
 
-    def _stream(self, chunks, pause):
+    def _stream(self, api, chunks, pause):
         self.send_response(200)
         self.send_header("Content-Type", "text/event-stream")
         self.send_header("Transfer-Encoding", "chunked")
         self.end_headers()
         self._write(b": keep-alive\n\n")
         for item in chunks:
-            self._write(b"data: %s\n\n" % json.dumps(item, ensure_ascii=False).encode(errors="backslashreplace"))
+            name = f"event: {item['type']}\n" if api is not chat_api and "type" in item else ""
+            self._write(f"{name}data: {json.dumps(item, ensure_ascii=False)}\n\n".encode(errors="backslashreplace"))
             if pause:
                 time.sleep(pause)
-        self._write(b"data: [DONE]\n\n")
+        if api is chat_api:
+            self._write(b"data: [DONE]\n\n")
         self._write(b"")
 
     def _write(self, data):

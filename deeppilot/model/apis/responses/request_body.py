@@ -51,7 +51,7 @@ class ResponsesWriter(Writer):
         calls = [{"type": "function_call", **_call_fields(call)} for call in reply.calls]
         if not reply.text:
             return calls
-        message: Json = {"type": "message", "role": "assistant", "content": [_output_text(reply.text)]}
+        message: Json = {"type": "message", "role": "assistant", "content": reply.text}
         phases = [item["phase"] for item in reply.items if item.get("phase")]
         if phases and reply.model == self.recipient.server.model:
             message["phase"] = phases[-1]
@@ -59,10 +59,6 @@ class ResponsesWriter(Writer):
 
     def history(self) -> bytes:
         return b'"instructions":%s,"input":[%s]' % (encoded(self.system), b",".join(self.parts))
-
-
-def _output_text(text: str) -> Json:
-    return {"type": "output_text", "text": text, "annotations": []}
 
 
 def _call_fields(call: Call) -> Json:
