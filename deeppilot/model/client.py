@@ -113,6 +113,10 @@ class Client:
                     self.recipient = replace(self.recipient, lessons=lessons)
                 raise
 
+    async def history_bytes(self, request: Request) -> bytes:
+        """The conversation as it goes over the wire."""
+        return await self._writer(request.prefix).body(request.messages, {"model": self.server.model})
+
     async def close(self) -> None:
         await self._exchange.http.aclose()
 

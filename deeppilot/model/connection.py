@@ -54,8 +54,11 @@ class ModelConnection:
         """0 while it is unknown."""
         return self._client.window if self._client else facts_about(self.server, self.settings).context_window or 0
 
-    def alternatives(self) -> tuple[list[str], list[str]]:
+    async def alternatives(self, ask_server: bool) -> tuple[list[str], list[str]]:
         """The models that this server is known to have, and the profiles."""
+        if ask_server and not self.settings.local:
+            with suppress(ModelError):
+                await self.connect()
         models = [DEFAULT_MODEL, "deepseek-v4-pro"] if self.server.dialect is DEEPSEEK else []
         listed = list(self._client.found.models) if self._client else []
         return listed or models, list(dict.fromkeys((*self.settings.profiles, *PRESETS)))
@@ -112,15 +115,15 @@ class ModelConnection:
         """The first model of each local server that answers, by profile."""
 
         async def first_model(profile: str) -> str:
-            link = ModelConnection(
+            connection = ModelConnection(
                 replace(self.settings, profile=profile, base_url="", model="", local="", api=None), self.keys
             )
             try:
-                return (await link.connect()).server.model
+                return (await connection.connect()).server.model
             except ModelError:
                 return ""
             finally:
-                await link.close()
+                await connection.close()
 
         profiles = list(self.settings.local_servers)
         models = await asyncio.gather(*map(first_model, profiles))

@@ -32,6 +32,8 @@ class Dialect:
     title: str = ""
     key_page: str = ""
     """Where a user gets a key."""
+    key_path: str = ""
+    """Where a key can be tested, if its list of models is open to all."""
 
     api: Api = "chat"
     relay_api: Api | None = None

@@ -66,9 +66,9 @@ async def discover(http: httpx2.AsyncClient, server: Server) -> Discovery:
     return Discovery(tuple(listed), model, dialect, facts, incomplete=bool(probe and not facts.context_window))
 
 
-async def list_models(http: httpx2.AsyncClient, server: Server) -> dict[str, Json]:
+async def list_models(http: httpx2.AsyncClient, server: Server, path: str = "/models") -> dict[str, Json]:
     """Empty where the server has no list. ModelError when it is down, or does not take the key."""
-    url = f"{server.api_root}/models"
+    url = server.api_root + path
     try:
         response = await http.get(url, headers=server.headers, timeout=_TIMEOUT)
         if server.api == "messages" and _dig(_json(response), "has_more") is True:

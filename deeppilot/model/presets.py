@@ -92,6 +92,7 @@ _OPENROUTER = Dialect(
     "OPENROUTER_API_KEY",
     title="OpenRouter",
     key_page="https://openrouter.ai/keys",
+    key_path="/key",
     thinking=Thinking(
         ("off", "low", "high", "max"), off={"reasoning": {"effort": "none"}}, level_field="reasoning.effort"
     ),

@@ -35,7 +35,7 @@ def learned(recipient: Recipient, said: str, fields: Json, level: Level | None, 
     if "roles must alternate" in said:
         return replace(lessons, alternates=True)
     if _WANTS_REASONING.search(said):
-        return replace(lessons, needs_all_reasoning=has_seals or lessons.needs_all_reasoning)
+        return replace(lessons, needs_all_reasoning=True)
     if _BAD_SIGNATURE.search(said):
         return replace(lessons, signatures_refused=lessons.signatures_refused + 1) if has_seals else lessons
     if level == "off" and _ALWAYS_THINKS.search(said):

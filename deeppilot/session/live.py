@@ -19,6 +19,7 @@ from deeppilot.permissions.rules import Rule
 from deeppilot.session.launch import Launch
 from deeppilot.session.log import SessionError
 from deeppilot.session.logged import LoggedSession
+from deeppilot.session.login import KeyTest, Login, Provider, providers
 from deeppilot.session.parts import Parts
 from deeppilot.session.recovery import recover
 from deeppilot.settings.live import CHANGEABLE, MODEL, SERVER
@@ -199,14 +200,23 @@ class LiveSession(LoggedSession):
         await self.idle()
         return self.settings.local == model
 
-    def store_key(self, key: str) -> None:
-        connection = self._parts.connection
-        connection.keys.store(connection.server.base_url, key)
-        self._reconnect(self.settings)
+    def providers(self) -> list[Provider]:
+        return providers(self.settings)
 
-    def model_choices(self) -> tuple[list[str], list[str]]:
+    def login(self, **chosen: str) -> Login:
+        """For the present server, or for the one that `use_server` would choose."""
+        changes: dict[str, Any] = dict.fromkeys(SERVER, "") | chosen if chosen else {}
+        return Login(replace(self.settings, **changes), self._parts.connection.keys)
+
+    async def submit_key(self, login: Login, key: str) -> KeyTest:
+        """Tests a key, and stores it. ModelError, and no change, if the server refuses it."""
+        test = await login.submit(key)
+        self._reconnect(self.settings)
+        return test
+
+    async def model_choices(self, ask_server: bool) -> tuple[list[str], list[str]]:
         """The models that this server is known to have, and the profiles."""
-        return self._parts.connection.alternatives()
+        return await self._parts.connection.alternatives(ask_server)
 
     async def find_local_servers(self) -> dict[str, str]:
         """The first model of each local server that answers, by profile."""

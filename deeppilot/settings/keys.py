@@ -55,8 +55,7 @@ class Keys:
 
     def store(self, base_url: str, key: str) -> None:
         """It also wins over the environment for the rest of this run, since it is meant to replace a wrong key."""
-        if not _could_be_key(key := key.strip()):
-            raise SettingsError(Phrase("settings.miscopied_key"))
+        key = checked_key(key)
         self._entered[_host(base_url)] = key
         stored = {"version": _VERSION, "keys": self._stored() | {_host(base_url): key}}
         write_private(self._path, json.dumps(stored, indent=2), durable=True)
@@ -83,6 +82,12 @@ class Keys:
             line = line_of(read_small(self._dotenv_path), (name,))
             problem = Phrase("settings.at_line", path=self._dotenv_path, line=line, problem=problem)
         return SettingsError(problem)
+
+
+def checked_key(typed: str) -> str:
+    if not _could_be_key(typed.strip()):
+        raise SettingsError(Phrase("settings.miscopied_key"))
+    return typed.strip()
 
 
 def _could_be_key(key: str) -> bool:

@@ -4,7 +4,7 @@ from deeppilot.core.phrases import Wording
 
 WORDINGS: dict[str, Wording] = {
     # Settings that name no usable server.
-    "name_the_model": "Name the model to use at {profile}, with --model or in the profile.",
+    "name_the_model": "Name the model to use at {profile}, with --model, in the profile, or as /model {profile} NAME.",
     "profile_misspelt": "There is no profile named '{profile}'. Did you mean {meant}?",
     "no_such_profile": "There is no profile named '{profile}'. The profiles are: {profiles}.",
     "no_such_dialect": "The dialect of profile {profile} must be one of {dialects}.",
@@ -21,6 +21,8 @@ WORDINGS: dict[str, Wording] = {
     "no_key": "There is no API key. {advice}",
     "needs_key": "{host} needs an API key. {advice}",
     "key_refused": "{host} did not accept the API key. {advice} {origin}",
+    "key_not_taken": "{host} did not accept the key, so nothing was changed. {origin}",
+    "key_not_tested": "{host} lists no models, so the key could not be tested. `deeppilot doctor` tests it.",
     "key_from_environment": "The key came from the variable {variable} in the environment.",
     "key_from_dotenv": "The key came from {variable} in {path}, line {line}.",
     "key_from_store": "The key came from {path}, where /login stored it.",

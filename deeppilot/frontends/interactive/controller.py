@@ -75,7 +75,7 @@ class Controller:
             view = await self._open(self.launch)
             self._opened.set()
             if view.session.model.lacks_key:
-                from deeppilot.frontends.interactive.commands.models import login
+                from deeppilot.frontends.interactive.commands.login import login
 
                 await self._reporting_errors(partial(login, view, ""))
             for text in first_inputs:

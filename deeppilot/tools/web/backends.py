@@ -15,7 +15,13 @@ from deeppilot.settings.network import explain, http_client, proxy_for
 from deeppilot.tools.web.download import read_capped
 
 RESULTS = 8
+_NO_SUCH_SERVICE = (404, 405, 501)
 _SECONDS = 30.0
+_SNIPPET_LENGTH, _SUMMARY_LENGTH = 500, 1500
+
+
+class NoSearchHereError(ToolError):
+    """The server has no search service at all."""
 
 
 @dataclass(frozen=True)
@@ -47,11 +53,11 @@ class DeepSeekSearch:
     async def search(self, query: str) -> list[Hit]:
         if len(query) > 128:
             raise ToolError("The query has more than 128 characters; shorten it.")
-        url = re.sub(r"(/(v1|beta))?/*$", "", self.base_url) + "/v1/tools/search"
+        url = re.sub(r"(/anthropic)?(/(v1|beta))?/*$", "", self.base_url) + "/v1/tools/search"
         advice = {
             401: "The key was not accepted.",
             402: "The account has no balance left.",
-            404: "This server does not pass on DeepSeek's search. The user can set searxng_url.",
+            **dict.fromkeys(_NO_SUCH_SERVICE, "It does not pass on DeepSeek's search. The user can set searxng_url."),
         }
         headers = {"Authorization": f"Bearer {self.key}"} if self.key else {}
         results = await _results("POST", url, advice, headers=headers, json={"query": query, "count": RESULTS})
@@ -112,7 +118,8 @@ async def _results(method: str, url: str, advice: dict[int, str], **request: Any
         raise ToolError(explain(error, url)) from None
     if not response.is_success:
         detail = advice.get(response.status_code) or " ".join(body[:300].decode(errors="replace").split())
-        raise ToolError(f"The search service answered {response.status_code}. {detail}")
+        failure = NoSearchHereError if response.status_code in _NO_SUCH_SERVICE else ToolError
+        raise failure(f"The search service answered {response.status_code}. {detail}")
     try:
         results = json.loads(body)["results"] or []
     except (ValueError, LookupError, TypeError, RecursionError):
@@ -129,8 +136,13 @@ def _hits(results: list[Any], url: str, snippet: str, date: str) -> list[Hit]:
         whole = " ".join(str(result.get(name) or "").split())
         return whole if len(whole) <= most else f"{whole[:most]}…"
 
+    def extract(result: dict[str, Any]) -> str:
+        """DeepSeek's summary has more of the page than the snippet, and often spares a fetch."""
+        short, summary = text(result, snippet, _SNIPPET_LENGTH), text(result, "summary", _SUMMARY_LENGTH)
+        return summary if short.removesuffix("…") in summary else f"{short} {summary}".strip()
+
     return [
-        Hit(text(one, "title", 200), text(one, url, 2000), text(one, snippet, 500), text(one, date, 40))
+        Hit(text(one, "title", 200), text(one, url, 2000), extract(one), text(one, date, 40))
         for one in results
         if isinstance(one, dict) and one.get(url)
     ][:RESULTS]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Callable
+from functools import partial
 from typing import Annotated
 
 from pydantic import BeforeValidator
@@ -11,7 +12,7 @@ from pydantic import BeforeValidator
 from deeppilot.core.ports import Action, CallContext, ToolError
 from deeppilot.core.values import Intent, Observation
 from deeppilot.tools.base import Arguments, TypedTool
-from deeppilot.tools.web.backends import Hit, SearchBackend
+from deeppilot.tools.web.backends import DdgsSearch, DeepSeekSearch, Hit, NoSearchHereError, SearchBackend
 
 MOST_QUERIES = 5
 
@@ -29,25 +30,43 @@ class WebSearchTool(TypedTool[WebSearchArguments]):
     def __init__(self, backend: Callable[[], SearchBackend]) -> None:
         """`backend` is called for each search, as the model server can change during a session."""
         self._backend = backend
+        self._without_search: set[SearchBackend] = set()
 
     async def plan(self, arguments: WebSearchArguments, context: CallContext) -> Action:
         queries = list(dict.fromkeys(" ".join(query.split()) for query in arguments.queries if query.strip()))
         if not 1 <= len(queries) <= MOST_QUERIES:
             raise ToolError(f"Give 1 to {MOST_QUERIES} queries, not {len(queries)}.")
         backend = self._backend()
+        if backend in self._without_search:
+            backend = DdgsSearch()
+        return Action(self._intent(backend, queries), partial(self._run, backend, queries, context))
 
-        async def search(query: str) -> list[Hit] | ToolError:
-            try:
-                return await backend.search(query)
-            except ToolError as error:
-                return error
-
-        async def run() -> Observation:
-            return _report(dict(zip(queries, await asyncio.gather(*map(search, queries)), strict=True)))
-
+    def _intent(self, backend: SearchBackend, queries: list[str]) -> Intent:
         hosts = (backend.host,) if backend.host else ()
         detail = f"Sends to {backend.host or 'public search engines'}:\n" + "\n".join(queries)
-        return Action(Intent(self.name, "network", " · ".join(queries), hosts=hosts, detail=detail), run)
+        return Intent(self.name, "network", " · ".join(queries), hosts=hosts, detail=detail)
+
+    async def _run(self, backend: SearchBackend, queries: list[str], context: CallContext) -> Observation:
+        outcomes = await _outcomes(backend, queries)
+        if isinstance(backend, DeepSeekSearch) and any(
+            isinstance(each, NoSearchHereError) for each in outcomes.values()
+        ):
+            # It only hosts a model of DeepSeek's. The queries now go elsewhere, which needs a permission of its own.
+            self._without_search.add(backend)
+            public = DdgsSearch()
+            if await context.permit(self._intent(public, queries)):
+                outcomes = await _outcomes(public, queries)
+        return _report(outcomes)
+
+
+async def _outcomes(backend: SearchBackend, queries: list[str]) -> dict[str, list[Hit] | ToolError]:
+    async def search(query: str) -> list[Hit] | ToolError:
+        try:
+            return await backend.search(query)
+        except ToolError as error:
+            return error
+
+    return dict(zip(queries, await asyncio.gather(*map(search, queries)), strict=True))
 
 
 def _report(outcomes: dict[str, list[Hit] | ToolError]) -> Observation:

@@ -6,6 +6,7 @@ from deeppilot.core.ports import ToolError
 from deeppilot.tools.web.backends import DdgsSearch, DeepSeekSearch, SearxngSearch
 from deeppilot.tools.web.search import WebSearchTool
 from tests.support import web
+from tests.support.standin import call
 from tests.support.tools import Caller
 
 
@@ -70,6 +71,37 @@ async def test_failures_name_their_cause(site, status, body, cause):
 async def test_a_relay_without_search_names_the_way_out(site):
     with pytest.raises(ToolError, match="searxng_url"):
         await search(DeepSeekSearch(site.url, ""), ["a"])
+
+
+async def test_deepseeks_summary_is_passed_on(site):
+    hits = [
+        {"url": "a", "snippet": "Start", "summary": "Start and more."},
+        {"url": "b", "snippet": "S.", "summary": "T."},
+    ]
+    site.pages["/v1/tools/search"] = results(*hits)
+    text = await search(DeepSeekSearch(f"{site.url}/anthropic", ""), ["a"])
+    assert text.splitlines()[3::3] == ["  Start and more.", "  S. T."]
+
+
+@pytest.mark.parametrize(
+    ("options", "asked_there"),
+    [({}, 1), ({"model": "deepseek-v3-250324"}, 0), ({"profile": "volcengine", "model": "deepseek-flash"}, 0)],
+)
+async def test_a_host_that_only_serves_deepseeks_models_falls_back(turn, standin, monkeypatch, options, asked_there):
+    monkeypatch.setattr("ddgs.ddgs.DDGS.text", lambda *_, **__: [{"title": "Public", "href": "https://a.test"}])
+    standin.pages = pages = Visited()
+    standin.script(call("web_search", queries=["a"]), call("web_search", queries=["b"]), "ok")
+    await turn(allow=["web_search"], **options)
+    assert ["Public" in each for each in standin.observations] == [True, True]
+    assert pages.paths.count("/v1/tools/search") == asked_there
+
+
+class Visited(dict):
+    def __init__(self):
+        self.paths = []
+
+    def get(self, path):
+        self.paths.append(path)
 
 
 async def test_ddgs(monkeypatch):

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from deeppilot.extensions.library import Document
-from deeppilot.frontends.interactive.commands import controls, models, reports, sessions, undo
+from deeppilot.frontends.interactive.commands import controls, login, models, reports, sessions, undo
 from deeppilot.frontends.interactive.frontend import Frontend, InputError
 from deeppilot.frontends.interactive.session_view import SessionView
 from deeppilot.frontends.render.text import columns
@@ -52,7 +52,7 @@ _BUILT_IN = (
     Command("mcp", "[on|off TOOL]", "show MCP servers, and switch their tools", controls.mcp),
     Command("model", "[NAME]", "switch to a model or a profile", models.model, needs_idle=True),
     Command("effort", "[EFFORT]", "choose how long the model thinks", models.effort, needs_idle=True),
-    Command("login", "", "store a key, or use a local model", models.login, needs_idle=True),
+    Command("login", "", "choose a provider, or a local model", login.login, needs_idle=True),
     Command("compact", "[FOCUS]", "summarise the conversation to make room", controls.compact, needs_idle=True),
     Command("context", "", "draw what fills the context window", reports.context),
     Command("cost", "", "show tokens, cache hits and money", reports.cost),

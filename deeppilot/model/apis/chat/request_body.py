@@ -67,7 +67,7 @@ class ChatWriter(Writer):
         is_own = reply.model == self.recipient.server.model
         takes_thoughts = dialect.thoughts_back == "given" and not self.recipient.lessons.no_thoughts_back
         message: Json = {"role": "assistant", "content": reply.text}
-        if dialect.thoughts_back == "always":
+        if self._needs_every_thought():
             message[dialect.thought_field] = reply.thought if is_own or not reply.seal else ""
         elif takes_thoughts and is_own and reply.thought and not (reply.extra or reply.items):
             # A signed thought goes back in its signed form, or not at all.
@@ -87,6 +87,14 @@ class ChatWriter(Writer):
         if self._cache_marks() == "blocks":
             parts[0], parts[-1] = _marked(parts[0]), _marked(parts[-1])
         return b'"messages":[%s]' % b",".join(parts)
+
+    def _needs_every_thought(self) -> bool:
+        """DeepSeek's models refuse a reply without the field, also where another company hosts them."""
+        dialect, lessons = self.recipient.dialect, self.recipient.lessons
+        if dialect.thoughts_back != "given" or dialect.thought_field != "reasoning_content":
+            return dialect.thoughts_back == "always"
+        is_deepseeks = self.recipient.server.model.startswith("deepseek-")
+        return (is_deepseeks or lessons.needs_all_reasoning) and not lessons.no_thoughts_back
 
     def _cache_marks(self) -> str:
         marks, model = self.recipient.dialect.cache_marks, self.recipient.server.model
