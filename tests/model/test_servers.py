@@ -285,6 +285,12 @@ OVERFLOWS = {
     "OpenAI": Raw(b'{"error": {"message": "Too long.", "code": "context_length_exceeded"}}', 400),
     "Gemini": Raw(b'[{"error": {"message": "The input token count (9800) exceeds the maximum"}}]', 400),
     "DashScope": error(400, "Range of input length should be [1, 9000]"),
+    "Kimi": error(400, "Invalid request: Your request exceeded model token limit"),
+    "GLM": error(400, "Prompt exceeds max length"),
+    "GLM, as a finish reason": Say("Half", finish="model_context_window_exceeded"),
+    "MiniMax": error(400, "invalid params, context window exceeds limit (2013)"),
+    "Anthropic": error(400, "prompt is too long: 9800 tokens > 9000 maximum"),
+    "any words of tokens": error(422, "Too many tokens in this conversation"),
     "a proxy": Raw(b"<html>Request Entity Too Large</html>", 413),
 }
 
