@@ -28,7 +28,6 @@ WORDINGS: dict[str, Wording] = {
     "built_on": "You have built on the commit {commit}, so it stays on {ref}.",
     "checked_out": "{ref} is checked out, so it stays.",
     "moved_since": "{name} has moved since, so it stays where it is.",
-    "may_be_yours": "{name} moved while DeepPilot was not watching. That may be your work, so it stays where it is.",
     "left_behind": "No branch leads to {commit}, where {ref} was. `git branch NAME {commit}` keeps it.",
     "ref_refused": "{ref} cannot be put back, as git refuses it. It was at {commit}.",
     "staged_since": (

@@ -74,7 +74,7 @@ class IndexPlanner:
         if not spans or self._head_in(spans[0].before) != self._head:
             return
         present, wanted = self._operation_files(now), self._operation_files(spans[0].before)
-        untouched = len(spans) == 1 and not spans[0].doubtful and present == self._operation_files(spans[0].after)
+        untouched = len(spans) == 1 and present == self._operation_files(spans[0].after)
         if untouched and wanted != present:
             for name in {*present, *wanted}:
                 self._draft.set_file(name, wanted.get(name))

@@ -62,7 +62,7 @@ def plan_git(objects: Objects, root: Path, spans: Sequence[Span[str]], now: str,
         own = [span.seen(partial(_tree_at, path)).seen(load) for span in states]
         repository = load(_tree_at(path, present))
         worktrees = frozenset(name for span in own for name in (*span.before.worktrees, *span.after.worktrees))
-        with tempfile.TemporaryDirectory(prefix="git-", dir=objects.folder / "drafts") as temporary:
+        with tempfile.TemporaryDirectory(prefix="deeppilot-git-") as temporary:
             reader = Reader(objects, root / path, Path(temporary))
             draft = Draft(reader, own, commits, worktrees, dict(repository.files))
             plan = _plan_repository(draft, path, repository, future_pointers)
@@ -70,12 +70,6 @@ def plan_git(objects: Objects, root: Path, spans: Sequence[Span[str]], now: str,
         staying += _placed(path, draft.staying)
         warnings += _placed(path, draft.warnings)
     return GitPlan((*plans, *pointers), tuple(staying), tuple(dict.fromkeys(warnings)))
-
-
-def git_folders(objects: Objects, spans: Sequence[Span[str]]) -> tuple[set[str], set[str]]:
-    """The git folders and the pointers to them that these spans have seen."""
-    states = [read_state(objects, oid) for oid in {oid for span in spans for oid in (span.before, span.after)}]
-    return {path for state in states for path in state.repositories}, {p for state in states for p in state.pointers}
 
 
 def _tree_at(path: str, state: GitState) -> str:
@@ -119,7 +113,7 @@ def _plan_removal(draft: Draft, path: str, first: Repository, now: Repository) -
     untouched = len(joined(draft.spans, _essentials)) == 1 and _essentials(draft.spans[-1].after) == _essentials(now)
     only_its_objects = not now.object_files(draft.objects, but_for=draft.spans[-1].after)
     ours = "" in draft.worktrees or not os.path.isabs(path)
-    if not (ours and untouched and only_its_objects and now.complete) or any(span.doubtful for span in draft.spans):
+    if not (ours and untouched and only_its_objects and now.complete):
         draft.warnings += [Phrase("git.repository_stays")] if draft.commits else []
         return frozenset()
     if not draft.commits:

@@ -72,14 +72,13 @@ class RefPlanner:
             return
         destroyed = self._destroyed(name, move)
         wanted = not move.span.undone if destroyed else draft.commits
-        in_doubt = move.span.doubtful and value is not None
-        if value == move.new and not in_doubt:
+        if value == move.new:
             if wanted:
                 self._set(name, self._unless_held(name, move))
             elif not destroyed:
                 draft.staying.append(_describe(name, move.new, move.old))
         elif wanted and not move.span.undone:
-            self._warn_of_later_move(name, move, doubt=value == move.new)
+            self._warn_of_later_move(name, move)
 
     def _destroyed(self, name: str, move: RefMove) -> bool:
         if move.old is None or move.new is None:
@@ -154,9 +153,9 @@ class RefPlanner:
             self._set(branch, self._now[branch])
             self._draft.warnings.append(Phrase("git.checked_out", ref=short_name(branch)))
 
-    def _warn_of_later_move(self, name: str, move: RefMove, doubt: bool) -> None:
+    def _warn_of_later_move(self, name: str, move: RefMove) -> None:
         ref, old = short_name(name), resolve(self._reader.refs(move.span.before), name)
-        self._draft.warnings.append(Phrase("git.may_be_yours" if doubt else "git.moved_since", name=ref))
+        self._draft.warnings.append(Phrase("git.moved_since", name=ref))
         if old and self._scratch.commits([old], but_for=_objects(self._refs.values())):
             self._draft.warnings.append(Phrase("git.left_behind", ref=ref, commit=old[:12]))
             self._draft.needs_objects = True

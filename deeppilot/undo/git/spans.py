@@ -17,13 +17,11 @@ class Span(Generic[State]):
 
     before: State
     after: State
-    doubtful: bool = False
-    """The user may have worked in it too, as after a crash. What is gone comes back, and nothing else changes."""
     undone: bool = False
     """An undo has put back what was destroyed in it, so only its commits and switches of branch still stand."""
 
     def seen(self, view: Callable[[State], Other]) -> Span[Other]:
-        return Span(view(self.before), view(self.after), self.doubtful, self.undone)
+        return Span(view(self.before), view(self.after), self.undone)
 
 
 @dataclass(frozen=True)
@@ -41,7 +39,7 @@ def joined(spans: Iterable[Span[State]], part: Callable[[State], object]) -> lis
     for span in spans:
         if part(span.before) == part(span.after):
             continue
-        if found and _same_kind(found[-1], span) and part(found[-1].after) == part(span.before):
+        if found and found[-1].undone == span.undone and part(found[-1].after) == part(span.before):
             found[-1] = replace(found[-1], after=span.after)
         else:
             found.append(span)
@@ -57,7 +55,7 @@ def moves(
         before, after = values(span.before), values(span.after)
         for name in sorted(name for name in {*before, *after} if before.get(name) != after.get(name)):
             earlier = found.setdefault(name, [])
-            if earlier and earlier[-1].new == before.get(name) and _same_kind(earlier[-1].span, span):
+            if earlier and earlier[-1].new == before.get(name) and earlier[-1].span.undone == span.undone:
                 last = earlier.pop()
                 earlier.append(Move(last.old, after.get(name), replace(last.span, after=span.after)))
             else:
@@ -70,12 +68,8 @@ def go_back(value: Value | None, way: Sequence[Move[State, Value]]) -> tuple[Val
     """The value with its moves taken back, and whether one of them had to be left."""
     left = False
     for move in way:
-        if value == move.new and (value is None or not move.span.doubtful):
+        if value == move.new:
             value = move.old
         elif value != move.old:
             left = True
     return value, left
-
-
-def _same_kind(one: Span[State], other: Span[State]) -> bool:
-    return (one.doubtful, one.undone) == (other.doubtful, other.undone)

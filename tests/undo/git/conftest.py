@@ -21,11 +21,11 @@ class Work:
         with open_objects(self.store) as objects:
             return self.capture.take(objects, checkouts)
 
-    def agent(self, *scripts, **flags):
+    def agent(self, *scripts):
         for script in scripts:
             before = self.take()
             sh(self.root, script)
-            self.spans.append(Span(before, self.take(), **flags))
+            self.spans.append(Span(before, self.take()))
 
     def plan(self, commits=False, spans=None):
         now = self.take()

@@ -155,16 +155,6 @@ def test_a_conflicted_merge_is_ended_and_the_users_own_comes_back(work, root):
     assert git_facts(root) == merging
 
 
-def test_after_a_crash_only_what_is_gone_comes_back(work, root):
-    work.agent("git branch -D side; git reset -q --hard HEAD~1; git config a.b c", doubtful=True)
-    head = git_facts(root)["head"]
-    assert "git.may_be_yours" in codes(work.undo(commits=True).warnings)
-    assert (git_facts(root)["head"], sh(root, "git log -1 --format=%s side; git config a.b")) == (
-        head,
-        "only on side\nc",
-    )
-
-
 def test_nested_repositories_submodules_and_worktrees_come_back(work, root):
     sh(root, "git clone -q . nested; git -c protocol.file.allow=always submodule -q add $PWD/nested lib")
     sh(root, "git worktree add -q tree side; git -C lib commit -q --allow-empty -m 'only here'")

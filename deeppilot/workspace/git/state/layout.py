@@ -10,9 +10,9 @@ from typing import Literal
 Role = Literal["refs", "reflog", "index", "config", "setting", "operation", "passing", "other"]
 
 _OBJECT_FOLDERS = re.compile(r"objects/(pack|[0-9a-f]{2})|(lfs|annex)/objects(/.*)?")
-# Locks, drafts, and caches that git makes anew.
+# Locks, drafts, and caches that git makes anew. A `commondir` at the top is the sandbox's stand-in for none.
 _NOT_KEPT = re.compile(
-    r"(?!hooks/).*\.lock|gc\.pid|lfs/(tmp|incomplete|cache)|(.*/)?fsmonitor--daemon.*|objects/(?!info|pack$|..$).*"
+    r"(?!hooks/).*\.lock|gc\.pid|commondir|lfs/(tmp|incomplete|cache)|(.*/)?fsmonitor--daemon.*|objects/(?!info|pack$|..$).*"
     r"|objects/info/(commit-graph.*|packs)"
 )
 _NOT_AN_OBJECT = ("tmp_", ".tmp", "multi-pack-index")
