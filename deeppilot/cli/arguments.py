@@ -116,6 +116,8 @@ def _subcommand(command: str) -> argparse.ArgumentParser:
         add("--skip", action="append", default=[], metavar="PATH", help="leave this file as it is")
         add("--include", action="append", default=[], metavar="PATH", help="take back a file that would be left")
         add("--force", action="store_true", help="go on over overlapping edits, a moved HEAD, or doubtful changes")
+        if command != "redo":
+            add("--git", action="store_true", help="also take back the agent's commits and switches of branch")
         parser.set_defaults(step=None)
     match command:
         case "sessions":

@@ -16,6 +16,8 @@ from deeppilot.session.log import SessionError
 from deeppilot.session.logged import Consent, LoggedSession
 from deeppilot.session.saved import find_session, list_sessions
 from deeppilot.session.without_model import open_logged
+from deeppilot.undo.git.offer import GIT
+from deeppilot.undo.git.plans import GitPlan
 from deeppilot.undo.plans import Plan, PlannedFile, UndoError, is_among
 from deeppilot.workspace.paths import Workspace
 
@@ -42,6 +44,7 @@ class _Options:
         self._args, self._workspace = args, workspace
         self.status = 0
         self.chosen: list[PlannedFile] = []
+        self.in_git = GitPlan()
 
     async def confirm(self, plan: Plan) -> Consent | None:
         args = self._args
@@ -51,8 +54,10 @@ class _Options:
             return None
         if args.force:
             included |= {file.path for file in plan.files if file.held and file.forceable}
+            included |= {GIT} if plan.git.forceable else set()
+        self.in_git = plan.git.chosen(skipped, args.force, included)
         self.chosen = plan.chosen(skipped, args.force, included)
-        print(visible(describe_plan(plan, skipped, self.chosen, diffs=args.dry_run)), flush=True)
+        print(visible(describe_plan(plan, skipped, self.chosen, diffs=args.dry_run, git=self.in_git)), flush=True)
         if not args.force and (plan.moved_head or any(file.conflict for file in self.chosen)):
             if plan.moved_head:
                 _complain(tr("Nothing was changed, because HEAD has moved. --force goes ahead."))
@@ -82,19 +87,30 @@ async def _restore(args: argparse.Namespace, session: LoggedSession) -> int:
     try:
         match args.command:
             case "undo":
-                plan = await session.undo(options.confirm, force=args.force, again=bool(args.include))
+                plan = await session.undo(options.confirm, force=args.force, again=bool(args.include), git=args.git)
             case "redo":
                 plan = await session.redo_files(options.confirm)
             case _:
-                plan = await session.rewind_files(args.step, options.confirm)
+                plan = await session.rewind_files(args.step, options.confirm, git=args.git)
     finally:
         await session.close()
-    return _report(plan, options.chosen) if plan else options.status
+    return _report(plan, options.chosen, options.in_git) if plan else options.status
 
 
-def _report(plan: Plan, done: Sequence[PlannedFile]) -> int:
+def _report(plan: Plan, done: Sequence[PlannedFile], in_git: GitPlan) -> int:
     if any(file.held and file.restorable and file not in done for file in plan.files):
         print(tr("To take back one of the files that were left, run this again with --include PATH."))
+    command = "undo" if plan.action == "redo" else "redo"
+    if in_git.changes:
+        print(
+            tr_count(
+                "Done: {count} file, and git's state. `deeppilot {command}` takes this back.",
+                "Done: {count} files, and git's state. `deeppilot {command}` takes this back.",
+                len(done),
+                command=command,
+            )
+        )
+        return 0
     if not done and plan.action != "redo":
         _complain(tr("No file was put back. Another undo goes on to the turn before."))
         return 1
@@ -103,7 +119,7 @@ def _report(plan: Plan, done: Sequence[PlannedFile]) -> int:
             "Done: {count} file. `deeppilot {command}` takes this back.",
             "Done: {count} files. `deeppilot {command}` takes this back.",
             len(done),
-            command="undo" if plan.action == "redo" else "redo",
+            command=command,
         )
     )
     return 0
@@ -113,7 +129,8 @@ def _planned_name(given: str, plan: Plan, workspace: Workspace) -> str:
     """A path from the current folder, or else as the plan lists it. A link stands for itself, or else its target."""
     full = Path(os.path.abspath(os.path.expanduser(given)))
     names = (workspace.display(path) for path in (Path(os.path.realpath(full.parent), full.name), full.resolve()))
-    return next((name for name in (*names, given) if any(is_among(file.path, [name]) for file in plan.files)), "")
+    listed = [*(file.path for file in plan.files), *plan.git.paths]
+    return next((name for name in (*names, given) if any(is_among(path, [name]) for path in listed)), "")
 
 
 def _complain(text: str) -> None:

@@ -252,6 +252,8 @@ class Restored(Event):
     dropped: tuple[str, ...] = ()
     """Only for a drop, as is the next: the paths that it took back whole. All else of those calls stands."""
     dropped_in_part: tuple[str, ...] = ()
+    git: tuple[str, ...] = ()
+    """What it did to git's own state, in words."""
 
 
 @dataclass(frozen=True)

@@ -30,6 +30,8 @@ class Consent:
     force: bool = False
     include: Collection[str] | None = None
     """The held files to take back too. With None, `force` decides."""
+    commits: bool = False
+    """Also take back the agent's commits, though the plan was not made with `git`."""
 
 
 Confirm = Callable[["Plan"], Awaitable[Consent | None]]
@@ -77,11 +79,11 @@ class LoggedSession:
     def rename(self, title: str) -> None:
         set_title(self._journal, self.path, title)
 
-    async def undo(self, confirm: Confirm, force: bool = False, again: bool = False) -> Plan | None:
+    async def undo(self, confirm: Confirm, force: bool = False, again: bool = False, git: bool = False) -> Plan | None:
         """Takes back the last turn whose changes stand. `plan_undo` explains the options."""
         from deeppilot.undo.operations import plan_undo
 
-        return await self._carry_out(await plan_undo(self._journal, self._store, force, again), confirm)
+        return await self._carry_out(await plan_undo(self._journal, self._store, force, again, git), confirm)
 
     async def redo_files(self, confirm: Confirm) -> Plan | None:
         from deeppilot.undo.operations import plan_redo
@@ -104,11 +106,11 @@ class LoggedSession:
             )
         return plan
 
-    async def rewind_files(self, step: int, confirm: Confirm) -> Plan | None:
+    async def rewind_files(self, step: int, confirm: Confirm, git: bool = False) -> Plan | None:
         """Takes back all that stands of that step and the later ones."""
         from deeppilot.undo.operations import plan_rewind
 
-        return await self._carry_out(await plan_rewind(self._journal, self._store, step), confirm)
+        return await self._carry_out(await plan_rewind(self._journal, self._store, step, git), confirm)
 
     def rewind_conversation(self, point: points.Point) -> None:
         """The model no longer sees what came after `point`, and is told which files have changed since."""
@@ -152,7 +154,7 @@ class LoggedSession:
         if consent is None:
             return None
         self._require_idle()
-        await apply(plan, leave_out=consent.leave_out, force=consent.force, include=consent.include)
+        await apply(plan, consent.leave_out, force=consent.force, include=consent.include, commits=consent.commits)
         return plan
 
     def _require_idle(self) -> None:

@@ -11,13 +11,15 @@ from deeppilot.core import codec
 from deeppilot.core.events import Note, Restored
 from deeppilot.core.journal import LogError
 from deeppilot.core.phrases import Phrase
-from deeppilot.core.values import FileChange
 from deeppilot.settings.places import write_private
+from deeppilot.undo.git.applying import ensure_git_can_go_back, put_git_back, with_git_now
+from deeppilot.undo.git.offer import GIT
+from deeppilot.undo.git.plans import GitPlan
 from deeppilot.undo.history import is_empty, unfinished_restore
 from deeppilot.undo.plans import Plan, PlannedFile, UndoError, is_among
 from deeppilot.workspace.checkpoints import CheckpointError, Store
 from deeppilot.workspace.checkpoints.describing import describe_briefly, some
-from deeppilot.workspace.checkpoints.entries import parents
+from deeppilot.workspace.checkpoints.entries import ABSENT, parents
 from deeppilot.workspace.checkpoints.objects import Objects
 from deeppilot.workspace.checkpoints.restore import restore, settle
 from deeppilot.workspace.checkpoints.snapshots import Delta, compare
@@ -28,20 +30,25 @@ _MOST_TOLD = 40
 
 
 async def apply(
-    plan: Plan, leave_out: Collection[str] = (), force: bool = False, include: Collection[str] | None = None
+    plan: Plan,
+    leave_out: Collection[str] = (),
+    force: bool = False,
+    include: Collection[str] | None = None,
+    commits: bool = False,
 ) -> Restored:
-    """Carries out `plan.chosen(...)`, and returns what it recorded.
+    """Carries out `plan.chosen(...)` and `plan.git.chosen(...)`, and returns what it recorded.
 
     Without `force`, an overlap or a moved HEAD raises UndoError, and nothing changes.
     """
     files = plan.chosen(leave_out, force, include)
+    git = plan.git.chosen(leave_out, force, include, commits)
     overlapping = [file.path for file in files if file.conflict]
     if not force and (overlapping or plan.moved_head):
         cause = plan.moved_head or Phrase("undo.in_the_way", paths=some(overlapping, _MOST_TOLD))
         raise UndoError(Phrase("undo.nothing_changed", cause=cause))
     async with plan.store.exclusive():
         # Once begun it runs to the end, so that the log says what is on disk.
-        work = asyncio.ensure_future(_carry_out(plan, files, leave_out))
+        work = asyncio.ensure_future(_carry_out(plan, files, git, leave_out))
         try:
             return await asyncio.shield(work)
         except LogError as error:
@@ -57,16 +64,16 @@ async def use_store(store: Store, work: Callable[[Objects], T]) -> T:
         raise UndoError(str(error)) from error
 
 
-async def _carry_out(plan: Plan, files: Sequence[PlannedFile], leave_out: Collection[str]) -> Restored:
+async def _carry_out(plan: Plan, files: Sequence[PlannedFile], git: GitPlan, leave_out: Collection[str]) -> Restored:
     journal, store = plan.journal, plan.store
     for unfinished in unfinished_restore(store, journal.events):
         journal.record(unfinished)
     journal.log.flush(durable=True)
-    restored, failures = await use_store(store, lambda objects: _restore(plan, files, leave_out, objects))
+    restored, failures = await use_store(store, lambda objects: _restore(plan, files, git, leave_out, objects))
     journal.record(restored)
-    if restored.changes:
+    if restored.changes or restored.git:
         is_whole = not failures and len(files) == len({file.path for file in plan.files})
-        journal.record(Note(_tell_model(plan, restored.changes, is_whole)))
+        journal.record(Note(_tell_model(plan, restored, is_whole)))
     journal.log.flush(durable=True)
     store.notes.path("restoring").unlink(missing_ok=True)
     if failures:
@@ -85,7 +92,7 @@ def _wanted(plan: Plan, files: Sequence[PlannedFile], leave_out: Collection[str]
 
 
 def _restore(
-    plan: Plan, files: Sequence[PlannedFile], leave_out: Collection[str], objects: Objects
+    plan: Plan, files: Sequence[PlannedFile], git: GitPlan, leave_out: Collection[str], objects: Objects
 ) -> tuple[Restored, dict[str, str]]:
     store, root = plan.store, plan.store.workspace.root
     wanted = _wanted(plan, files, leave_out)
@@ -95,11 +102,12 @@ def _restore(
     stale = [path for path, delta in wanted.items() if before.entries[path] != delta.old]
     if stale or before.head != plan.head:
         raise UndoError(Phrase("undo.stale", path=stale[0] if stale else "HEAD"))
+    ensure_git_can_go_back(plan, git, objects)
     # The plan's entries know what is ignored, and the fresh ones which files have several links.
     olds = {
         path: replace(entry, ignored=path in wanted and wanted[path].ignored) for path, entry in before.entries.items()
     }
-    before = replace(before, entries=olds)
+    before = with_git_now(plan, git, objects, replace(before, entries=olds))
     deltas, _ = settle(root, [replace(delta, old=olds[path]) for path, delta in wanted.items()], olds)
     for delta in deltas:
         if delta.new.has_content:
@@ -108,14 +116,22 @@ def _restore(
     seq = plan.journal.events[-1].seq
     begun = Restored(plan.action, store.save(objects, before), store.save(objects, intended), left=(), seq=seq)
     write_private(store.notes.path("restoring"), codec.encode(begun))
-    failures = restore(objects, store.workspace, deltas)
+    failures = restore(objects, store.workspace, deltas) | put_git_back(plan, git, objects)
+    if git.removed and not failures:  # Only now are the folders empty that held those repositories.
+        emptied = [d for d in wanted.values() if any(d.path in parents(path) for path in git.removed)]
+        folders, _ = settle(root, [d for d in emptied if d.new == ABSENT and d not in deltas], olds)
+        failures, deltas = restore(objects, store.workspace, folders), [*deltas, *folders]
+        intended = replace(intended, entries=olds | {delta.path: delta.new for delta in deltas})
     secrets = store.secrets.load(objects)
     if failures:
         found = store.look_at(objects, olds).entries
         actual = replace(before, entries={path: replace(found[path], ignored=olds[path].ignored) for path in olds})
         changes = describe_briefly(objects, compare(objects, before, actual), secrets)
-        return replace(begun, after=store.save(objects, actual), changes=changes), failures
-    return _with_account(replace(begun, changes=describe_briefly(objects, deltas, secrets)), plan, files, deltas), {}
+        after = store.save(objects, with_git_now(plan, git, objects, actual))
+        return replace(begun, after=after, changes=changes), failures
+    after = store.save(objects, with_git_now(plan, git, objects, intended))
+    done = replace(begun, after=after, changes=describe_briefly(objects, deltas, secrets), git=git.changes)
+    return _with_account(done, plan, files, deltas), {}
 
 
 def _with_account(restored: Restored, plan: Plan, files: Sequence[PlannedFile], done: Sequence[Delta]) -> Restored:
@@ -124,6 +140,10 @@ def _with_account(restored: Restored, plan: Plan, files: Sequence[PlannedFile], 
     targets = {delta.path: delta.new for delta in (*plan.deltas, *plan.held_deltas)}
     left = tuple(path for path, target in targets.items() if reached.get(path) != target)
     held = {file.path.rstrip("/") for file in plan.files if file.held}
+    if not set(plan.git.usual.changes) <= set(restored.git):
+        left += (GIT,)
+    elif not set(plan.git.held_changes) <= set(restored.git):
+        left, held = (*left, GIT), held | {GIT}
     restored = replace(restored, calls=plan.calls, forced=tuple(file.path for file in files if file.conflict))
     if plan.dropped or plan.dropped_in_part:
         dropped = tuple(path for path in plan.dropped if path not in left)
@@ -134,11 +154,13 @@ def _with_account(restored: Restored, plan: Plan, files: Sequence[PlannedFile], 
     return replace(restored, left=left, kept=tuple(path for path in left if path in held or is_empty(restored)))
 
 
-def _tell_model(plan: Plan, changes: Sequence[FileChange], is_whole: bool) -> str:
+def _tell_model(plan: Plan, restored: Restored, is_whole: bool) -> str:
+    changes = restored.changes
     verbs = {"added": "is back", "modified": "was changed", "deleted": "was removed"}
     lines = [f"- {change.path} {verbs[change.status]}" for change in changes[:_MOST_TOLD]]
     if len(changes) > _MOST_TOLD:
         lines.append("- and more")
+    lines += [f"- Done in git: {change}" for change in restored.git[:_MOST_TOLD]]
     what = "brought back changes that had been undone" if plan.action == "redo" else "took back changes that you made"
     ending = "Read these files again before you rely on them."
     if plan.dropped or plan.dropped_in_part:

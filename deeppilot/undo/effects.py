@@ -63,9 +63,9 @@ class Effects:
         before, after = snapshots_of(call)
         if not before.id:
             return [Effect(warning=Phrase("undo.no_checkpoint", step=call.step, cause=before.error), failed=True)]
-        if before.id == after.id:
-            return []
         old = self._contents(before.id)
+        if before.id == after.id:  # It may yet have written into git's objects, which no snapshot shows.
+            return [Effect(git=(old.git, old.git))]
         new = self._contents(after.id) if after.id else self.store.look_again(self.objects, old)
         effect = effect_between(self.objects, old, new)
         if after.error:

@@ -12,7 +12,8 @@ from deeppilot.core.trajectory import ActionRecord
 from deeppilot.core.values import FileChange
 from deeppilot.undo.applying import apply, use_store
 from deeppilot.undo.effects import Effects
-from deeppilot.undo.history import Effect, between, read_history, snapshots_of, unfinished_restore
+from deeppilot.undo.git.offer import GIT
+from deeppilot.undo.history import Effect, History, between, read_history, snapshots_of, unfinished_restore
 from deeppilot.undo.plans import Plan, PlannedFile, UndoError, build_plan
 from deeppilot.undo.standing import standing_changes
 from deeppilot.workspace.checkpoints import Store
@@ -25,14 +26,17 @@ from deeppilot.workspace.checkpoints.snapshots import Delta, capped_folders, rea
 __all__ = ["Plan", "PlannedFile", "UndoError", "apply", "plan_redo", "plan_rewind", "plan_undo", "session_changes"]
 
 
-async def plan_undo(journal: Journal, store: Store, force: bool = False, again: bool = False) -> Plan:
+async def plan_undo(
+    journal: Journal, store: Store, force: bool = False, again: bool = False, git: bool = False
+) -> Plan:
     """Takes back the last turn whose changes stand, and names each later turn that it passes over.
 
     `again` asks for what the last undo left, if it left anything. So does `force`, which says that the plan will be
-    forced, where nothing in the turn before needs that.
+    forced, where nothing in the turn before needs that. `git` also takes back the agent's commits and switches of
+    branch, even those of a turn whose files are undone.
     """
     history = read_history(journal.events, store)
-    return await use_store(store, lambda objects: _undo(journal, Effects(history, store, objects), force, again))
+    return await use_store(store, lambda objects: _undo(journal, Effects(history, store, objects), force, again, git))
 
 
 async def plan_redo(journal: Journal, store: Store) -> Plan:
@@ -46,23 +50,23 @@ async def plan_redo(journal: Journal, store: Store) -> Plan:
         source = Effects(history, store, objects)
         effects = [between(objects, last.before, last.after), _half_done(journal, source)]
         title = Phrase("undo.title_redo_rewind" if last.action == "rewind" else "undo.title_redo_undo")
-        return build_plan(journal, source, "redo", title, last.calls, effects)
+        return build_plan(journal, source, "redo", title, last.calls, effects, commits=True)
 
     return await use_store(store, work)
 
 
-async def plan_rewind(journal: Journal, store: Store, step: int) -> Plan:
+async def plan_rewind(journal: Journal, store: Store, step: int, git: bool = False) -> Plan:
     """Takes back all that stands of step `step` and the later ones."""
     if not 1 <= step <= journal.step:
         raise UndoError(Phrase("undo.no_such_step" if journal.step else "undo.no_steps", step=step, last=journal.step))
     history = read_history(journal.events, store)
-    calls = [call for call in history.standing() if call.step >= step]
+    calls = [call for call in _candidates(history, git) if call.step >= step]
 
     def work(objects: Objects) -> Plan:
         source = Effects(history, store, objects)
         title, keys = Phrase("undo.title_rewind", step=step), [call.key for call in calls]
-        plan = build_plan(journal, source, "rewind", title, keys, _effects(journal, source, calls))
-        if not plan.files:
+        plan = build_plan(journal, source, "rewind", title, keys, _effects(journal, source, calls), git)
+        if not (plan.files or plan.git.has_news):
             raise _nothing(Phrase("undo.nothing_from_step", step=step), plan.warnings)
         return plan
 
@@ -74,33 +78,44 @@ async def session_changes(journal: Journal, store: Store) -> tuple[FileChange, .
     return tuple(file.change for file in await standing_changes(journal, store))
 
 
-def _undo(journal: Journal, source: Effects, force: bool, again: bool) -> Plan:
+def _candidates(history: History, git: bool) -> list[ActionRecord]:
+    """A plain undo leaves commits, so they may stand where nothing else does."""
+    return [call for call in history.calls if history.by_agent(call)] if git else history.standing()
+
+
+def _undo(journal: Journal, source: Effects, force: bool, again: bool, git: bool) -> Plan:
     history = source.history
     passed_keys: list[str] = []
     passed: list[Effect] = []
     only_kept: list[Plan] = []
-    for turn, group in groupby(reversed(history.standing()), lambda call: call.turn):
+    for turn, group in groupby(reversed(_candidates(history, git)), lambda call: call.turn):
         calls = list(group)[::-1]
         keys = [call.key for call in calls]
         effects = _effects(journal, source, calls)
         # A later turn that left nothing to take back goes with this one, or it would block the next undo.
-        plan = build_plan(journal, source, "undo", _title(calls[0]), keys + passed_keys, effects + passed)
+        plan = build_plan(journal, source, "undo", _title(calls[0]), keys + passed_keys, effects + passed, git)
         is_new = any(key not in history.undone for key in keys)
         is_offered = any(not any(history.was_kept(key, file.path) for key in keys) for file in plan.files)
+        is_offered |= bool(plan.git.usual.changes) and not any(history.was_kept(key, GIT) for key in keys)
         has_loss = any(effect.failed or any(delta.lost for delta in effect.deltas) for effect in effects)
-        if is_offered or has_loss or (is_new and plan.moved_head):
+        if is_offered or has_loss or (is_new and (plan.moved_head or plan.git.has_news)):
             last = next((each for each in only_kept if each.calls[0] in history.restores[-1].calls), None)
-            return last if last and (again or (force and plan.clean and last.chosen(force=True))) else plan
-        if plan.files:
+            return last if last and (again or (force and plan.clean and _has_forceable(last))) else plan
+        if plan.files or plan.git.usual.changes or plan.git.held_changes:
             only_kept.append(plan)
-            paths = some(file.path for file in plan.files)
+            paths = some([file.path for file in plan.files] or [GIT])
             passed.insert(0, Effect(warning=Phrase("undo.passed_kept", turn=turn, paths=paths, step=calls[0].step)))
         else:
             passed_keys[:0] = keys
             passed[:0] = _passed_over(turn, effects, is_new)
+            passed[:0] = [Effect(warning=warning) for warning in plan.git.usual.warnings]
     if only_kept:
         return only_kept[0]
     raise _nothing(Phrase("undo.nothing_to_undo"), build_plan(journal, source, "undo", "", (), passed).warnings)
+
+
+def _has_forceable(plan: Plan) -> bool:
+    return bool(plan.chosen(force=True) or plan.git.chosen(force=True).changes)
 
 
 def _passed_over(turn: int, effects: Sequence[Effect], is_new: bool) -> list[Effect]:

@@ -10,6 +10,7 @@ from deeppilot.core.journal import Journal
 from deeppilot.core.phrases import Phrase
 from deeppilot.core.values import FileChange
 from deeppilot.undo.effects import Effects
+from deeppilot.undo.git.offer import GitOffer, heads_left_by_agent, offer_git
 from deeppilot.undo.history import Effect
 from deeppilot.undo.holding import Sorted, reversals_of
 from deeppilot.workspace.checkpoints import Store
@@ -68,6 +69,7 @@ class Plan:
     dropped: tuple[str, ...] = ()
     """Only for a drop, as is the next: the files that it takes back whole."""
     dropped_in_part: tuple[str, ...] = ()
+    git: GitOffer = field(default_factory=GitOffer, repr=False)
 
     @property
     def clean(self) -> bool:
@@ -99,9 +101,16 @@ def is_among(path: str, names: Collection[str]) -> bool:
 
 
 def build_plan(
-    journal: Journal, source: Effects, action: RestoreKind, title: str, calls: Sequence[str], effects: Sequence[Effect]
+    journal: Journal,
+    source: Effects,
+    action: RestoreKind,
+    title: str,
+    calls: Sequence[str],
+    effects: Sequence[Effect],
+    commits: bool = False,
 ) -> Plan:
-    """The plan that takes back `effects`, which come oldest first."""
+    """The plan that takes back `effects`, which come oldest first. `commits` takes back their commits too."""
+    git = offer_git(source, effects, commits)
     found = Sorted(source, effects, may_hold=action != "redo")
     watched = {delta.path for effect in effects if effect.watched for delta in effect.deltas}
     held = reversals_of(found.held)
@@ -111,8 +120,12 @@ def build_plan(
         files.append(replace(file, conflict="", held=file.held or hold.reason, forceable=hold.forceable))
     head = found.present.head
     others = [then for effect in effects if effect.deltas for then in effect.heads if not then.same_as(head)]
+    if others and calls:
+        own = heads_left_by_agent(source, calls[0], head)
+        others = [then for then in others if then not in own]
     moved = Phrase("undo.moved_head", then=others[0].phrase, now=head.phrase) if others else ""
-    warnings = [moved, *(effect.warning for effect in effects), *_uncovered(effects)]
+    warnings = [moved, *(effect.warning for effect in effects), *_uncovered(effects), *git.usual.warnings]
+    staying = [folder for folder in staying if not any(each.startswith(folder) for each in git.usual.removed)]
     if staying:
         warnings.append(Phrase("undo.folders_stay", paths=some(staying)))
     return Plan(
@@ -127,6 +140,7 @@ def build_plan(
         head=head,
         journal=journal,
         store=source.store,
+        git=git,
     )
 
 

@@ -16,7 +16,7 @@ WORDINGS: dict[str, Wording] = {
     "head_detached": "a detached HEAD at {commit}",
     "head_on_branch": "{branch} at {commit}",
     "promise_edit": "This can be undone.",
-    "promise_workspace": "Undo covers the workspace's files, and nothing outside it.",
+    "promise_workspace": "Undo covers the workspace's files and git's state, and nothing outside it.",
     "promise_unknown": "Undo covers only the workspace's files, and not those past the limits of a checkpoint.",
     "promise_but_for": "Undo covers only the workspace's files, and not these: {paths}.",
     "promise_too_large": "This cannot be undone: the file is too large for a checkpoint.",

@@ -44,6 +44,7 @@ WORDINGS: dict[str, Wording] = {
         "Run `git fsck`.",
     ),
     # Why it stops.
+    "cannot_plan": "It cannot be worked out how to put git's state back: {cause}",
     "locked": "{path} exists, so git may be at work. If it is not, remove that file and try again.",
     "changed_since_preview": "{path} has changed since the preview.",
     "restore_failed": "{path} could not be put back: {cause}",

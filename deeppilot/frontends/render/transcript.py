@@ -161,7 +161,8 @@ class Transcript:
                 self._add(Block("note", event.summary or title, title), speaker)
             case e.Restored():
                 title = f"{_restoration_word(event)}: {files_changed(len(event.changes))}"
-                self._add(Block("note", "", title, changes=event.changes), speaker)
+                title = tr("{title}, and git's state", title=title) if event.git else title
+                self._add(Block("note", "\n".join(event.git), title, changes=event.changes), speaker)
             case e.Rewound():
                 self._rewind(event)
             case e.TurnEnded():

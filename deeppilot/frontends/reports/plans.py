@@ -6,17 +6,23 @@ from collections.abc import Collection, Sequence
 
 from deeppilot.frontends.language import tr, translatable
 from deeppilot.frontends.render.text import padded, worded
+from deeppilot.undo.git.plans import GitPlan
 from deeppilot.undo.plans import Plan, PlannedFile, is_among
 
 _VERBS = {"added": translatable("bring back"), "modified": translatable("restore"), "deleted": translatable("remove")}
 _MOST_QUOTED = 12
+_MOST_IN_GIT = 40
 _VERB_CELLS = 10
 
 
 def describe_plan(
-    plan: Plan, skipped: Collection[str] = (), chosen: Sequence[PlannedFile] | None = None, diffs: bool = False
+    plan: Plan,
+    skipped: Collection[str] = (),
+    chosen: Sequence[PlannedFile] | None = None,
+    diffs: bool = False,
+    git: GitPlan | None = None,
 ) -> str:
-    """`chosen` is what would be done, if that is not the plan's own choice."""
+    """`chosen` and `git` are what would be done, if that is not the plan's own choice."""
     chosen = plan.chosen(skipped) if chosen is None else chosen
     going, included = {file.path for file in chosen}, {file.path for file in chosen if file.held}
     left = [file for file in plan.files if file.held and file.path not in included]
@@ -44,8 +50,28 @@ def describe_plan(
         lines.append(tr("Left as they are:"))
     for file in left:
         lines += _rows(tr("leave"), file, [*concerns(file), worded(file.change.diff) if diffs else ""])
+    lines += describe_git(plan, plan.git.chosen(skipped) if git is None else git)
     lines += [tr("Warning: {warning}", warning=worded(warning)) for warning in plan.warnings]
     return "\n".join(lines)
+
+
+def describe_git(plan: Plan, chosen: GitPlan) -> list[str]:
+    offer = plan.git
+    held = [change for change in offer.held_changes if change not in chosen.changes]
+    groups = (
+        (tr("In git:"), chosen.changes),
+        (tr("Skipped in git:"), [change for change in offer.usual.changes if change not in chosen.changes]),
+        (tr("The agent's commits and switches of branch stay. With --git, this would also:"), chosen.staying),
+        (tr("Left in git, unless you add --include .git. {reason}", reason=worded(offer.held)), held),
+    )
+    return [line for heading, changes in groups if changes for line in (heading, *git_rows(changes))]
+
+
+def git_rows(changes: Sequence[str]) -> list[str]:
+    rows = [f"  {worded(change)}" for change in changes[:_MOST_IN_GIT]]
+    if len(changes) > _MOST_IN_GIT:
+        rows.append(f"  {tr('and {count} more', count=len(changes) - _MOST_IN_GIT)}")
+    return rows
 
 
 def verb(file: PlannedFile) -> str:

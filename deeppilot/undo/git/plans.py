@@ -44,6 +44,11 @@ class GitPlan:
     warnings: tuple[str, ...] = ()
 
     @property
+    def removed(self) -> tuple[str, ...]:
+        """The `.git`s that would go altogether."""
+        return tuple(repository.path for repository in self.repositories if not repository.wanted)
+
+    @property
     def changes(self) -> tuple[str, ...]:
         return tuple(change for repository in self.repositories for change in repository.changes)
 

@@ -65,7 +65,7 @@ def plan_reflogs(draft: Draft, refs: Mapping[str, str]) -> None:
             lost = [line for line in objects.get(move.old.oid).splitlines(keepends=True) if line not in still_there]
             if lost:
                 draft.files[name] = replace(move.old, oid=objects.put(b"".join(lost) + present))
-                refilled = True
+                refilled |= ref in draft.reader.refs(move.span.after)  # One that comes back with its ref is no news.
     if refilled:
         draft.changes.append(Phrase("git.bring_back_reflog"))
 

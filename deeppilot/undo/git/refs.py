@@ -85,8 +85,10 @@ class RefPlanner:
             return move.new is None
         before, after = self._reader.refs(move.span.before), self._reader.refs(move.span.after)
         if move.old.startswith(SYMBOLIC):
-            branch = move.old.removeprefix(SYMBOLIC)
-            return branch in before and branch not in after
+            # A switch goes back with the branch that it left and deleted, or with the one that it overwrote.
+            old, new = move.old.removeprefix(SYMBOLIC), move.new.removeprefix(SYMBOLIC)
+            overwrote = new in before and self._refs.get(new) != self._now.get(new)
+            return overwrote or (old in before and old not in after)
         if name.startswith("refs/tags/"):
             return True
         # A detached HEAD may leave its commit, so long as a ref still leads there.

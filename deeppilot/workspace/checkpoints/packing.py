@@ -8,8 +8,9 @@ from collections.abc import Collection, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from deeppilot.workspace.checkpoints.objects import Objects
+from deeppilot.workspace.checkpoints.objects import CheckpointError, Objects
 from deeppilot.workspace.checkpoints.packs import open_indexes
+from deeppilot.workspace.checkpoints.snapshots import read_snapshot
 
 # One thread and a bounded window, so that packing large files stays within memory.
 _PACKING = ("--quiet", "--delta-base-offset", "--window=4", "--depth=50", "--threads=1", "--window-memory=300m")
@@ -17,7 +18,7 @@ _PACKING = ("--quiet", "--delta-base-offset", "--window=4", "--depth=50", "--thr
 
 def size_of(folder: Path) -> int:
     size = 0
-    for path in folder.glob("objects/*/*"):
+    for path in (*folder.glob("objects/*/*"), *folder.glob("git/objects/*/*"), *folder.glob("git/lfs/objects/*/*/*")):
         with suppress(OSError):
             size += path.stat().st_size
     return size
@@ -48,6 +49,7 @@ def collect(objects: Objects, given_up: Collection[str] = ()) -> None:
         leftover.unlink(missing_ok=True)
     for draft in folder.glob("drafts/*"):
         draft.unlink()
+    _forget_git_objects(objects)
     needed = {oid: name for oid, name in _needed(objects).items() if oid not in given_up}
     for oid, path in _loose(objects).items():
         if oid not in needed or not path.stat().st_size:
@@ -67,6 +69,13 @@ def collect(objects: Objects, given_up: Collection[str] = ()) -> None:
         path.unlink()
     for path in packs.keys() - {written}:
         _remove_pack(path)
+
+
+def _forget_git_objects(objects: Objects) -> None:
+    from deeppilot.workspace.git.state.kept import forget_unused
+
+    with suppress(CheckpointError):  # What a damaged snapshot needs is unknown, so all is kept.
+        forget_unused(objects, (read_snapshot(objects, oid).git for oid in {ref.name for ref in objects.refs()}))
 
 
 def _needed(objects: Objects) -> dict[str, str]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -38,6 +39,14 @@ def find_uncovered(survey: Survey, workspace: Workspace, made: Mapping[str, str]
         for path, entry in sorted(survey.omitted.items())
         if entry.kind in _PRECIOUS and made.get(workspace.display(Path(path))) != entry.mark
     )
+
+
+def uncovered_in_git(paths: Sequence[str]) -> list[Uncovered]:
+    """For what the capture of git's state had to leave out."""
+    return [
+        Uncovered(Path(path), "oversized" if os.access(path, os.R_OK) else "unreadable", os.path.isdir(path))
+        for path in sorted(paths)
+    ]
 
 
 def made_by_agent(deltas: Sequence[Delta], survey: Survey, made: Mapping[str, str]) -> dict[str, str]:

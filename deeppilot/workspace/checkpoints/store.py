@@ -10,8 +10,9 @@ import time
 from collections.abc import Callable, Collection, Iterable
 from contextlib import AbstractAsyncContextManager, suppress
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from deeppilot.core.events import CallFinished, CallStarted, Event, Nested, Restored, TurnEnded
 from deeppilot.core.phrases import Phrase
@@ -22,7 +23,7 @@ from deeppilot.workspace.checkpoints.head import read_head
 from deeppilot.workspace.checkpoints.notes import Notes
 from deeppilot.workspace.checkpoints.objects import CheckpointError, Objects, open_objects
 from deeppilot.workspace.checkpoints.open_files import held_open
-from deeppilot.workspace.checkpoints.reach import Uncovered, find_uncovered, made_by_agent, promise
+from deeppilot.workspace.checkpoints.reach import Uncovered, find_uncovered, made_by_agent, promise, uncovered_in_git
 from deeppilot.workspace.checkpoints.reading import LARGEST_NAMED_FILE, read_paths
 from deeppilot.workspace.checkpoints.scan import Scanner, Survey
 from deeppilot.workspace.checkpoints.secrets import Secrets
@@ -31,6 +32,9 @@ from deeppilot.workspace.checkpoints.turns import TurnWatch
 from deeppilot.workspace.checkpoints.upkeep import drop_snapshots
 from deeppilot.workspace.locks import taking_turns
 from deeppilot.workspace.paths import Workspace, is_secret
+
+if TYPE_CHECKING:
+    from deeppilot.workspace.git.state.capture import GitCapture
 
 T = TypeVar("T")
 USUAL_CAP = 4 << 30
@@ -69,6 +73,12 @@ class Store:
         self._failure = ""
         self._looking: asyncio.Task[None] | None = None
 
+    @cached_property
+    def git(self) -> GitCapture:
+        from deeppilot.workspace.git.state.capture import GitCapture
+
+        return GitCapture(self.workspace.root)
+
     def exclusive(self) -> AbstractAsyncContextManager[object]:
         return taking_turns(self.workspace.state / "actions.lock", lambda: self._tell(Phrase("checkpoints.waiting")))
 
@@ -103,7 +113,7 @@ class Store:
 
     def out_of_reach(self) -> tuple[Uncovered, ...]:
         """What the latest scan left out, and that neither can be rebuilt nor was made by the agent."""
-        return find_uncovered(self.survey, self.workspace, self.notes.made)
+        return (*find_uncovered(self.survey, self.workspace, self.notes.made), *uncovered_in_git(self.git.not_kept))
 
     def adopt(self, events: Iterable[Event]) -> None:
         """Keeps for this session the snapshots that `events` name, as a fork must."""
@@ -191,6 +201,7 @@ class Store:
         return Contents(
             entries=survey.tops,
             head=read_head(self.workspace.root),
+            git=self.git.take(objects, survey.repositories),
             in_use=tuple(sorted(self.workspace.display(Path(path)) for path in held_open(survey.rewritten))),
             capped=tuple(self.workspace.display(Path(path)) for path in capped),
         )

@@ -13,8 +13,9 @@ from deeppilot.frontends.language import tr, translatable
 from deeppilot.frontends.render.headlines import headline
 from deeppilot.frontends.render.text import worded
 from deeppilot.frontends.render.transcript import Block, Transcript
-from deeppilot.frontends.reports.plans import concerns, verb
+from deeppilot.frontends.reports.plans import concerns, git_rows, verb
 from deeppilot.session.logged import Consent
+from deeppilot.undo.git.offer import GIT, GitChoice
 from deeppilot.undo.operations import Plan, PlannedFile, UndoError
 from deeppilot.undo.points import Point, points
 
@@ -23,8 +24,8 @@ _CONVERSATION = translatable("Conversation only")
 _FILES = translatable("Files only")
 
 
-async def undo(view: SessionView, _: str) -> None:
-    _tell_problems(view, await view.session.undo(partial(_confirm, view)))
+async def undo(view: SessionView, option: str) -> None:
+    _tell_problems(view, await view.session.undo(partial(_confirm, view), git=option == "--git"))
 
 
 async def redo(view: SessionView, _: str) -> None:
@@ -111,26 +112,54 @@ async def _confirm(view: SessionView, plan: Plan, shown: bool = False) -> Consen
     """`shown` says that the user has seen it whole, so that only a doubt is a reason to ask again."""
     # The agent's own come first, then those that may be the user's, and last those that are held.
     files = sorted((file for file in plan.files if file.restorable), key=lambda f: (bool(f.held), f.while_running))
-    chosen = files
+    in_git = _git_choices(plan)
+    chosen, ticked_in_git = files, {part for part, choice in in_git.items() if choice.ticked}
     if plan.moved_head:
         choices = [Choice(tr("Stop")), Choice(tr("Go on"))]
         if not await view.pick(Menu(tr("HEAD has moved. Go on?"), choices, Block("report", worded(plan.moved_head)))):
             return None
-    if files and not (shown and plan.clean and not any(file.while_running or file.held for file in files)):
-        choices = [_choice(plan, file) for file in files]
+    has_doubt = any(file.while_running or file.held for file in files) or len(ticked_in_git) < len(in_git)
+    if (files or in_git) and not (shown and plan.clean and not has_doubt):
+        choices = [*(_choice(plan, file) for file in files), *in_git.values()]
         picked = await view.choose(Menu(worded(plan.title), choices, _preview(plan), multiple=True))
         if not picked:
             return None
-        chosen = [files[index] for index in picked.indexes]
-        if not chosen and plan.action != "undo":
+        chosen = [files[index] for index in picked.indexes if index < len(files)]
+        ticked_in_git = {part for index, part in enumerate(in_git, len(files)) if index in picked.indexes}
+        if not picked.indexes and plan.action != "undo":
             view.tell(tr("No file was ticked, so nothing was changed."))
             return None
-        if not chosen:
+        if not picked.indexes:
             view.tell(tr("No file was ticked, so nothing was changed. Another /undo goes on to the turn before."))
     ticked = {file.path for file in chosen}
     left_out = {file.path for file in files if file.path not in ticked}
+    included = {file.path for file in chosen if file.held}
+    if not ticked_in_git:
+        left_out.add(GIT)
+    if "held" in ticked_in_git:
+        included.add(GIT)
     # Each overlap that is left was ticked by hand, which is the confirmation that `force` stands for.
-    return Consent(leave_out=left_out, force=True, include={file.path for file in chosen if file.held})
+    return Consent(leave_out=left_out, force=True, include=included, commits="commits" in ticked_in_git)
+
+
+def _git_choices(plan: Plan) -> dict[str, Choice]:
+    """The later two build on the first, so ticking one of them does that too."""
+    offer, with_commits = plan.git, GitChoice(commits=True)
+    parts = {
+        "usual": (tr("put back git's state"), offer.usual.changes, offer.usual.warnings),
+        "commits": (
+            tr("also take back the agent's commits and switches of branch"),
+            offer.more_with(with_commits),
+            offer.plan(with_commits).warnings,
+        ),
+        "held": (tr("also take back changes to git that may be yours"), offer.held_changes, (offer.held,)),
+    }
+    choices = {}
+    for part, (label, changes, notes) in parts.items():
+        if changes:
+            preview = partial(Block, "report", "\n".join((*git_rows(changes), *map(worded, notes))))
+            choices[part] = Choice(label, worded(changes[0]), preview, ticked=part == "usual")
+    return choices
 
 
 def _tell_problems(view: SessionView, done: Plan | None) -> None:
@@ -155,5 +184,7 @@ def _choice(plan: Plan, file: PlannedFile) -> Choice:
 def _preview(plan: Plan, only: PlannedFile | None = None) -> Block:
     files = [only] if only else plan.files
     notes = [f"{file.path}: " + "\n".join(concerns(file)) for file in files if file.held or file.conflict]
+    if plan.git.usual.changes and not only:
+        notes += [tr("In git:"), *git_rows(plan.git.usual.changes)]
     changes = tuple(file.change for file in files if only or not file.held)
     return Block("report", "\n".join((*notes, *map(worded, plan.warnings))), changes=changes)

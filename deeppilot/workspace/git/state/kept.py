@@ -93,6 +93,8 @@ def copy_file(source: str, target: str, mode: int) -> None:
 
 def forget_unused(objects: Objects, states: Iterable[str]) -> None:
     """Deletes the kept files that none of these git states names. Only for a store opened `alone`."""
+    if not kept_folder(objects).exists():
+        return
     trees = {tree for state in set(states) if state for tree in read_state(objects, state).repositories.values()}
     lists = {pair for tree in trees for pair in read_repository(objects, tree).object_lists.items()}
     root = kept_folder(objects)
