@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+from collections.abc import Iterator
 from typing import Any
 
 _FENCE = re.compile(r"```\w*\s*(.*?)\s*```", re.DOTALL)
@@ -56,11 +57,9 @@ def _mended(text: str, slips: list[str]) -> str:
     if fenced := _FENCE.fullmatch(text):
         text = fenced[1]
         slips.append("a code fence")
-    given = _TOKEN.findall(text)
+    given = list(_tokens(text))
     tokens: list[str] = []
     for token, following in zip(given, [*given[1:], ""], strict=False):
-        if token in ("'", '"'):
-            raise ValueError("a string never ends: the call was cut short, or a quote in it lacks its backslash")
         if token[0] in "'\"":
             tokens.append(_string(token, slips))
         elif token == "," and following in ("}", "]"):
@@ -74,6 +73,13 @@ def _mended(text: str, slips: list[str]) -> str:
         else:
             tokens.append(token)
     return " ".join(_balanced(tokens, slips))
+
+
+def _tokens(text: str) -> Iterator[str]:
+    for token in _TOKEN.finditer(text):
+        if token[0] in ("'", '"'):
+            raise ValueError("a string never ends: the call was cut short, or a quote in it lacks its backslash")
+        yield token[0]
 
 
 def _string(token: str, slips: list[str]) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from deeppilot.core.events import Note, Notice, Reply, UserMessage
+from deeppilot.core.phrases import Phrase
 from deeppilot.core.supervisor import AgentView, Supervisor
 from deeppilot.core.values import Stop
 
@@ -31,7 +32,7 @@ class BudgetWarning(Supervisor):
         tally = agent.meter.tally
         if budget.cost and tally.steps and budget.currency not in tally.cost and (0, "price") not in self._told:
             self._told.add((0, "price"))
-            journal.record(Notice("This model's price is unknown, so max_cost cannot hold. Set `prices`.", "warning"))
+            journal.record(Notice(Phrase("guards.price_unknown"), "warning"))
 
 
 class CutReplies(Supervisor):
@@ -44,7 +45,7 @@ class CutReplies(Supervisor):
     async def after_step(self, agent: AgentView, reply: Reply) -> Stop | None:
         self._in_a_row = self._in_a_row + 1 if reply.finish == "cut" else 0
         if self._in_a_row > _MOST_CUTS:
-            return Stop("stuck", f"{self._in_a_row} replies in a row ended before they were whole.")
+            return Stop("stuck", Phrase("guards.replies_cut", count=self._in_a_row))
         if self._in_a_row:
             agent.journal.record(Note(_UNFINISHED if reply.written and not reply.text else _CUT))
         return None

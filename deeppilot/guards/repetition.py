@@ -59,7 +59,7 @@ class RepetitionGuard(Supervisor):
                 (n for n in range(len(steps) - period) if steps[n] != steps[n + period]), len(steps) - period
             )
             if run >= _STUCK_AT:
-                return Stop("stuck", "The model kept making the same calls with the same results.")
+                return Stop("stuck", Phrase("guards.same_calls"))
             if run == max(_NUDGE_AT, 2 * period):
                 agent.journal.record(Note(_NUDGE))
                 break

@@ -33,7 +33,7 @@ class Composer:
     async def compose(self, typed: str) -> tuple[str, tuple[Attachment, ...]]:
         """ToolError if a file is refused."""
         text, command = self.library.prompt_for(typed), self.library.command_in(typed)
-        by_user = named_files(typed, self.workspace.root, self.cwd)
+        by_user = await asyncio.to_thread(named_files, typed, self.workspace.root, self.cwd)
         named = by_user if text == typed else named_files(text, self.workspace.root, self.cwd)
         # A repository's command may attach files outside the workspace only where the user named them too.
         from_repository = command is not None and not command.own

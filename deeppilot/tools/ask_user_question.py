@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from pydantic import BaseModel, ConfigDict
 
+from deeppilot.core.phrases import Phrase
 from deeppilot.core.ports import Action, CallContext, Question, ToolError
 from deeppilot.core.values import Intent, Observation
 from deeppilot.tools.base import Arguments, TypedTool
@@ -43,7 +44,7 @@ class AskUserQuestionTool(TypedTool[QuestionArguments]):
                 answer = await context.ask(Question(item.question, options, item.multi_select))
                 if answer is None:
                     text = "Nobody is there to answer. Go on with your best judgement, and say what you assumed."
-                    return Observation(text, summary="nobody is there")
+                    return Observation(text, summary=Phrase("tools.nobody_there"))
                 answers.append(f"{item.id}: {'; '.join(answer) or '(the user declined to answer)'}")
             return Observation("\n".join(answers), summary="; ".join(answers))
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from pydantic import Field
 
-from deeppilot.core.plurals import count
+from deeppilot.core.phrases import Phrase
 from deeppilot.core.ports import Action, CallContext, ToolError
 from deeppilot.core.values import Intent, Observation
 from deeppilot.tools.base import Arguments, TypedTool
@@ -58,7 +58,7 @@ class GlobTool(TypedTool[GlobArguments]):
                 return await self._search(folder, glob, bool(lead), room_for_rows(context.room))
             if not lead:
                 raise ToolError(f"{workspace.display(folder)} is not a folder.")
-            return Observation(_NOTHING, summary=count(0, "file"))
+            return Observation(_NOTHING, summary=Phrase("tools.files", count=0))
 
         title = pattern[len(lead) :]
         if lead or folder != workspace.root:
@@ -77,9 +77,9 @@ class GlobTool(TypedTool[GlobArguments]):
             most = _MOST_IGNORED if ignored_too else MOST_FILES
             rows, total = await asyncio.to_thread(self._rows, folder, names, paths, most, room)
             if rows:
-                summary = count(total, "ignored file" if ignored_too else "file")
+                summary = Phrase("tools.ignored_files" if ignored_too else "tools.files", count=total)
                 return Observation("\n".join(filter(None, (*rows, note))), summary=summary)
-        return Observation(_NOTHING, summary=count(0, "file"))
+        return Observation(_NOTHING, summary=Phrase("tools.files", count=0))
 
     def _rows(self, folder: Path, names: Glob, paths: list[str], most: int, room: int) -> tuple[list[str], int]:
         waiting = names.select(paths)

@@ -12,6 +12,7 @@ from typing import Literal
 from pydantic import Field
 from pydantic.json_schema import SkipJsonSchema
 
+from deeppilot.core.phrases import Phrase
 from deeppilot.core.plurals import count
 from deeppilot.core.ports import Action, CallContext, ToolError
 from deeppilot.core.values import Intent, Observation
@@ -104,9 +105,9 @@ class _Grep:
         if found.withheld:
             notes.append(f"Matches in {count(found.withheld, 'secret or forbidden file')} were left out.")
         if self._extent.first_only:
-            summary = count(len(found.counts), "file")
+            summary = Phrase("tools.files", count=len(found.counts))
         else:
-            summary = ("over " if found.unsearched else "") + count(found.counts.total(), "match", "matches")
+            summary = Phrase("tools.over_matches" if found.unsearched else "tools.matches", count=found.counts.total())
         text = "\n".join((*rows, *(f"[{note}]" for note in notes)))
         return Observation(text, "failed" if found.timed_out else "ok", summary)
 

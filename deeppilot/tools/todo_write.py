@@ -7,6 +7,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 from deeppilot.core.events import TodosChanged
+from deeppilot.core.phrases import Phrase
 from deeppilot.core.ports import Action, CallContext
 from deeppilot.core.values import Intent, Observation, Todo
 from deeppilot.tools.base import Arguments, TypedTool
@@ -28,7 +29,7 @@ class TodoWriteTool(TypedTool[TodoArguments]):
 
     async def plan(self, arguments: TodoArguments, context: CallContext) -> Action:
         todos = tuple(Todo(item.content, item.status) for item in arguments.todos)
-        progress = f"{sum(todo.status == 'completed' for todo in todos)} of {len(todos)} done"
+        progress = Phrase("tools.todos_done", done=sum(todo.status == "completed" for todo in todos), total=len(todos))
 
         async def run() -> Observation:
             context.record(TodosChanged(todos))

@@ -8,6 +8,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, TypeVar
 
+from deeppilot.core.phrases import Phrase
 from deeppilot.core.ports import Action, CallContext, ToolError
 from deeppilot.core.values import Intent, Observation
 from deeppilot.settings.network import explain, proxy_for
@@ -139,5 +140,5 @@ def _show(document: _Document, page: int, asked_for: str) -> Observation:
         lines.append(f"[Page {page} of {count}." + (f" For more, set page={page + 1}.]" if page < count else "]"))
     if document.cut:
         lines.append(f"[Only the first {LARGEST_BODY >> 20} MiB were downloaded. For the rest, use a command.]")
-    summary = f"page {page} of {count}" if count > 1 else f"{len(text):,} characters"
+    summary = Phrase("tools.page", page=page, total=count) if count > 1 else Phrase("tools.characters", count=len(text))
     return Observation("\n".join(lines), summary=summary)

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from deeppilot.charsets import Charset, detect
 from deeppilot.core.masking import MASK, masked
+from deeppilot.core.phrases import Phrase
 from deeppilot.core.ports import CallContext, ToolError
 from deeppilot.core.values import FileChange, Observation
 from deeppilot.workspace.files import notebooks, opening
@@ -93,7 +94,7 @@ def draft(path: Path, name: str, data: bytes | None, wanted: Wanted, context: Ca
     knows_all = wanted.content is not None or not data or known.is_complete
     observation = Observation(
         "\n".join(filter(None, lines)),
-        summary=f"{counts}, syntax error" if warning else counts,
+        summary=Phrase("tools.syntax_error", counts=counts) if warning else counts,
         seen={str(path): fingerprint if knows_all else in_part(fingerprint)},
     )
     return Draft(data, new.data, change, observation, quotes_file=shows)

@@ -19,7 +19,7 @@ MOST_REPLACEMENTS = 100_000
 _LISTED = 20
 SHOWN_LINES = 30
 SHOWN_WIDTH = 300
-_LINE_NUMBER = re.compile(r"(?m)^(?: *\d+\t|[\w./-]+?\.\w+(?::\d+:|-\d+-)|\d+[:-](?![\d:-]))")
+_LINE_NUMBER = re.compile(r"(?m)^(?: *\d+\t|[\w./-]{1,300}?\.\w{1,20}(?::\d+:|-\d+-)|\d+[:-](?![\d:-]))")
 """As `read`, our `grep` and `grep -n` put them."""
 _INSIDE_A_WORD = re.compile(r"\w\w", re.ASCII)
 

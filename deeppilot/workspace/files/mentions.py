@@ -20,6 +20,8 @@ _MEDIA_WITH_SPACES = re.compile(rf"[^\n@＠]{{1,400}}?{_MEDIA}(?![A-Za-z0-9])")
 _AT = re.compile(r"(?<![A-Za-z0-9_.@-])[@＠]")
 _ABSOLUTE = re.compile(r"""(?<![A-Za-z0-9_./~:@＠'"\\=-])(?=['"]?(?:file://|~?/)[^\s])""")
 _RANGE = re.compile(r"(?::|#L?)(\d{1,9})(?:-L?(\d{1,9}))?")
+_LONGEST_NAME = 300  # In bytes, with room for escapes.
+_SIGNS_OF_DRAGGING = re.compile(rf"""['"]|file://|[^\n]{{0,400}}?(?:{_MEDIA}|\\)""")
 _GOES_ON = re.compile(r"[\w/-]|\.\w", re.ASCII)
 _NAME = re.compile(r"[\w./~](?:\\ |[\w./~-]){0,200}")
 _CODE = re.compile(r"(?s)```.*?(?:```|\Z)|`[^`\n]+`")
@@ -75,9 +77,11 @@ def _missing_word(text: str, at: re.Match[str]) -> str:
 
 def _dragged(text: str, finder: _Finder) -> Iterator[Path]:
     """People also just speak of paths and paste logs, so only what a terminal would write for a dropped file counts."""
-    end = 0
+    end, first = 0, len(text) - len(text.lstrip())
     for start in (found.start() for found in _ABSOLUTE.finditer(text)):
-        if start >= end and (found := finder.path_at(text, start)) and found[0].is_file():
+        if start < end or not (start == first or _SIGNS_OF_DRAGGING.match(text, start)):
+            continue
+        if (found := finder.path_at(text, start)) and found[0].is_file():
             path, end = found
             written = text[start:end]
             is_quoted = written[0] in "'\"" and " " in written and not text.endswith("File ", 0, start)
@@ -102,12 +106,23 @@ class _Finder:
         if (media := _MEDIA_WITH_SPACES.match(text, start)) and (path := self._existing(media[0])):
             return path, media.end()
         word = _WORD.match(text, start)
+        limit = start + self._reach(word[0]) if word else start
         # Chinese puts no space after a path, and English puts a comma.
-        for end in range(word.end(), start, -1) if word else ():
+        for end in range(limit, start, -1):
             cut_short = word and end < word.end() and (_GOES_ON.match(text, end) or text[end - 1] in "/.\\")
             if not cut_short and (path := self._existing(text[start:end])):
                 return path, end
         return None
+
+    def _reach(self, word: str) -> int:
+        """How much of it can be a path: the folders that exist, and one name more."""
+        if word.startswith("file://"):
+            return len(word)
+        start = 0
+        while (end := word.find("/", start) + 1) and self._existing(word[:end]):
+            start = end
+        name = word[start:].partition("/")[0].encode(errors="replace")[:_LONGEST_NAME]
+        return start + len(name.decode(errors="ignore"))
 
     def _existing(self, written: str) -> Path | None:
         if written.startswith("file://"):

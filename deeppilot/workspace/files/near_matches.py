@@ -18,7 +18,7 @@ from deeppilot.workspace.files.textfile import Change
 
 _BLANK = " \t"
 _TAB_WIDTHS = (4, 2, 8, 3)  # The likeliest first.
-_MOST_PLACES = 1_000
+_MOST_PLACES = 200
 _LONGEST_COMPARISON = 2_000  # difflib takes quadratic time.
 
 
@@ -70,7 +70,8 @@ def near_matches(text: str, old: str, new: str) -> list[NearMatch]:
     lines, given, replacement = text.split("\n"), old.split("\n"), new.split("\n")
     bare, probe = _bare(text), _bare(old)
     matches, number, counted, offset = [], 0, 0, 0
-    for at in islice(starts_of(bare, probe), _MOST_PLACES):
+    places = list(islice(starts_of(bare, probe), _MOST_PLACES))
+    for at in places:
         passed = bare.count("\n", counted, at)
         offset += sum(len(line) + 1 for line in lines[number : number + passed])
         number, counted = number + passed, at
@@ -78,6 +79,8 @@ def near_matches(text: str, old: str, new: str) -> list[NearMatch]:
         place = _matched_part(lines[number : number + len(given)], given, column)
         if place and (match := _rewrite(offset + place[0], place[1], given, replacement, mid_line=column > 0)):
             matches.append(match)
+    if len(places) == _MOST_PLACES:  # Others were not looked at, so none of these is known to be the only one.
+        return matches if len(matches) > 1 else []
     return [match for match in matches if not match.shifted] or matches
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from deeppilot.core.phrases import Phrase
 from deeppilot.core.plurals import count
 from deeppilot.core.ports import ToolError
 
@@ -58,9 +59,13 @@ def page(blocks: Iterable[str], window: Window, whole: str) -> Page:
         if rows and (room < 0 or len(rows) == limit):
             same_pages = f', pages="{window.pages}"' if window.pages else ""
             note = f"[Lines {window.offset}-{number - 1} of {whole}. Continue with offset={number}{same_pages}.]"
-            return Page("\n".join((*rows, note)), f"lines {window.offset}–{number - 1}", is_whole=False)
+            return Page(
+                "\n".join((*rows, note)),
+                Phrase("tools.line_range", first=window.offset, last=number - 1),
+                is_whole=False,
+            )
         rows.append(row)
-    return Page("\n".join(rows) or "[The file is empty.]", count(len(rows), "line"), is_whole)
+    return Page("\n".join(rows) or "[The file is empty.]", Phrase("tools.lines", count=len(rows)), is_whole)
 
 
 def fitting(rows: Iterable[str], room: int) -> list[str]:

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from deeppilot.charsets import Charset, detect
+from deeppilot.core.phrases import Phrase
 from deeppilot.core.plurals import count
 from deeppilot.core.ports import ToolError
 from deeppilot.core.values import Attachment, Observation
@@ -68,13 +69,15 @@ def _content(file: BinaryIO, path: Path, name: str, window: Window) -> Observati
         if size > IMAGE_BYTES:
             raise ToolError(f"{name} is an image of {size:,} bytes, and the limit is {IMAGE_BYTES:,}. Scale it down.")
         url = f"data:image/{image.lastgroup};base64,{base64.b64encode(head).decode()}"
-        return Observation(f"The image {name} is attached.", summary="image", images=(Attachment(name, image=url),))
+        return Observation(
+            f"The image {name} is attached.", summary=Phrase("tools.image"), images=(Attachment(name, image=url),)
+        )
     if is_pdf(head):
         if window.offset < 0:
             raise ToolError('For the end of a PDF, give its pages, such as pages="9-".')
         pdf = Pdf(file if data is None else io.BytesIO(data), name)
         shown = page(pdf.text(window.pages), window, f"a PDF with {count(pdf.page_count, 'page')}")
-        return Observation(shown.text, summary=f"{shown.summary}, PDF")
+        return Observation(shown.text, summary=Phrase("tools.in_format", part=shown.summary, format="PDF"))
     if window.pages:
         raise ToolError(f"{name} is no PDF, so it has no pages. Give offset and limit in lines.")
     if is_binary(head, detect(head[:8000])):
@@ -96,7 +99,9 @@ def _content(file: BinaryIO, path: Path, name: str, window: Window) -> Observati
             raise ToolError(f"{name} is too large to count lines from its end. Use tail.")
         window = replace(window, offset=max(1, total + window.offset + 1))
     shown = page(blocks, window, whole)
-    summary = shown.summary if charset.name == Charset().name else f"{shown.summary}, {charset.name}"
+    summary = shown.summary
+    if charset.name != Charset().name:
+        summary = Phrase("tools.in_format", part=summary, format=charset.name)
     seen = fingerprint if shown.is_whole else in_part(fingerprint)
     return Observation(note + shown.text, summary=summary, seen={str(path): seen})
 
@@ -110,7 +115,7 @@ def _listing(folder: Path, name: str, window: Window) -> Observation:
     rows = fitting(map(_entry, entries[start : start + min(window.limit, PAGE_LINES)]), window.room)
     if (end := start + len(rows)) < len(entries):
         rows.append(f"[Entries {start + 1}-{end} of {len(entries):,}. Continue with offset={end + 1}.]")
-    return Observation("\n".join(rows) or "[The folder is empty.]", summary=count(len(entries), "entry", "entries"))
+    return Observation("\n".join(rows) or "[The folder is empty.]", summary=Phrase("tools.entries", count=len(entries)))
 
 
 def _entry(entry: os.DirEntry[str]) -> str:
