@@ -43,7 +43,7 @@ async def test_a_thousand_steps_fit_a_32k_window(turn, standin):
     standin.script(TODO)
     work(standin, 999, lambda n: reading(60 if n % 7 == 0 else 5, "Let me see the next part. " * 4)(n))
     seen = await turn(FIRST, max_steps=2000)
-    assert (end(seen).reason, end(seen).steps, set(results(seen))) == ("completed", 1000, {"ok"})
+    assert (end(seen).reason, end(seen).steps, set(results(seen))) == ("completed", 1001, {"ok"})  # One is a nudge.
     assert len(standin.breaks) == len(of(seen, events.Compacted)) < 25
     assert all(RULE in each["messages"][0]["content"] for each in standin.requests)
     assert all(each["messages"][1]["content"] == FIRST for each in standin.requests)
@@ -98,7 +98,7 @@ async def test_the_servers_count_outranks_our_estimate(turn, standin):
 async def test_a_file_as_large_as_the_window_starts_no_cycle_of_compacting_and_reading(turn, standin):
     work(standin, 200, lambda _: call("read", file_path="a"), window=16_384)
     seen = await turn()
-    assert "Ask for less at a time" in standin.observations[-1]
+    assert "Continue with offset=" in standin.observations[-1]
     assert (end(seen).reason, end(seen).steps) == ("stuck", 9)
 
 
@@ -175,3 +175,9 @@ async def test_messages_that_fit_only_one_by_one_do_not_jam_the_session(root, st
         ends = [await session.run(text) for text in (*(f"{n} " + "word " * 10_000 for n in range(3)), "hi")]
     assert [each.reason for each in ends] == ["completed", "completed", "error", "completed"]
     assert "earlier messages of yours" in ends[2].detail
+
+
+async def test_a_result_with_no_pages_loses_its_middle_and_says_so(turn, standin):
+    work(standin, 2, lambda _: call("bash", command="cat a"), window=16_384)
+    await turn()
+    assert "Ask for less at a time" in standin.observations[-1]
