@@ -31,10 +31,11 @@ MODES = {
     "plan": "Mode plan: explore, but change nothing. Then present your plan for the user to accept.",
     "ask": "Mode ask: the user approves changes.",
     "edits": "Mode edits: you may edit files freely; the user approves other changes.",
-    "auto": "Mode auto: commands run unasked in a sandbox with no network, which can write only to the workspace "
-    "and to a /tmp that no other tool sees.",
+    "auto": "Mode auto: commands run unasked in a sandbox that writes only to the workspace and /tmp, and reaches "
+    "allowed hosts.",
     "yolo": "Mode yolo: actions run unasked, so take care.",
 }
+NOBODY_TO_APPROVE = "Nobody can approve more."
 SUBAGENT = "You are a subagent. Your last reply is all that your caller gets, so make it a complete report."
 _ESSENTIAL_PARAMETERS = ("offset",)
 

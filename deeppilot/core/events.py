@@ -201,6 +201,23 @@ class RuleChanged(Event):
 
 
 @dataclass(frozen=True)
+class HostReached(Event):
+    """The sandboxed command of the call `key` connected to `host`, which ends in a port. Once for each command."""
+
+    key: str
+    host: str
+    approved_by: str
+
+
+@dataclass(frozen=True)
+class SandboxBlocked(Event):
+    """The sandbox was in the way of the command of the call `key`. `obstacles` are what the model was told."""
+
+    key: str
+    obstacles: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class TodosChanged(Event):
     todos: tuple[Todo, ...]
 

@@ -50,6 +50,8 @@ class Effects:
 def always_asks(workspace: Workspace, path: Path, use: Use) -> str:
     """Why no rule or mode but `yolo` lets this be done unasked, or "". `path` has its links resolved."""
     home, text = workspace.home, str(path)
+    if not workspace.contains(path) and _is_open_in_sandbox(workspace, path, use):
+        return ""
     if is_within(text, home.config) or is_within(text, home.state):
         is_output = use in ("list", "read") and is_within(text, workspace.outputs)
         return "" if is_output else Phrase("permission.own_state", path=path)
@@ -65,6 +67,12 @@ def always_asks(workspace: Workspace, path: Path, use: Use) -> str:
         if is_protected or any(_is_behind(one, text) for one in linked):
             return Phrase("permission.settings_file", path=workspace.display(path))
     return ""
+
+
+def _is_open_in_sandbox(workspace: Workspace, path: Path, use: Use) -> bool:
+    """In `auto` the file tools may use the sandbox's own folders, and read the packages that its commands use."""
+    view = workspace.view()
+    return view.is_private(path) or (use in ("list", "read") and view.is_installed(path) and not is_secret(path))
 
 
 def is_within(path: str, folder: Path) -> bool:

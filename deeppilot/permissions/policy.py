@@ -14,9 +14,11 @@ from deeppilot.core.journal import Journal
 from deeppilot.core.phrases import Phrase
 from deeppilot.core.ports import Verdict
 from deeppilot.core.values import Intent, Mode, Typing
+from deeppilot.permissions import hosts
 from deeppilot.permissions.guarded_paths import always_asks
 from deeppilot.permissions.project_rules import ProjectRules
 from deeppilot.permissions.rules import Rule, parse_rule
+from deeppilot.settings.hosts import net_rule_for
 from deeppilot.settings.schema import Settings, SettingsError
 from deeppilot.workspace.paths import Workspace
 
@@ -104,6 +106,29 @@ class Permissions:
             return await self._judge_typing(intent, intent.typing)
         if intent.kind == "command":
             return await self._judge_command(intent)
+        if intent.tool == "net" and intent.kind == "network":
+            return self._judge_host(intent.hosts[0], private=intent.private_address)
+        if any(self._is_sandboxs_own(path) for path in intent.paths):
+            await self._sandbox_problem()  # If none can start, those folders are of no use, and the tool says so.
+        verdict = self._judge_tool(intent)
+        # The sandbox's own folders hold nothing of the user's to take back.
+        needs_no_checkpoint = bool(intent.paths) and all(map(self._is_sandboxs_own, intent.paths))
+        return replace(verdict, read_only=needs_no_checkpoint)
+
+    def _judge_host(self, address: str, private: bool) -> Verdict:
+        """For a connection that a sandboxed command makes."""
+        rules = [rule for rule in self.rules() if hosts.covers(rule, address, private)]
+        if verdict := self._overriding([rule for rule in rules if rule in self._in_force()], change="", guard=""):
+            return verdict
+        if rules:
+            return _by_rules(rules[:1])
+        why = Phrase("permission.private_host" if private else "permission.new_host", host=address)
+        return Verdict("ask", why, (net_rule_for(address),))
+
+    def _is_sandboxs_own(self, path: str) -> bool:
+        return not self._workspace.contains(Path(path)) and self._workspace.view().is_private(Path(path))
+
+    def _judge_tool(self, intent: Intent) -> Verdict:
         objections = [rule for rule in self._in_force() if any(self._matches(rule, intent))]
         change = Phrase("permission.plan_mode") if intent.kind in ("edit", "external") else ""
         if verdict := self._overriding(objections, change, self._guard(intent)):
@@ -208,7 +233,11 @@ class Permissions:
         """For each of the intent's paths or hosts, whether the rule applies to it."""
         if not rule.names(intent.tool):
             return [False]
-        paths = [rule.matches_path(path, self._workspace.root) for path in intent.paths]
+        # A rule names a file in the sandbox's /tmp as the model does.
+        named = [
+            self._workspace.view().seen(Path(path)) if self._is_sandboxs_own(path) else path for path in intent.paths
+        ]
+        paths = [rule.matches_path(path, self._workspace.root) for path in named]
         return paths + [rule.matches_host(host) for host in intent.hosts] or [not rule.pattern]
 
     def _suggest(self, intent: Intent) -> tuple[str, ...]:

@@ -21,7 +21,7 @@ Source = Literal["settings", "session", "project"]
 
 _FAMILIES = {"glob": "read", "grep": "read", "write": "edit"}
 _WITH_PATH = ("read", "glob", "grep", "edit", "write")
-_WITH_PATTERN = ("bash", "job_input", *_WITH_PATH, "web_fetch", "web_search")
+_WITH_PATTERN = ("bash", "job_input", *_WITH_PATH, "web_fetch", "web_search", "net")
 _QUOTED = re.compile(r"\\.|'[^']*'|" r'"(?:\\.|[^"\\])*"', re.DOTALL)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date
 
@@ -20,6 +21,7 @@ class SessionFacts:
     settings: LiveSettings
     connection: ModelConnection
     library: Library
+    can_ask: Callable[[], bool]
     role: str = ""
     """What a subagent is told of its job."""
 
@@ -46,6 +48,8 @@ class SessionFacts:
         if settings.tools == "none":
             return {}
         facts = {"mode": system_prompt.MODES[settings.mode]}
+        if settings.mode != "yolo" and not self.can_ask():
+            facts["mode"] += f" {system_prompt.NOBODY_TO_APPROVE}"
         if settings.tools == "standard" or settings.approach != "balanced":
             facts["approach"] = system_prompt.APPROACHES[settings.approach]
         if settings.tools == "standard":

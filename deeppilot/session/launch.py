@@ -14,7 +14,8 @@ from deeppilot.settings.load import Configuration, load
 from deeppilot.settings.places import Home, find_root
 from deeppilot.settings.schema import SettingsError
 from deeppilot.workspace.earlier import workspace_of
-from deeppilot.workspace.paths import Workspace
+from deeppilot.workspace.paths import SETTINGS_PATHS, Workspace
+from deeppilot.workspace.sandbox.watch_record import set_aside_after_crash, withheld_paths
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,8 @@ class Launch:
     """The locked log of a session to resume; None for a new one."""
     carried: dict[str, Any] = field(default_factory=dict)
     """Settings that go on from the session that the user has just left."""
+    notices: tuple[str, ...] = ()
+    """What the user has to be told once the session is open."""
     options: dict[str, Any] = field(default_factory=dict)
     trusted: bool = False
 
@@ -42,12 +45,18 @@ class Launch:
 
     @staticmethod
     def inside(cwd: Path, workspace: Workspace, options: dict[str, Any], trusted: bool) -> Launch:
-        configuration = load(workspace.root, workspace.home, options, trusted)
+        root, home = workspace.root, workspace.home
+        notices = tuple(set_aside_after_crash(home, root))
+        workspace = replace(workspace, withheld=withheld_paths(home))
+        unread = [name for name in (*SETTINGS_PATHS, ".deeppilot/config.toml") if workspace.is_withheld(root / name)]
+        configuration = load(root, home, options, trusted, unread)
         added = tuple(map(workspace.resolve, configuration.settings.add_dir))
         for folder in added:
             if not folder.is_dir():
                 raise SettingsError(f"add_dir: {folder} is not a folder.")
-        return Launch(cwd, replace(workspace, added=added), configuration, options=options, trusted=trusted)
+        return Launch(
+            cwd, replace(workspace, added=added), configuration, notices=notices, options=options, trusted=trusted
+        )
 
     def resuming(self, prefix: str | None, fork: bool = False) -> Launch:
         """With the latest session, or the one whose id starts with `prefix`. SessionError when that cannot be."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from deeppilot.context import system_prompt
@@ -37,6 +38,7 @@ from deeppilot.session.launch import Launch
 from deeppilot.session.live import LiveSession
 from deeppilot.session.log import LogFile
 from deeppilot.session.parts import Parts
+from deeppilot.session.sandbox_owner import SessionSandboxOwner
 from deeppilot.settings.live import LiveSettings
 from deeppilot.settings.schema import Settings
 from deeppilot.tools.ask_user_question import AskUserQuestionTool
@@ -58,6 +60,7 @@ from deeppilot.tools.web.search import WebSearchTool
 from deeppilot.tools.write import WriteTool
 from deeppilot.workspace.checkpoints import Store
 from deeppilot.workspace.process.shell import Shell
+from deeppilot.workspace.view import PathView
 
 
 def open_session(
@@ -76,7 +79,7 @@ class _Wiring:
     def __init__(self, launch: Launch, journal: Journal, hidden: Sequence[Path]) -> None:
         """Builds the parts that tools and supervisors share."""
         assert isinstance(journal.log, LogFile)
-        workspace, keys = launch.workspace, launch.configuration.keys
+        workspace, keys = replace(launch.workspace, view=self._path_view), launch.configuration.keys
         self.launch, self.journal, self.workspace = launch, journal, workspace
         self.path = journal.log.path
         self.outputs = workspace.outputs / self.path.stem
@@ -87,6 +90,8 @@ class _Wiring:
             settings, keys, report=lambda text: journal.record(Activity(text)), session_id=self.path.stem
         )
         journal.secrets |= keys.known()
+        for notice in launch.notices:
+            journal.record(Notice(notice, "warning"))
         writable = [workspace.resolve(folder) for folder in settings.sandbox_write]
         self.shell = Shell(
             workspace,
@@ -118,7 +123,7 @@ class _Wiring:
         mcp_servers = settings.mcp_servers if settings.tools == "standard" else {}
         mcp = McpServers(mcp_servers, self.external, self.journal, tools)
         compactor = self._compactor()
-        check = Check(lambda: self.settings.current, self.bash)
+        check = Check(lambda: self.settings.current, self.bash, self.shell.sandbox_problem)
         agent = Agent(
             journal=self.journal,
             model=self.connection,
@@ -129,6 +134,7 @@ class _Wiring:
             budget=_budget(settings),
             retries=Retries(times=settings.retries, first_delay=settings.retry_delay),
         )
+        self.shell.sandbox_owner = SessionSandboxOwner(agent, self.policy, self.store, lambda: self.settings.current)
         for tool in (*self._tools(agent), *(FunctionTool(function, self.external) for function in functions)):
             if tool.name in tools:
                 raise ValueError(f"There is already a tool named {tool.name}.")
@@ -183,7 +189,7 @@ class _Wiring:
 
     def _supervisors(self, compactor: Compactor, role: str = "") -> list[Supervisor]:
         """Those that a subagent has too, in the order in which they act."""
-        facts = SessionFacts(self.launch, self.settings, self.connection, self.library, role)
+        facts = SessionFacts(self.launch, self.settings, self.connection, self.library, self._can_ask, role)
         instructions = Instructions(self.workspace, self.launch.cwd)
         return [
             Briefing(self.workspace.root, instructions, facts.wanted_prefix, facts.by_topic),
@@ -196,6 +202,12 @@ class _Wiring:
             CutReplies(),
             CacheWatch(lambda: self.connection.server.reports_cache_hits),
         ]
+
+    def _path_view(self) -> PathView:
+        return self.shell.sandbox_view() if self.settings.current.mode == "auto" else PathView()
+
+    def _can_ask(self) -> bool:
+        return self.shell.sandbox_owner.can_ask()
 
     def _compactor(self) -> Compactor:
         return Compactor(lambda: self.connection.window, self.settings.current.compact_at, self.outputs)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -58,11 +58,15 @@ class _Layer:
     table: Table
 
 
-def load(root: Path, home: Home, options: Table, trusted: bool = False) -> Configuration:
+def load(root: Path, home: Home, options: Table, trusted: bool = False, unread: Collection[str] = ()) -> Configuration:
+    """`unread` names files of the workspace that count as absent."""
     options, environment = _options(options), _named(os.environ)
     user, dotenv = read_config(home.config / _USER_FILE), read_dotenv(root / ".env")
-    own_files = {_WORKSPACE_FILE: _read_workspace_file(root, home), ".env": _named(dotenv)}
-    translations = [read_mcp_json(root)]
+    own_files = {
+        _WORKSPACE_FILE: {} if _WORKSPACE_FILE in unread else _read_workspace_file(root, home),
+        ".env": _named(dotenv),
+    }
+    translations = [Translation(".mcp.json") if ".mcp.json" in unread else read_mcp_json(root)]
 
     def withhold(files: dict[str, Table]) -> tuple[UntrustedSetting, ...]:
         """Takes out of the tables what needs trust and does not have it."""
@@ -74,7 +78,7 @@ def load(root: Path, home: Home, options: Table, trusted: bool = False) -> Confi
 
     withheld = withhold({one.file: one.settings for one in translations} | own_files)
     if (user | own_files[_WORKSPACE_FILE] | options).get("other_agents", True):
-        claude = read_claude_settings(root)
+        claude = read_claude_settings(root, unread)
         withheld += withhold({one.file: one.settings for one in claude})
         translations += claude
 

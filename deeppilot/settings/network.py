@@ -36,9 +36,9 @@ def http_client(url: str, timeout: float) -> httpx2.AsyncClient:
 
     route = None
     if proxy := proxy_for(url):
-        route = httpx2.Proxy(proxy.url, ssl_context=_tls() if proxy.url.startswith("https:") else None)
+        route = httpx2.Proxy(proxy.url, ssl_context=tls_context() if proxy.url.startswith("https:") else None)
     # Loading the certificates is slow, so plain HTTP gets a context with none, which can accept no server.
-    tls = _tls() if urlsplit(url).scheme == "https" else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    tls = tls_context() if urlsplit(url).scheme == "https" else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     return httpx2.AsyncClient(
         transport=httpx2.AsyncHTTPTransport(verify=tls, proxy=route),
         timeout=httpx2.Timeout(timeout, connect=min(timeout, _LONGEST_CONNECT)),
@@ -134,7 +134,7 @@ def _exempt(host: str, port: int) -> bool:
     return False
 
 
-def _tls() -> ssl.SSLContext:
+def tls_context() -> ssl.SSLContext:
     return _authorities(os.environ.get("SSL_CERT_FILE", ""), os.environ.get("SSL_CERT_DIR", ""))
 
 

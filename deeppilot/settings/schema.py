@@ -129,6 +129,7 @@ class Settings:
     deny: tuple[str, ...] = ()
     add_dir: tuple[str, ...] = ()
     sandbox_write: tuple[str, ...] = ()
+    open_job_ports: bool = True
     keep_jobs: bool = False
     rebuildable: tuple[str, ...] = ()
     checkpoint_cap_mb: int = 4096
@@ -139,6 +140,7 @@ class Settings:
     max_time: float | None = None
     check: str = ""
     check_attempts: int = 3
+    check_outside_sandbox: bool = False
     currency: Literal["USD", "CNY"] = "USD"
     prices: dict[str, dict[str, Price]] = field(default_factory=dict)
     """By model, then by currency."""

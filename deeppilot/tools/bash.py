@@ -13,7 +13,7 @@ from deeppilot.core.ports import Action, CallContext, ToolError
 from deeppilot.core.values import Intent, Observation
 from deeppilot.tools.base import Arguments, TypedTool
 from deeppilot.tools.bash_advice import advice
-from deeppilot.tools.job_report import report, sandbox_notes, with_notes
+from deeppilot.tools.job_report import report, with_notes
 from deeppilot.tools.job_wait import MAX_TIMEOUT_MS, wait_for, watching
 from deeppilot.workspace.process.job import Job
 from deeppilot.workspace.process.shell import Shell
@@ -70,14 +70,14 @@ class BashTool(TypedTool[BashArguments]):
     def _workdir(self, given: str) -> tuple[Path, str]:
         """The folder to run in, and a sentence if it is not the one asked for."""
         workspace = self._shell.workspace
-        if (folder := workspace.resolve(given)).is_dir():
+        if (folder := workspace.locate(given, to_read=True)).is_dir():
             return folder, ""
         if folder.exists():
             raise ToolError(f"The workdir {given} is not a folder.")
         if not workspace.root.is_dir():
             raise ToolError(f"The workspace {workspace.root} has been deleted. Give a workdir that exists.")
         if not workspace.contains(folder):
-            raise ToolError(f"The workdir {given} does not exist. For a folder in the sandbox's own /tmp, use cd.")
+            raise ToolError(f"The workdir {given} does not exist.")
         return workspace.root, f"The folder {given} does not exist, so the workspace root is used: {workspace.root}"
 
     async def _run(
@@ -104,7 +104,6 @@ class BashTool(TypedTool[BashArguments]):
                 await job.kill()
             finally:
                 context.partial = job.output.take()
-                self._shell.settle(job)
             raise
         return self._result(job, notes, timed_out_after=None if in_time else seconds)
 
@@ -151,7 +150,7 @@ class BashTool(TypedTool[BashArguments]):
                 notes.append(f"It waits for input, and goes on as {job.id}. Type into it with job_input.")
             else:
                 notes.append(f"It left processes running in the background, as {job.id}. {self._shell.lifetime(job)}")
-        notes += [*sandbox_notes(self._shell, job, text), *advice(job, text)]
+        notes += [*self._shell.sandbox_notes(job, text), *advice(job, text)]
         if status:
             summary = f"exit {status}"
             notes.append(f"exit status {status}")

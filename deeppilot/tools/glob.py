@@ -50,7 +50,7 @@ class GlobTool(TypedTool[GlobArguments]):
         if any(".." in choice.split("/") or choice.startswith("/") for choice in glob_choices(glob)):
             raise ToolError("A glob cannot leave its folder after a wildcard or in braces. Give the folder as path.")
         given = os.path.join(arguments.path, os.path.expanduser(lead))
-        folder = locate(workspace, given)
+        folder = locate(workspace, given, to_read=True)
 
         async def run() -> Observation:
             confirm_target(workspace, given, folder)

@@ -56,7 +56,7 @@ class GrepTool(TypedTool[GrepArguments]):
 
     async def plan(self, arguments: GrepArguments, context: CallContext) -> Action:
         workspace, given = self._workspace, arguments.path
-        path = locate(workspace, given)
+        path = locate(workspace, given, to_read=True)
         grep = _Grep(workspace, path, arguments, withhold=lambda file: is_secret(file) or self._hidden(file))
 
         async def run() -> Observation:

@@ -6,7 +6,7 @@ from deeppilot.core.events import Note
 from deeppilot.core.supervisor import AgentView, Supervisor
 from deeppilot.core.values import Stop
 from deeppilot.tools.bash_advice import advice
-from deeppilot.tools.job_report import has_failed, sandbox_notes, state_of, with_notes
+from deeppilot.tools.job_report import has_failed, state_of, with_notes
 from deeppilot.workspace.process.job import Job
 from deeppilot.workspace.process.shell import Shell
 
@@ -36,6 +36,6 @@ class JobNews(Supervisor):
         job.end_told = True
         command = job.command if len(job.command) <= _LONGEST_COMMAND else f"{job.command[:_LONGEST_COMMAND]}…"
         tail = job.output.glimpse()
-        notes = [*sandbox_notes(self._shell, job, tail), *advice(job, tail)]
+        notes = [*self._shell.sandbox_notes(job, tail), *advice(job, tail)]
         heading = f"The job {job.id} (`{command}`) has ended: {state_of(job)}. The end of its output:"
         agent.journal.record(Note(f"{heading}\n{with_notes(tail, notes)}"))

@@ -48,7 +48,7 @@ class ReadTool(TypedTool[ReadArguments]):
 
     async def plan(self, arguments: ReadArguments, context: CallContext) -> Action:
         workspace, given = self._workspace, arguments.file_path
-        path = locate(workspace, given)
+        path = locate(workspace, given, to_read=True)
         # Other agents take a limit of -1 for "all", and a negative offset for "from the end".
         limit = max(arguments.limit or 0, 0)
         room = room_for_rows(context.room)

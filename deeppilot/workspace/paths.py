@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import os
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
 
 from deeppilot.settings.places import Home
+from deeppilot.workspace.view import PathView
 
 SECRET_NAMES = (
     *(".env", ".env.*", "*.env", ".envrc", ".netrc", ".pgpass", ".pypirc", ".git-credentials"),
@@ -37,6 +39,10 @@ class Workspace:
     home: Home
     added: tuple[Path, ...] = ()
     """Folders that `--add-dir` made part of it."""
+    withheld: tuple[Path, ...] = field(default=(), compare=False)
+    """Settings that must not be loaded, since a sandboxed command of another session may have made them."""
+    view: Callable[[], PathView] = field(default=PathView, compare=False, repr=False)
+    """How the model sees paths now. In `auto` that is as its commands do."""
     saved_in: Path | None = None
     """Its state folder, where that is not the one that `root` leads to."""
 
@@ -51,11 +57,22 @@ class Workspace:
         return self.state / "outputs"
 
     def resolve(self, given: str) -> Path:
-        """The real path behind one that the model or the user gave."""
+        """The real path behind one that the user gave."""
         return Path(os.path.realpath(os.path.join(self.root, os.path.expanduser(given))))
+
+    def locate(self, given: str, to_read: bool = False) -> Path:
+        """The real path behind one that the model gave. To read, a file in the user's own /tmp is found too."""
+        view = self.view()
+        path = view.resolve(os.path.join(view.seen(self.root), os.path.expanduser(given)))
+        if to_read and view.is_private(path) and not os.path.lexists(path) and os.path.lexists(self.resolve(given)):
+            return self.resolve(given)
+        return path
+
+    def is_withheld(self, path: Path) -> bool:
+        return any(one.is_relative_to(held) for one in (path, self.resolve(str(path))) for held in self.withheld)
 
     def contains(self, path: Path) -> bool:
         return any(path.is_relative_to(folder) for folder in (self.root, *self.added))
 
     def display(self, path: Path) -> str:
-        return str(path.relative_to(self.root) if path.is_relative_to(self.root) else path)
+        return str(path.relative_to(self.root) if path.is_relative_to(self.root) else self.view().seen(path))

@@ -15,6 +15,9 @@ WORDINGS: dict[str, Wording] = {
     "no_sandbox": "There is no sandbox, so commands ask. {problem} {why}",
     "leaves_sandbox": "It asks to run outside the sandbox.",
     "private_address": "{hosts} is on this machine or on a private network.",
+    "new_host": "A command in the sandbox wants to connect to {host}.",
+    "private_host": "A command in the sandbox wants to connect to {host}, which is on this machine or on a private "
+    "network.",
     "own_state": "{path} is among DeepPilot's own settings and state.",
     "outside_workspace": "{path} is outside the workspace.",
     "secret_file": "{path} may hold secrets.",

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
@@ -19,12 +20,12 @@ _RULE_LISTS = ("deny", "ask", "allow")
 _GUARDS = ("sandbox", "ignorePatterns", "deniedMcpServers", "allowedMcpServers", "disableBypassPermissionsMode")
 
 
-def read_claude_settings(root: Path) -> list[Translation]:
+def read_claude_settings(root: Path, unread: Collection[str] = ()) -> list[Translation]:
     """The weaker file first."""
     results, documents = [Translation(file) for file in SETTINGS_FILES], []
     for result in results:
         try:
-            documents.append(read_json_object(root / result.file))
+            documents.append({} if result.file in unread else read_json_object(root / result.file))
         except SettingsError as error:
             result.pass_over("file", "", Phrase("setup.guards_unread", cause=str(error)), warns=True)
             documents.append({})

@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-import asyncio
-import ipaddress
 import re
-import socket
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from deeppilot.core.ports import ToolError
-from deeppilot.settings.network import http_client, is_loopback
+from deeppilot.settings.network import http_client
 from deeppilot.version import __version__
 
 if TYPE_CHECKING:
@@ -24,9 +21,6 @@ _HEADERS = {
     "Accept": "text/markdown, text/html;q=0.9, text/*;q=0.8, */*;q=0.5",
 }
 _BINARY = re.compile(r"(image/(?!svg)|audio/|video/|font/|application/(pdf|zip|gzip|x-tar|wasm)\b)")
-_NAT64 = ipaddress.ip_network("64:ff9b::/96")
-# Tunnelling proxies such as Clash answer every name with an address from this range.
-_TUNNEL = ipaddress.ip_network("198.18.0.0/15")
 
 
 @dataclass(frozen=True)
@@ -60,26 +54,6 @@ def site(url: httpx2.URL) -> str:
     """The host as DNS spells it, with its port unless that is the usual one."""
     name = url.raw_host.decode().lower().rstrip(".")
     return (f"[{name}]" if ":" in name else name) + (f":{url.port}" if url.port else "")
-
-
-def is_private(host: str, resolved: bool = False) -> bool:
-    """For an address, in any spelling that the system takes, or a name that says so itself. It asks no server."""
-    host = host.lower().rstrip(".")
-    with suppress(OSError, ValueError):
-        host = socket.inet_ntoa(socket.inet_aton(host))
-    try:
-        address = ipaddress.ip_address(host)
-    except ValueError:
-        return is_loopback(host) or "." not in host or host.endswith((".local", ".internal", ".lan", ".home.arpa"))
-    if isinstance(address, ipaddress.IPv6Address):
-        inside = ipaddress.IPv4Address(address.packed[-4:]) if address in _NAT64 else None
-        address = address.ipv4_mapped or address.sixtofour or inside or address
-    return (not address.is_global or address.is_multicast) and not (resolved and address in _TUNNEL)
-
-
-async def resolve(host: str) -> list[str]:
-    found = await asyncio.get_running_loop().getaddrinfo(host, None, type=socket.SOCK_STREAM)
-    return list(dict.fromkeys(str(address[0]) for *_, address in found))
 
 
 async def download(url: httpx2.URL, addresses: Sequence[str], seconds: float) -> Download:

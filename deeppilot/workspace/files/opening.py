@@ -18,30 +18,32 @@ WHOLE_BYTES = 20_000_000
 _KINDS = {stat.S_IFDIR: "a folder", stat.S_IFIFO: "a named pipe", stat.S_IFSOCK: "a socket", stat.S_IFLNK: "a link"}
 
 
-def locate(workspace: Workspace, given: str) -> Path:
+def locate(workspace: Workspace, given: str, to_read: bool = False) -> Path:
     """The real path behind one that the model gave, even if it typed look-alikes of the characters in a name."""
     try:
-        return Path(os.path.realpath(StoredNames().spelling(workspace.resolve(given))))
+        return Path(os.path.realpath(StoredNames().spelling(workspace.locate(given, to_read))))
     except ValueError:
         raise ToolError(f"{given!r} holds a character that no path can.") from None
 
 
 def confirm_target(workspace: Workspace, given: str, approved: Path) -> None:
     """Permission was for `approved`, but a link on the way to it may have been changed since."""
-    if locate(workspace, given) != approved:
+    if locate(workspace, given) != approved and locate(workspace, given, to_read=True) != approved:
         raise ToolError(f"{given} now leads somewhere else than when it was approved. Nothing was done. Read it again.")
 
 
 def title(workspace: Workspace, given: str, path: Path) -> str:
     """The real target, and the link by which it was named."""
     named = Path(os.path.normpath(workspace.root / os.path.expanduser(given)))
-    is_direct = appearance(str(named)) == appearance(str(path))
+    is_direct = appearance(workspace.display(named)) == appearance(workspace.display(path))
     return workspace.display(path) + ("" if is_direct else f" (through {workspace.display(named)})")
 
 
 def spelling_note(workspace: Workspace, given: str, path: Path) -> str:
     """For a file that was found by the look of its name. A command would need the real characters."""
-    if appearance(os.path.basename(given)) != appearance(path.name) or os.path.lexists(workspace.resolve(given)):
+    if appearance(os.path.basename(given)) != appearance(path.name) or os.path.lexists(
+        workspace.locate(given, to_read=True)
+    ):
         return ""
     name = workspace.display(path)
     escaped = "".join(ascii(char)[1:-1] if appearance(char) != char else char for char in name)

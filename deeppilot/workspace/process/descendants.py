@@ -8,7 +8,6 @@ closes, even by `kill -9`, it runs this file as a script to end every family: so
 from __future__ import annotations
 
 import atexit
-import fcntl
 import itertools
 import json
 import os
@@ -22,7 +21,6 @@ import time
 from collections.abc import Collection, Container, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
-from pathlib import Path
 
 _GRACE = 1.0  # Seconds between SIGTERM and SIGKILL.
 _MARKS = 1 << 24
@@ -41,7 +39,6 @@ class _Watchdog:
         self.sessions: set[int] = set()
         self.spared: dict[int, int] = {}
         """The mark and session of each family that a normal exit leaves running."""
-        self.empty_folders: set[str] = set()
         self.scratch_folders: set[str] = set()
         self._child: subprocess.Popen[bytes] | None = None
         self._told = ""
@@ -67,7 +64,7 @@ class _Watchdog:
                 self._child.stdin.write(f"{orders}\n".encode())
 
     def _orders(self) -> str:
-        return json.dumps([_FIRST_MARK, [*self.sessions], [*self.empty_folders], [*self.scratch_folders]])
+        return json.dumps([_FIRST_MARK, [*self.sessions], [*self.scratch_folders]])
 
     def _at_exit(self) -> None:
         if hasattr(sys, "last_value") and not hasattr(sys, "ps1"):  # An exception has ended the program.
@@ -90,36 +87,11 @@ class _AllBut:
 
 
 def _clear_away(orders: str, spared: Mapping[int, int]) -> None:
-    first_mark, sessions, empty_folders, scratch_folders = json.loads(orders)
+    first_mark, sessions, scratch_folders = json.loads(orders)
     marks = _AllBut(range(first_mark, first_mark + _MARKS), spared)
     end_families(marks, set(sessions) - set(spared.values()))
-    for folder in empty_folders:
-        remove_unheld(folder)
     for folder in scratch_folders:
         shutil.rmtree(folder, ignore_errors=True)
-
-
-def hold_folder(folder: Path) -> int:
-    """A descriptor that keeps `remove_unheld`, in any process, from removing `folder`."""
-    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
-    with suppress(OSError):  # Some network file systems cannot lock.
-        fcntl.flock(descriptor, fcntl.LOCK_SH)
-    return descriptor
-
-
-def remove_unheld(folder: str | Path) -> None:
-    """Removes a folder if it is empty and nobody holds it."""
-    with suppress(OSError):
-        descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
-        try:
-            with suppress(OSError):
-                try:
-                    fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                except BlockingIOError:
-                    return
-            os.rmdir(folder)
-        finally:
-            os.close(descriptor)
 
 
 def end_families(marks: Container[int], sessions: Collection[int], unwarned: Collection[int] = ()) -> None:

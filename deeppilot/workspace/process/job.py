@@ -30,6 +30,8 @@ class JobInfo:
     """Its last lines, whether or not the model has read them."""
     sandboxed: bool
     has_terminal: bool
+    addresses: tuple[str, ...]
+    """Where the user can open the servers that it runs in the sandbox."""
     outlives_session: bool
 
     @property
@@ -56,6 +58,8 @@ class Job:
     killed_by_user: bool = False
     end_told: bool = False
     """Whether the model knows that it has ended."""
+    addresses: dict[int, str] = field(default_factory=dict)
+    """For each port on which it listens in the sandbox, where the user can open it."""
     started_at: float = field(default_factory=time.monotonic)
 
     @property
@@ -74,6 +78,7 @@ class Job:
             output=self.output.glimpse(),
             sandboxed=self.sandboxed,
             has_terminal=self.keyboard is not None,
+            addresses=tuple(self.addresses.values()) if self.process.alive else (),
             outlives_session=self.outlives_session,
         )
 

@@ -8,7 +8,7 @@ import shutil
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -21,9 +21,12 @@ from deeppilot.workspace.paths import Workspace
 from deeppilot.workspace.process import environment, processes
 from deeppilot.workspace.process.capture import Capture
 from deeppilot.workspace.process.job import Job, JobInfo
+from deeppilot.workspace.sandbox.owner import SandboxOwner
+from deeppilot.workspace.view import PathView
 
 if TYPE_CHECKING:
     from deeppilot.workspace.sandbox.launcher import Sandbox
+    from deeppilot.workspace.sandbox.layout import Layout
 
 MAX_JOBS = 64
 
@@ -50,6 +53,8 @@ class Shell:
         With `keep_jobs`, jobs outside the sandbox live on when the shell closes.
         """
         self.workspace = workspace
+        self.sandbox_owner = SandboxOwner()
+        """A session puts its own here, before the first command."""
         self._record, self._keep_jobs = record, keep_jobs
         self._closing = False
         self._outputs = outputs
@@ -75,7 +80,7 @@ class Shell:
         variables["PWD"] = str(workdir)
         if read_only:
             variables = harmless_git(variables)
-        launch = self._sandbox.start if sandboxed else _start_unconfined
+        launch = partial(self._sandbox.start, script=command, read_only=read_only) if sandboxed else _start_unconfined
         script = command.encode(errors="replace") + b"\0"
         capture = Capture(self._outputs / f"{job_id}.log", keys)
         if terminal:
@@ -96,6 +101,8 @@ class Shell:
         else:
             process = await launch(self._bash_reading("</dev/null"), workdir, variables, script, capture.add)
             job = Job(job_id, command, workdir, process, capture, sandboxed)
+        if sandboxed:
+            self._sandbox.attach(job)
         self._started.append(job)
         return job
 
@@ -106,6 +113,8 @@ class Shell:
     def add_job(self, job: Job) -> None:
         """Lists a command that goes on after its call."""
         self._jobs[job.id] = job
+        if job.sandboxed:
+            self._sandbox.attach(job, in_background=True)
         job.outlives_session = self._keep_jobs and not job.sandboxed
         self._announce(job)
         if job.process.alive:
@@ -154,9 +163,14 @@ class Shell:
             if not self._clock_stops:
                 self._stopped_seconds += time.monotonic() - self._stopped_at
 
-    def settle(self, job: Job) -> list[str]:
-        """Tidies up after a job, as far as it has run. Returns what the sandbox had to take back."""
-        return self._sandbox.settle() if job.sandboxed else []
+    def sandbox_notes(self, job: Job, output: str) -> list[str]:
+        """What the sandbox has to tell the model of a job, given its new output."""
+        return self._sandbox.notes(job, output) if job.sandboxed else []
+
+    def sandbox_view(self) -> PathView:
+        """How sandboxed commands see paths. Where none can run, that is as they are."""
+        has_problem = "_sandbox" in vars(self) and self._sandbox.known_problem
+        return self._layout.view if self._layout.may_confine and not has_problem else PathView()
 
     async def sandbox_problem(self) -> str:
         """Why no sandbox can start, and how to mend that; empty when one can."""
@@ -169,12 +183,20 @@ class Shell:
         await asyncio.gather(*(job.kill() for job in ending))
         if "_sandbox" in vars(self):
             await self._sandbox.close()
+        if "_layout" in vars(self):
+            await asyncio.to_thread(self._layout.remove_scratch)
+
+    @cached_property
+    def _layout(self) -> Layout:
+        from deeppilot.workspace.sandbox.layout import Layout
+
+        return Layout(self.workspace, self._sandbox_write, self._hidden)
 
     @cached_property
     def _sandbox(self) -> Sandbox:
         from deeppilot.workspace.sandbox.launcher import Sandbox
 
-        return Sandbox(self.workspace, self._sandbox_write, self._hidden)
+        return Sandbox(self._layout, self.sandbox_owner, self.clocks_stopped)
 
     def _let_go(self, job: Job) -> bool:
         from deeppilot.workspace.process import kept_jobs

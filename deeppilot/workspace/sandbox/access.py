@@ -3,33 +3,21 @@
 from __future__ import annotations
 
 import os
-import re
-import shutil
-import time
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from deeppilot.core.ports import ToolError
-from deeppilot.workspace.git.call import GitError, run_git
-from deeppilot.workspace.paths import Workspace, is_secret
+from deeppilot.core.phrases import Phrase
+from deeppilot.workspace.paths import SETTINGS_PATHS, is_secret
+from deeppilot.workspace.sandbox import discovery
+from deeppilot.workspace.sandbox.discovery import Discovery, needs_guard, too_large
+from deeppilot.workspace.sandbox.git_paths import git_settings, named_by_git, shared_git_folder
+from deeppilot.workspace.sandbox.layout import PACKAGE_FOLDERS, Layout, beside_real_parent, is_within, real_path
+from deeppilot.workspace.sandbox.owner import Survey
 
-MAX_FOLDERS = 200_000
-MAX_GUARDED = 1_000
-
-SETTINGS = (".deeppilot", ".mcp.json")
-CREDENTIALS = (  # From the home folder.
-    *(".ssh", ".gnupg", ".aws", ".azure", ".kube", ".docker", ".npmrc", ".password-store", ".vault-token"),
-    *(".config/gcloud", ".config/gh", ".config/git/credentials", ".cargo/credentials.toml", ".cargo/credentials"),
-    *(".local/share/keyrings", ".mozilla", ".config/google-chrome", ".config/chromium", "Library/Keychains"),
-    *(".bash_history", ".zsh_history", "/etc/shadow", "/etc/ssl/private"),
-)
-_PUBLIC_CERTIFICATES = ("cacert.pem", "roots.pem")  # Libraries ship these, and fail without them.
-
-
-class SandboxError(ToolError):
-    """The sandbox cannot hold, so the command does not run."""
+MAX_UNCOVERED = 200
 
 
 @dataclass(frozen=True)
@@ -40,10 +28,12 @@ class Access:
     """The workspace's root comes first."""
     readable: tuple[Path, ...]
     hidden: tuple[Path, ...]
-    frozen: tuple[Path, ...]
-    """Cannot be changed or created. Unlike the other paths, these may be links, or absent."""
-    pinned: tuple[Path, ...]
-    """Folders that cannot be renamed, since that would carry a frozen or hidden path out of our sight."""
+    settings: tuple[Path, ...]
+    """Git's and the agent's. They cannot be changed or created. Unlike the other paths, they may be links or absent."""
+    uncovered: Mapping[Path, str]
+    """Read-only, since no checkpoint covers them. Each has the reason for that."""
+    immovable: tuple[Path, ...]
+    """Folders that cannot be renamed, since that would carry away one of the paths above."""
     git_excludes: tuple[Path, ...]
     """Each repository's own list of files to ignore."""
 
@@ -54,175 +44,96 @@ class Wrapping:
 
     argv: list[str]
     """Goes before the command's own."""
-    variables: dict[str, str]
     descriptors: tuple[int, ...] = ()
-
-
-@dataclass(frozen=True, slots=True)
-class _Listing:
-    changed: int
-    folders: tuple[str, ...]
-    finds: tuple[str, ...]
+    covers: tuple[tuple[str, str, str], ...] = ()
+    """The mounts that have to be kept in place while it runs, as first_process.py describes them."""
 
 
 class AccessRules:
-    def __init__(self, workspace: Workspace, writable: Sequence[Path], hidden: Sequence[Path]) -> None:
-        self._workspace = workspace
-        self._projects = (workspace.root, *workspace.added)
-        self._writable = (*self._projects, *(workspace.resolve(str(path)) for path in writable))
-        self._hidden = (workspace.home.config, workspace.home.state, *(workspace.resolve(str(p)) for p in hidden))
-        self._listings: dict[str, _Listing] = {}
+    def __init__(self, layout: Layout) -> None:
+        self._layout = layout
+        self._discovery = Discovery()
         self._link_targets: set[Path] = set()  # These stay secret after a command removes the link.
 
-    def program(self, name: str) -> str | None:
-        """A program on PATH that no sandboxed command could have put there."""
-        folders = [folder for folder in os.get_exec_path() if os.path.isabs(folder)]
-        safe = [folder for folder in folders if not _within(_real(folder), self._writable)]
-        return shutil.which(name, path=os.pathsep.join(safe))
-
-    def access(self) -> Access:
-        home = Path.home()
-        shared = [folder for project in self._projects if (folder := self._shared_git_folder(project))]
-        writable = (*self._writable, *shared)
-        private = [_real(path) for path in (*self._hidden, *(home / name for name in CREDENTIALS))]
-        finds, closed = self._search(private)
-        secrets = [path for path in finds if path.name != ".git"]
-        for folder in {home, *self._workspace.root.parents}:
-            with suppress(OSError):
-                secrets += [folder / name for name in os.listdir(folder) if is_secret(name)]
-        # A folder named like a secret is most often a virtual environment.
-        secrets = [path for path in secrets if not os.path.isdir(path)]
-        self._link_targets |= {_real(path) for path in secrets if os.path.islink(path)}
+    def access(self, survey: Survey) -> Access:
+        layout = self._layout
+        shared = [folder for project in layout.projects if (folder := shared_git_folder(layout, project))]
+        writable = (*layout.writable, *shared)
+        private = layout.hidden()
+        finds, unreadable = self._find(survey, private)
+        secrets = self._secret_files([path for path in finds if path.name != ".git"])
         private += self._link_targets
-
-        frozen = [project / name for project in self._projects for name in SETTINGS]
-        frozen += [_first_absent(path) for project in self._projects for path in self._named_by_git(project)]
-        pinned = {parent for path in (*frozen, *filter(os.path.exists, private)) for parent in _real(path).parents}
         repositories = [*(path for path in finds if path.name == ".git"), *shared]
+        uncovered = _few_enough(survey.uncovered, layout.projects)
+
+        settings = [path for project in layout.projects for path in self._settings_of(project)]
+        held = (*settings, *map(real_path, settings), *uncovered, *filter(os.path.exists, private))
+        immovable = {parent for path in held for parent in path.parents}
         for repository in repositories:
             if os.path.islink(repository) or os.path.isfile(repository):
-                frozen.append(repository)
-            for path in _git_settings(folder := _real(repository)):
-                frozen.append(path)
-                pinned |= {parent for parent in path.parents if parent.is_relative_to(folder)}
-        frozen = [path for path in dict.fromkeys(frozen) if _within(path, writable)]
+                settings.append(repository)
+            folder = real_path(repository)
+            for path in git_settings(folder):
+                settings.append(path)
+                immovable |= {parent for parent in path.parents if parent.is_relative_to(folder)}
+        settings = [path for path in dict.fromkeys(settings) if is_within(path, writable)]
         return Access(
-            writable,
-            (self._workspace.outputs,),
-            tuple(dict.fromkeys((*private, *closed, *map(_real, secrets)))),
-            tuple(frozen),
-            tuple(path for path in pinned if _within(path, writable) and not _within(path, frozen) and path.is_dir()),
-            tuple(_real(repository / "info") / "exclude" for repository in repositories),
+            writable=writable,
+            readable=(layout.workspace.outputs,),
+            hidden=tuple(dict.fromkeys((*private, *unreadable, *map(real_path, secrets)))),
+            settings=tuple(settings),
+            uncovered=uncovered,
+            immovable=tuple(path for path in sorted(immovable) if is_within(path, writable) and os.path.isdir(path)),
+            git_excludes=tuple(real_path(repository / "info") / "exclude" for repository in repositories),
         )
 
-    def _search(self, skipped: Sequence[Path]) -> tuple[list[Path], list[Path]]:
-        """The secret files and `.git`s in the workspace; and the folders that we cannot look into, but a command
-        could after `chmod`."""
-        finds: list[Path] = []
-        closed: list[Path] = []
-        listings: dict[str, _Listing] = {}
-        waiting, skip = [str(project) for project in self._projects], {str(path) for path in skipped}
-        while waiting:
-            if (folder := waiting.pop()) in listings or folder in skip:
-                continue
-            try:
-                listings[folder] = listing = self._list(folder)
-            except OSError as error:
-                closed += [Path(folder)] if isinstance(error, PermissionError) else []
-                continue
-            waiting += listing.folders
-            finds += map(Path, listing.finds)
-            if len(listings) > MAX_FOLDERS or len(finds) > MAX_GUARDED:
-                raise SandboxError(
-                    f"The workspace is too large for the sandbox, which guards at most {MAX_GUARDED:,} secret files "
-                    f"and repositories in {MAX_FOLDERS:,} folders. Start DeepPilot in a smaller folder."
-                )
-        self._listings = listings
-        return finds, closed
+    def _find(self, survey: Survey, skipped: Sequence[Path]) -> tuple[list[Path], list[Path]]:
+        """Searches only where the checkpoint has not."""
+        if survey.unsearched is None:
+            return self._discovery.search(self._layout.projects, skipped)
+        tops = [folder for folder in survey.unsearched if folder.name not in (".git", *PACKAGE_FOLDERS)]
+        finds, unreadable = self._discovery.search(tops, skipped)
+        for path in survey.secrets_and_repositories:
+            if needs_guard(path.name) and not any(name in PACKAGE_FOLDERS for name in path.parts):
+                finds.append(path)
+        if len(finds) > discovery.MAX_GUARDED:
+            raise too_large()
+        return finds, unreadable
 
-    def _list(self, folder: str) -> _Listing:
-        changed = os.stat(f"{folder}/.").st_ctime_ns  # The dot fails for a folder that cannot be entered.
-        if (known := self._listings.get(folder)) and known.changed == changed:
-            return known
-        with os.scandir(folder) as scan:
-            entries = list(scan)
-        return _Listing(
-            # A second change within the same tick of the file system's clock would not show.
-            changed if time.time_ns() - changed > 2e9 else 0,
-            tuple(entry.path for entry in entries if entry.name != ".git" and entry.is_dir(follow_symlinks=False)),
-            tuple(entry.path for entry in entries if _needs_guard(entry.name)),
-        )
+    def _secret_files(self, found: list[Path]) -> list[Path]:
+        for folder in {Path.home(), *self._layout.workspace.root.parents}:
+            with suppress(OSError):
+                found += [folder / name for name in os.listdir(folder) if is_secret(name)]
+        # A folder named like a secret is most often a virtual environment.
+        files = [path for path in found if not os.path.isdir(path)]
+        self._link_targets |= {real_path(path) for path in files if os.path.islink(path)}
+        return files
 
-    def _shared_git_folder(self, project: Path) -> Path | None:
-        """Where a worktree or submodule commits to. That folder must name it back, since anyone may write `.git`."""
-        with suppress(OSError, ValueError):
-            folder = _real(project / _text(project / ".git").removeprefix("gitdir: "))
-            if _within(folder, self._writable):
-                return None
-            if folder.parent.name == "worktrees":
-                return folder.parent.parent if _real(folder / _text(folder / "gitdir")) == project / ".git" else None
-            named = re.search(r'(?m)^\s*worktree = "?(.+?)"?$', _text(folder / "config"))
-            return folder if named and _real(folder / named[1]) == project else None
-        return None
-
-    def _named_by_git(self, project: Path) -> Iterator[Path]:
-        """Each file that git takes settings from, and the folder of hooks that they name."""
-        if not (git := self.program("git")) or not os.path.exists(project / ".git"):
-            return
-        try:
-            # Status 128 means that git refuses this repository, and so takes no settings from it.
-            listed = run_git(project, "config", "--list", "--show-origin", "-z", timeout=10, program=git, good=(0, 128))
-        except GitError as error:
-            raise SandboxError(f"The sandbox could not read git's settings in {project}: {error.complaint}.") from None
-        fields = os.fsdecode(listed).split("\0")
-        for origin in set(fields[::2]):
-            if origin.startswith("file:"):
-                yield _beside_real_parent(project / origin.removeprefix("file:"))
-        for key, _, value in (setting.partition("\n") for setting in fields[1::2]):
-            if key == "core.hookspath" and (hooks := project / os.path.expanduser(value)) != project:
-                yield _beside_real_parent(hooks)
+    def _settings_of(self, project: Path) -> list[Path]:
+        named = [project / name for name in SETTINGS_PATHS]
+        links_on_the_way = [path.parent for path in named if os.path.islink(path.parent)]
+        return [*links_on_the_way, *map(beside_real_parent, named), *named_by_git(self._layout, project)]
 
 
-def _git_settings(folder: Path) -> Iterator[Path]:
-    """What decides, in a git folder and in those of its worktrees and submodules, which programs git runs."""
-    if not os.path.isdir(folder):
-        return
-    yield from (folder / name for name in ("config", "commondir", "hooks"))
-    own_config = []
-    with suppress(OSError):
-        own_config = ["config.worktree"] if "worktreeconfig" in _text(folder / "config").lower() else []
-    yield from (folder / name for name in own_config)
-    for worktree in folder.glob("worktrees/*/"):
-        yield from (worktree / name for name in ("commondir", "gitdir", *own_config))
-    for module, inside, files in os.walk(folder / "modules"):
-        if "HEAD" in files:
-            inside.clear()
-            yield from _git_settings(Path(module))
-
-
-def _needs_guard(name: str) -> bool:
-    return name == ".git" or (is_secret(name) and name not in _PUBLIC_CERTIFICATES)
-
-
-def _first_absent(path: Path) -> Path:
-    """`path`, or the first folder on the way to it that does not exist."""
-    return path if os.path.exists(path.parent) else _first_absent(path.parent)
-
-
-def _text(path: Path) -> str:
-    if not path.is_file():
-        raise FileNotFoundError(path)
-    with path.open("rb") as file:
-        return os.fsdecode(file.read(1 << 20)).strip()
-
-
-def _real(path: str | Path) -> Path:
-    return Path(os.path.realpath(path))
-
-
-def _beside_real_parent(path: Path) -> Path:
-    return _real(path.parent) / path.name
-
-
-def _within(path: Path, folders: Sequence[Path]) -> bool:
-    return any(path.is_relative_to(folder) for folder in folders)
+def _few_enough(uncovered: Mapping[Path, str], projects: Sequence[Path]) -> dict[Path, str]:
+    """Each path costs a mount. Where there are too many, the folders that hold the most stand for them."""
+    kept = dict(uncovered)
+    while len(kept) > MAX_UNCOVERED:
+        folders = Counter(parent for path in kept for parent in path.parents)
+        choices = [
+            (len(folder.parts), count, folder)
+            for folder, count in folders.items()
+            if count > 1 and folder not in projects and is_within(folder, projects)
+        ]
+        if not choices:
+            break
+        deepest = max(choices)[0]
+        excess, chosen = len(kept) - MAX_UNCOVERED, {}
+        for depth, count, folder in sorted(choices, reverse=True):
+            if depth == deepest and excess > 0:
+                chosen[folder] = Phrase("sandbox.holds_many_uncovered")
+                excess -= count - 1
+        kept = {path: why for path, why in kept.items() if chosen.keys().isdisjoint(path.parents)} | chosen
+    if len(kept) > discovery.MAX_GUARDED:
+        raise too_large()
+    return {path: why for path, why in kept.items() if os.path.exists(path) and not os.path.islink(path)}

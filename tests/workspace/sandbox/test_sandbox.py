@@ -1,6 +1,4 @@
 import os
-import shlex
-import shutil
 import socket
 import subprocess
 import sys
@@ -13,40 +11,12 @@ import pytest
 
 from deeppilot.core.ports import ToolError
 from deeppilot.workspace.paths import Workspace
-from deeppilot.workspace.sandbox import access
+from deeppilot.workspace.sandbox import discovery
+from tests.support.sandbox import PYTHON, succeeded, write
 from tests.support.shell import Pulse, Terminal, until
 from tests.support.tools import git
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs bubblewrap")
-PYTHON = shlex.quote(os.path.realpath(sys.executable)) + " -S"
-
-
-@pytest.fixture(autouse=True)
-def user(tmp_path, monkeypatch):
-    """The user's home folder. It holds all of a test's files, so the private /tmp covers none of them."""
-    monkeypatch.setenv("HOME", str(tmp_path))
-    monkeypatch.delenv("XDG_CACHE_HOME", raising=False)
-    return tmp_path.resolve()
-
-
-@pytest.fixture
-async def terminal(workspace):
-    async with Terminal(workspace, sandboxed=True) as terminal:
-        yield terminal
-
-
-def write(path, text="SECRET\n"):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(text)
-    return path
-
-
-async def succeeded(terminal, attempts):
-    """Those of the commands that exit 0."""
-    script = "\n".join(f"({attempt}) >/dev/null 2>&1 && echo {shlex.quote(attempt)}" for attempt in attempts)
-    *worked, last = (await terminal.bash(f"{script}\necho end")).text.split("\n")
-    assert last == "end"
-    return worked
 
 
 async def test_writes_go_only_where_allowed(workspace, root, user):
@@ -59,16 +29,18 @@ async def test_writes_go_only_where_allowed(workspace, root, user):
         assert await succeeded(terminal, allowed + refused) == allowed
         blocked = await terminal.bash("touch ../new")
     assert blocked.status == "failed"
-    assert "leave_sandbox" in blocked.text
+    assert "sandbox_write" in blocked.text
     assert all((folder / "new").exists() for folder in (root, added, extra))
 
 
-async def test_tmp_and_cache_are_private_and_last_for_the_session(workspace, user):
+async def test_tmp_and_cache_are_private_and_only_the_cache_outlasts_the_session(workspace, user):
     write(user / ".cache/theirs")
     name = f"/tmp/deeppilot-test-{os.urandom(6).hex()}"
     async with Terminal(workspace, sandboxed=True) as terminal:
         await terminal.bash(f"echo a >{name}; echo b >~/.cache/f; echo c >$XDG_CACHE_HOME/g")
         assert (await terminal.bash(f"cat {name} ~/.cache/*")).text == "a\nb\nc"
+    async with Terminal(workspace, sandboxed=True) as terminal:
+        assert await succeeded(terminal, [f"cat {name}", "cat ~/.cache/f"]) == ["cat ~/.cache/f"]
     assert not os.path.exists(name)
     assert os.listdir(user / ".cache") == ["theirs"]
 
@@ -118,49 +90,27 @@ SETTINGS = [
 ]
 
 
-@pytest.mark.parametrize("present", [True, False])
-async def test_settings_cannot_be_changed_or_created(terminal, root, present):
+async def test_settings_cannot_be_changed(terminal, root):
     git(root, "init")
-    write(root / "new")
-    if present:
-        write(root / ".deeppilot/config.toml", "")
-        write(root / ".mcp.json", "{}")
-    else:
-        shutil.rmtree(root / ".git/hooks", ignore_errors=True)
+    for name in ("new", ".deeppilot/config.toml", ".mcp.json", ".claude/settings.json", ".claude/hooks/guard"):
+        write(root / name)
     before = sorted(root.rglob("*"))
-    assert await succeeded(terminal, SETTINGS) == []
+    others = ["echo >.claude/settings.json", "rm .claude/hooks/guard", "mv .claude c"]
+    assert await succeeded(terminal, SETTINGS + others) == []
     assert sorted(root.rglob("*")) == before
+    assert await succeeded(terminal, ["touch .claude/CLAUDE.md"]) == ["touch .claude/CLAUDE.md"]
 
 
-async def test_settings_that_git_finds_elsewhere_are_frozen_too(terminal, root):
+async def test_settings_that_git_finds_elsewhere_are_protected_too(terminal, root):
     git(root, "init")
     git(root, "init", "nested")
     git(root, "init", "--bare", ".git/modules/lib/one")
     write(root / "team/gitconfig", "[core]\nhooksPath = .husky/_\n")
     git(root, "config", "include.path", "../team/gitconfig")
-    attempts = ["echo >>team/gitconfig", "mv team t", "mkdir -p .husky/_", "git -C nested config a.b c"]
+    attempts = ["echo >>team/gitconfig", "mv team t", "git -C nested config a.b c"]
     assert await succeeded(terminal, [*attempts, "echo >>.git/modules/lib/one/config"]) == []
-
-
-async def test_what_no_mount_can_hold_is_put_back(terminal, root):
-    git(root, "init")
-    write(root / "servers.json", "{}")
-    (root / ".mcp.json").symlink_to("servers.json")
-    seen = await terminal.bash("echo x >.mcp.json; rm .mcp.json; echo x >.mcp.json; echo .. >.git/commondir")
-    assert seen.text.count("was put back") == 2
-    assert (os.readlink(root / ".mcp.json"), (root / ".mcp.json").read_text()) == ("servers.json", "{}")
-    assert not (root / ".git/commondir").exists()
-
-
-async def test_a_job_stays_confined_after_other_commands_and_sessions_end(terminal, workspace, root):
-    async with Terminal(workspace, sandboxed=True) as other:
-        await other.background("sleep 300")
-        job = await terminal.background("touch up; until [ -e go ]; do sleep 0.02; done; echo x >.mcp.json")
-        await until((root / "up").exists)
-        await terminal.bash("true")
-    (root / "go").touch()
-    assert (await terminal.output(job, wait=True)).summary == "exit 1"
-    assert sorted(os.listdir(root)) == ["go", "up"]
+    await terminal.bash("mkdir -p .husky/_; touch .husky/_/pre-commit")
+    assert not (root / ".husky/_").exists()
 
 
 @pytest.mark.parametrize("kind", ["repository", "worktree", "submodule"])
@@ -213,8 +163,7 @@ async def test_pytest_runs_in_a_virtual_environment(terminal, root, monkeypatch)
     assert "1 passed" in (await terminal.bash(". .venv/bin/activate && python -m pytest -q")).text
 
 
-async def test_a_later_command_reaches_and_kills_a_server(terminal, root, monkeypatch):
-    monkeypatch.setenv("http_proxy", "unused")
+async def test_a_later_command_reaches_and_kills_a_server(terminal, root):
     write(
         root / "server.py",
         "import os, socket\nserver = socket.create_server(('127.0.0.1', 0))\n"
@@ -222,7 +171,7 @@ async def test_a_later_command_reaches_and_kills_a_server(terminal, root, monkey
     )
     job = await terminal.background(f"{PYTHON} server.py >address")
     await until(lambda: (root / "address").exists() and (root / "address").read_text().endswith("\n"))
-    seen = await terminal.bash("read pid port <address; cat </dev/tcp/127.0.0.1/$port; echo $http_proxy; kill $pid")
+    seen = await terminal.bash("read pid port <address; cat </dev/tcp/127.0.0.1/$port; kill $pid")
     assert seen.text == "hello"
     assert (await terminal.output(job, wait=True)).summary == "exit 143"
 
@@ -294,7 +243,7 @@ async def test_a_bwrap_in_the_workspace_is_not_used(terminal, root, monkeypatch)
 
 
 async def test_too_much_to_guard_is_refused(terminal, root, monkeypatch):
-    monkeypatch.setattr(access, "MAX_GUARDED", 1)
+    monkeypatch.setattr(discovery, "MAX_GUARDED", 1)
     write(root / "a.pem")
     write(root / "b.pem")
     assert "too large" in await terminal.shell.sandbox_problem()
