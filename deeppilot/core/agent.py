@@ -38,6 +38,8 @@ class Agent:
     retries: Retries = field(default_factory=Retries)
     key_prefix: str = ""
     """Keeps a subagent's call keys apart from its parent's."""
+    unlisted_tools: Mapping[str, Tool] = field(default_factory=dict)
+    """These can be called too, though their schemas are not in the prefix."""
 
     def __post_init__(self) -> None:
         self.meter = Meter(self.budget)
@@ -67,7 +69,7 @@ class Agent:
             if not self._needs_another_step():
                 return Stop("completed")
 
-    async def run_command(self, tool: Tool, command: str, grant: Grant) -> Observation:
+    async def run_command(self, tool: Tool, command: str, grant: Grant | None) -> Observation:
         return await self._runner.run_command(tool, command, grant)
 
     async def ask_aside(self, request: Request) -> Reply:
@@ -142,13 +144,19 @@ class Agent:
         while self.inbox:
             message = self.inbox[0]
             stop = await _first_stop(supervisor.before_prompt(self, message) for supervisor in self.supervisors)
+            revised = message if stop else await self._revised(message)
             if self.inbox and self.inbox[0] is message:  # It may have been taken back meanwhile.
                 del self.inbox[0]
                 self._show_inbox()
                 if stop:
                     return stop
-                self.journal.record(message)
+                self.journal.record(revised)
         return None
+
+    async def _revised(self, message: UserMessage) -> UserMessage:
+        for supervisor in self.supervisors:
+            message = await supervisor.revise_message(self, message)
+        return message
 
     def _show_inbox(self) -> None:
         self.journal.record(InboxChanged(tuple(message.text for message in self.inbox)))

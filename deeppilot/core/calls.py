@@ -52,7 +52,7 @@ class CallRunner:
             for run in runs:
                 run.finish(NEVER_RAN)
 
-    async def run_command(self, tool: Tool, command: str, grant: Grant) -> Observation:
+    async def run_command(self, tool: Tool, command: str, grant: Grant | None) -> Observation:
         journal = self.agent.journal
         arguments = json.dumps({"command": command, "timeoutMs": _USER_COMMAND_TIMEOUT_MS})
         call = Call("", tool.name, arguments, key=f"{self.agent.key_prefix}{journal.step}.u{len(journal.events)}")
@@ -64,6 +64,8 @@ class CallRunner:
 
     def _run_of(self, call: Call) -> CallRun | SplitRun:
         offered = self.offered
+        if call.name in self.agent.unlisted_tools:
+            offered[call.name] = self.agent.unlisted_tools[call.name]
         try:
             repairs = (supervisor.repair(call, offered) for supervisor in self.supervisors)
             repair = next(filter(None, repairs), Repair((call,)))

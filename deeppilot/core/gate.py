@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 from deeppilot.core.budget import Meter
 from deeppilot.core.phrases import Phrase, code_of
-from deeppilot.core.ports import Approval, Checkpoints, Person, Policy, Question
+from deeppilot.core.ports import Approval, Checkpoints, Person, Policy, Question, Verdict
 from deeppilot.core.values import Intent, Observation
 
 
@@ -41,14 +41,20 @@ class Gate:
         self._policy = policy
         self._checkpoints = checkpoints
         self._one_question = asyncio.Lock()
+        self._must_ask: dict[str, str] = {}
+
+    def require_approval(self, key: str, why: str) -> None:
+        """The next decision on this call asks, even where the policy would allow it."""
+        self._must_ask[key] = why
 
     async def decide(self, key: str, intent: Intent, meter: Meter, given_by: str = "") -> Grant | Edited | Observation:
         """An Observation is a refusal. `given_by` names who wrote the command, and so needs not be asked."""
-        verdict, promise = await self._policy.judge(intent), ""
+        must_ask = self._must_ask.pop(key, "")
+        verdict, promise = await self._judge(intent, must_ask), ""
         if verdict.effect == "ask" and self.person and not given_by:
             async with self._one_question:
                 # An "always" given while this call waited its turn may cover it too.
-                verdict = await self._policy.judge(intent)
+                verdict = await self._judge(intent, must_ask)
                 if verdict.effect == "ask":
                     promise = await self._checkpoints.promise(intent)
                     approval = Approval(key, intent, verdict.why, verdict.rules, promise)
@@ -92,6 +98,12 @@ class Gate:
         async with self._one_question:
             with meter.paused():
                 return await self.person.ask(question)
+
+    async def _judge(self, intent: Intent, must_ask: str) -> Verdict:
+        verdict = await self._policy.judge(intent)
+        if must_ask and verdict.effect != "deny":
+            return replace(verdict, effect="ask", why=must_ask, rules=())
+        return verdict
 
 
 def _rejection(reason: str) -> Observation:

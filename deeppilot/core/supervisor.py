@@ -20,14 +20,15 @@ class AgentView(Protocol):
     budget: Budget
     meter: Meter
     tools: Mapping[str, Tool]
+    unlisted_tools: Mapping[str, Tool]
     key_prefix: str
     answer: str
 
     @property
     def is_subagent(self) -> bool: ...
 
-    async def run_command(self, tool: Tool, command: str, grant: Grant) -> Observation:
-        """Runs a command that the user gave. It is shown and logged like a call, but is none of the model's."""
+    async def run_command(self, tool: Tool, command: str, grant: Grant | None) -> Observation:
+        """Shown and logged like a call, but none of the model's. Without a grant it has to pass the gate."""
 
     async def ask_aside(self, request: Request) -> Reply:
         """A request that is no step: retried and watched like one, but neither shown nor recorded."""
@@ -39,6 +40,10 @@ class Supervisor:
     async def before_prompt(self, agent: AgentView, message: UserMessage) -> Stop | None:
         """The user's message is about to be recorded. A Stop keeps it from the model."""
         return None
+
+    async def revise_message(self, agent: AgentView, message: UserMessage) -> UserMessage:
+        """No supervisor has stopped the message. What this returns is recorded in its place."""
+        return message
 
     async def before_step(self, agent: AgentView) -> Stop | None:
         return None

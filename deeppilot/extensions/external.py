@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from deeppilot.core.masking import real_keys, without_keys
-from deeppilot.core.plurals import count
+from deeppilot.core.phrases import Phrase
 from deeppilot.core.ports import ToolError
 from deeppilot.core.values import Attachment, Intent, Json, Observation
 from deeppilot.settings.places import private_folder
@@ -41,7 +41,7 @@ class ExternalContext:
 
     def observation(self, text: str, *, failed: bool = False, images: tuple[Attachment, ...] = ()) -> Observation:
         """A long result keeps its head and tail, and the whole goes to a file, as a command's output does."""
-        summary = count(text.rstrip("\n").count("\n") + 1, "line") if text else "no output"
+        summary = Phrase("mcp.lines", count=text.rstrip("\n").count("\n") + 1) if text else Phrase("mcp.no_output")
         if len(data := text.encode(errors="replace")) > HEAD_BYTES + TAIL_BYTES:
             capture = Capture(self._new_file("txt"), real_keys(self.keys))
             capture.add(data)

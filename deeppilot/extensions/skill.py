@@ -12,6 +12,7 @@ from pydantic.json_schema import SkipJsonSchema
 from deeppilot.core.ports import Action, CallContext, ToolError
 from deeppilot.core.values import Intent, Observation
 from deeppilot.extensions.library import Document
+from deeppilot.settings.other_agents import placeholders
 from deeppilot.tools.base import Arguments, TypedTool
 from deeppilot.workspace.files.opening import confirm_target, locate
 from deeppilot.workspace.files.pages import Window, room_for_rows
@@ -22,6 +23,15 @@ from deeppilot.workspace.paths import Workspace, is_secret
 def listing(skills: Mapping[str, Document]) -> str:
     lines = "\n".join(f"- {name}: {skills[name].description}" for name in sorted(skills))
     return f"Skills. When one fits the task, load it first with the skill tool:\n{lines}"
+
+
+def _instructions(skill: Document, root: Path) -> str:
+    text = skill.body
+    for name, value in placeholders.folders(str(skill.path.parent), str(root)).items():
+        text = text.replace(f"${{{name}}}", value)
+    if placeholders.INLINE_COMMAND.search(text):
+        text += "\n\n[The commands marked with ! above have not been run. Run those that you need with bash.]"
+    return text
 
 
 class SkillArguments(Arguments):
@@ -52,7 +62,7 @@ class SkillTool(TypedTool[SkillArguments]):
         async def run() -> Observation:
             if not arguments.file:
                 where = f"This skill's folder is {folder}. Read its other files with this tool's `file`."
-                return Observation(f"{where}\n\n{skill.body}")
+                return Observation(f"{where}\n\n{_instructions(skill, workspace.root)}")
             confirm_target(workspace, given, path)
             return await asyncio.to_thread(
                 read,

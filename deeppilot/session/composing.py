@@ -11,7 +11,9 @@ from deeppilot.core.events import Event, Notice
 from deeppilot.core.phrases import Phrase
 from deeppilot.core.ports import ToolError
 from deeppilot.core.values import Attachment
-from deeppilot.extensions.library import Library
+from deeppilot.extensions import custom_commands
+from deeppilot.extensions.library import Document, Library
+from deeppilot.extensions.mcp import McpServers
 from deeppilot.model.connection import ModelConnection
 from deeppilot.workspace.files.mentions import Mention, named_files
 from deeppilot.workspace.files.reading import attach
@@ -29,10 +31,24 @@ class Composer:
     connection: ModelConnection
     is_forbidden: Callable[[Path], bool]
     record: Callable[[Event], None]
+    mcp: McpServers
+    session_id: str
 
     async def compose(self, typed: str) -> tuple[str, tuple[Attachment, ...]]:
         """ToolError if a file is refused."""
-        text, command = self.library.prompt_for(typed), self.library.command_in(typed)
+        name, arguments = custom_commands.split(typed)
+        command = self.library.commands.get(name)
+        if command is None and (prompt := await self.mcp.command_named(name)):
+            return await prompt.expand(arguments)  # A server's words attach none of the user's files.
+        text, resources = await self.mcp.attach_resources(arguments if command else typed)
+        inline: tuple[Attachment, ...] = ()
+        if command:
+            text, inline = custom_commands.expand(command, text, self.workspace.root, self.session_id)
+        return text, (*await self._files(text, typed, command), *resources, *inline)
+
+    async def _files(self, text: str, typed: str, command: Document | None) -> tuple[Attachment, ...]:
+        if command is None:
+            typed = text  # Without the @ of its resources.
         by_user = await asyncio.to_thread(named_files, typed, self.workspace.root, self.cwd)
         named = by_user if text == typed else named_files(text, self.workspace.root, self.cwd)
         # A repository's command may attach files outside the workspace only where the user named them too.
@@ -52,7 +68,7 @@ class Composer:
                 self._warn(Phrase("mentions.sent_as_text", path=self.workspace.display(path), cause=error))
         if missing := tuple(dict.fromkeys(named.missing)):
             self._warn(Phrase("mentions.missing", names=missing[:_MOST_NAMED], count=len(missing)))
-        return text, tuple(found.values())
+        return tuple(found.values())
 
     def _warn(self, text: Phrase) -> None:
         self.record(Notice(text, "warning"))

@@ -8,8 +8,9 @@ from datetime import date
 
 from deeppilot.context import system_prompt
 from deeppilot.core.events import Prefix
-from deeppilot.extensions import skill
+from deeppilot.extensions import skill, subagent
 from deeppilot.extensions.library import Library
+from deeppilot.extensions.mcp import McpServers
 from deeppilot.model.connection import ModelConnection
 from deeppilot.session.launch import Launch
 from deeppilot.settings.live import LiveSettings
@@ -22,6 +23,7 @@ class SessionFacts:
     connection: ModelConnection
     library: Library
     can_ask: Callable[[], bool]
+    mcp: McpServers
     role: str = ""
     """What a subagent is told of its job."""
 
@@ -56,6 +58,9 @@ class SessionFacts:
             facts["today"] = f"Today is {date.today()}.{self._folders()}"
             if self.library.skills:
                 facts["skills"] = skill.listing(self.library.skills)
+            if self.library.subagents and not self.role:
+                facts["subagents"] = subagent.listing(self.library.subagents)
+            facts |= self.mcp.facts()
         if self.role:
             facts["role"] = self.role
         return facts

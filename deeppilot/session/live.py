@@ -14,14 +14,16 @@ from deeppilot.core.gate import Grant
 from deeppilot.core.phrases import Phrase
 from deeppilot.core.ports import Person
 from deeppilot.core.values import Attachment, Effort, Stop, Todo
-from deeppilot.extensions.library import Document
+from deeppilot.extensions.custom_commands import CustomCommand
 from deeppilot.permissions.rules import Rule
+from deeppilot.session import status
 from deeppilot.session.launch import Launch
 from deeppilot.session.log import SessionError
 from deeppilot.session.logged import LoggedSession
 from deeppilot.session.login import KeyTest, Login, Provider, providers
 from deeppilot.session.parts import Parts
 from deeppilot.session.recovery import recover
+from deeppilot.settings.inventory import Item
 from deeppilot.settings.live import CHANGEABLE, MODEL, SERVER
 from deeppilot.settings.schema import Settings, SettingsError
 from deeppilot.workspace.process.job import JobInfo
@@ -60,7 +62,9 @@ class LiveSession(LoggedSession):
         if isinstance(header, SessionStarted) and header.forked_from:
             await asyncio.to_thread(self._store.adopt, self._journal.events)
         await recover(self._journal, self._store)
-        for problem in filter(None, (self._launch.configuration.warning, *self._parts.library.problems)):
+        configuration = self._launch.configuration
+        warnings = [item.warning for item in (*configuration.inventory, *self._parts.library.inventory) if item.warns]
+        for problem in filter(None, (configuration.warning, *warnings)):
             self._journal.record(Notice(problem, "warning"))
         self._parts.mcp.start()
         if warm_up:
@@ -113,8 +117,16 @@ class LiveSession(LoggedSession):
         return self._journal.conversation.todos
 
     @property
-    def custom_commands(self) -> Mapping[str, Document]:
-        return self._parts.library.commands
+    def custom_commands(self) -> Mapping[str, CustomCommand]:
+        """The user's commands and skills, and the prompts of the MCP servers that have started."""
+        parts = self._parts
+        prompts = [CustomCommand(name, x.prompt.description, x.prompt.usage) for name, x in parts.mcp.commands.items()]
+        own = [CustomCommand(name, x.description, x.argument_hint) for name, x in parts.library.commands.items()]
+        return {command.name: command for command in (*prompts, *own)}
+
+    async def has_custom_command(self, name: str) -> bool:
+        """Where it would be an MCP server's, this waits for that server."""
+        return name in self._parts.library.commands or await self._parts.mcp.command_named(name) is not None
 
     def answer_with(self, person: Person | None) -> None:
         """Who is asked for approvals and answers. With nobody, the answer is no."""
@@ -178,6 +190,14 @@ class LiveSession(LoggedSession):
             lacks_key=server.lacks_key,
         )
 
+    def settings_in_force(self) -> Sequence[status.SettingInForce]:
+        return status.settings_in_force(self._launch.configuration, self.settings)
+
+    def inventory(self) -> Sequence[Item]:
+        """What was found in the user's and the repository's files, whether it is in use or not."""
+        parts = self._parts
+        return status.inventory(self._launch.configuration, parts.instructions, parts.library, parts.mcp.faults)
+
     def configure(self, **changes: Any) -> None:
         """Changes settings from the next step on, and logs that. SettingsError, and no change, if one is unusable."""
         for name in changes:
@@ -239,6 +259,9 @@ class LiveSession(LoggedSession):
 
     async def kill_job(self, job_id: str) -> None:
         await self._parts.shell.kill(job_id)
+
+    async def mcp_started(self) -> None:
+        await self._parts.mcp.started()
 
     def mcp_report(self) -> str:
         return self._parts.mcp.report()

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from deeppilot.context.compaction import Compactor
+from deeppilot.context.instructions import Instructions
 from deeppilot.core.agent import Agent
 from deeppilot.core.ports import Tool
 from deeppilot.extensions.library import Library
@@ -28,5 +29,6 @@ class Parts:
     bash: Tool
     compactor: Compactor
     composer: Composer
+    instructions: Instructions
     library: Library
     mcp: McpServers

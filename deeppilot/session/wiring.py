@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,14 +17,15 @@ from deeppilot.core.budget import Budget
 from deeppilot.core.events import Activity, Notice
 from deeppilot.core.gate import Gate
 from deeppilot.core.journal import Journal
-from deeppilot.core.ports import Tool
+from deeppilot.core.ports import Model, Tool
 from deeppilot.core.request import Retries
 from deeppilot.core.supervisor import Supervisor
 from deeppilot.extensions import skill
+from deeppilot.extensions.custom_commands import InlineCommands
 from deeppilot.extensions.external import ExternalContext
 from deeppilot.extensions.functions import FunctionTool
 from deeppilot.extensions.hooks import Hooks
-from deeppilot.extensions.library import find_library
+from deeppilot.extensions.library import Document, find_library
 from deeppilot.extensions.mcp import McpServers
 from deeppilot.extensions.subagent import SubagentTool
 from deeppilot.guards.check import Check
@@ -112,25 +114,27 @@ class _Wiring:
             cap=settings.checkpoint_cap_mb << 20,
             jobs_running=lambda: bool(self.shell.running()),
         )
-        self.library = find_library(workspace)
+        self.library = find_library(workspace, launch.cwd, launch.configuration, self.policy.hides)
         self.external = ExternalContext(workspace, self.outputs, keys.variables, journal.secrets)
-        self.hooks = Hooks(settings.hooks, self.external, self.path)
+        self.gate = Gate(self.policy, self.store, never_asks=lambda: self.settings.current.mode == "yolo")
+        self.tools: dict[str, Tool] = {}
+        mcp_servers = settings.mcp_servers if settings.tools == "standard" else {}
+        self.mcp = McpServers(mcp_servers, self.external, journal, self.tools)
         self.bash = BashTool(self.shell, job_tools=settings.tools == "standard")
 
     def session(self, functions: Sequence[Callable[..., object]]) -> LiveSession:
-        settings = self.settings.current
-        tools: dict[str, Tool] = {}
-        mcp_servers = settings.mcp_servers if settings.tools == "standard" else {}
-        mcp = McpServers(mcp_servers, self.external, self.journal, tools)
-        compactor = self._compactor()
+        settings, tools, mcp = self.settings.current, self.tools, self.mcp
+        compactor, instructions = self._compactor(self.connection), self._instructions()
+        shared = self._supervisors(self.connection, compactor, instructions)
         check = Check(lambda: self.settings.current, self.bash, self.shell.sandbox_problem)
         agent = Agent(
             journal=self.journal,
             model=self.connection,
             tools=tools,
-            gate=Gate(self.policy, self.store, never_asks=lambda: self.settings.current.mode == "yolo"),
+            unlisted_tools=mcp.unlisted,
+            gate=self.gate,
             checkpoints=self.store,
-            supervisors=[mcp, OpenTodos(lambda: self.settings.current.mode), check, *self._supervisors(compactor)],
+            supervisors=[mcp, OpenTodos(lambda: self.settings.current.mode), check, InlineCommands(self.bash), *shared],
             budget=_budget(settings),
             retries=Retries(times=settings.retries, first_delay=settings.retry_delay),
         )
@@ -139,6 +143,16 @@ class _Wiring:
             if tool.name in tools:
                 raise ValueError(f"There is already a tool named {tool.name}.")
             tools[tool.name] = tool
+        composer = Composer(
+            workspace=self.workspace,
+            cwd=self.launch.cwd,
+            library=self.library,
+            connection=self.connection,
+            is_forbidden=self.policy.hides,
+            record=self.journal.record,
+            mcp=mcp,
+            session_id=self.path.stem,
+        )
         parts = Parts(
             agent=agent,
             settings=self.settings,
@@ -148,9 +162,8 @@ class _Wiring:
             shell=self.shell,
             bash=self.bash,
             compactor=compactor,
-            composer=Composer(
-                self.workspace, self.launch.cwd, self.library, self.connection, self.policy.hides, self.journal.record
-            ),
+            composer=composer,
+            instructions=instructions,
             library=self.library,
             mcp=mcp,
         )
@@ -181,26 +194,47 @@ class _Wiring:
             TodoWriteTool(),
             AskUserQuestionTool(),
             ExitPlanModeTool(lambda: self.settings.current.mode),
-            SubagentTool(agent, lambda: self._supervisors(self._compactor(), role=system_prompt.SUBAGENT)),
+            SubagentTool(agent, self._subagent_parts, self.library.subagents),
         ]
         if self.library.skills:
             tools.append(skill.SkillTool(self.library.skills, workspace, self.policy.hides))
         return tools
 
-    def _supervisors(self, compactor: Compactor, role: str = "") -> list[Supervisor]:
+    @asynccontextmanager
+    async def _subagent_parts(self, named: Document | None) -> AsyncIterator[tuple[Model, list[Supervisor]]]:
+        """One that names a model gets a connection of its own, to the session's server."""
+        connection, settings = self.connection, self.settings.current
+        if named and named.model and not settings.local:
+            connection = ModelConnection(replace(settings, model=named.model), self.launch.configuration.keys)
+        role = f"{system_prompt.SUBAGENT}\n{named.body}" if named else system_prompt.SUBAGENT
+        name = named.name if named else "general-purpose"
+        supervisors = self._supervisors(connection, self._compactor(connection), self._instructions(), role, name)
+        try:
+            yield connection, supervisors
+        finally:
+            if connection is not self.connection:
+                await connection.close()
+
+    def _supervisors(
+        self,
+        connection: ModelConnection,
+        compactor: Compactor,
+        instructions: Instructions,
+        role: str = "",
+        subagent: str | None = None,
+    ) -> list[Supervisor]:
         """Those that a subagent has too, in the order in which they act."""
-        facts = SessionFacts(self.launch, self.settings, self.connection, self.library, self._can_ask, role)
-        instructions = Instructions(self.workspace, self.launch.cwd)
+        facts = SessionFacts(self.launch, self.settings, connection, self.library, self._can_ask, self.mcp, role)
         return [
             Briefing(self.workspace.root, instructions, facts.wanted_prefix, facts.by_topic),
-            self.hooks,
+            Hooks(lambda: self.settings.current, self.external, self.path, self.gate.require_approval, subagent),
             JobNews(self.shell),
             CallRepairs(),
             BudgetWarning(),
             compactor,
             RepetitionGuard(self.outputs),
             CutReplies(),
-            CacheWatch(lambda: self.connection.server.reports_cache_hits),
+            CacheWatch(lambda: connection.server.reports_cache_hits),
         ]
 
     def _path_view(self) -> PathView:
@@ -209,8 +243,11 @@ class _Wiring:
     def _can_ask(self) -> bool:
         return self.shell.sandbox_owner.can_ask()
 
-    def _compactor(self) -> Compactor:
-        return Compactor(lambda: self.connection.window, self.settings.current.compact_at, self.outputs)
+    def _instructions(self) -> Instructions:
+        return Instructions(self.workspace, self.launch.cwd, self.policy.hides, self.settings.current.other_agents)
+
+    def _compactor(self, connection: ModelConnection) -> Compactor:
+        return Compactor(lambda: connection.window, self.settings.current.compact_at, self.outputs)
 
     def _search_backend(self) -> SearchBackend:
         server, searxng_url = self.connection.server, self.settings.current.searxng_url

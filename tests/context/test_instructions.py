@@ -1,9 +1,11 @@
 import re
+from pathlib import Path
 
 import pytest
 
 from deeppilot import Session
 from tests.support.events import notices
+from tests.support.files import save
 from tests.support.standin import call
 
 
@@ -66,3 +68,45 @@ async def test_one_that_is_private_or_too_large_is_skipped_with_one_warning(root
     standin.script(call("glob", pattern="*.py"), "done")
     assert notices(await turn()).count("skipped") == 1
     assert not rules(standin.last)
+
+
+async def test_claude_codes_files_and_their_imports_are_read_once_each(root, turn, standin):
+    save(Path.home() / ".claude/CLAUDE.md", "RULE user @~/mine.md")
+    save(Path.home() / "mine.md", "RULE mine")
+    save(root / "CLAUDE.md", "RULE top 见@RULES.md。 `@code.md` me@code.md @types/node\n```\n@code.md\n```")
+    save(root / "RULES.md", "RULE imported, see @docs/more.md, and @CLAUDE.md")
+    save(root / "docs/more.md", "RULE deeper @../RULES.md")
+    save(root / "code.md", "RULE code")
+    save(root / ".claude/CLAUDE.md", "RULE folder")
+    save(root / "CLAUDE.local.md", "RULE local")
+    save(root / ".claude/rules/team/style.md", "RULE style")
+    standin.script("one", "two")
+    assert not notices(await turn())
+    assert rules(standin.last) == ["user", "mine", "top", "imported", "deeper", "folder", "local", "style"]
+    save(root / "docs/more.md", "RULE changed")
+    await turn("again", resume=True)
+    assert "changed" in rules(standin.last[1:])
+
+
+@pytest.mark.parametrize("target", [".env", "../outside.md", "link.md", "denied.md", ".git/config", "missing.md"])
+async def test_a_repositorys_import_reaches_nothing_private_even_when_trusted(root, turn, standin, target):
+    for name in (".env", "../outside.md", "denied.md"):
+        save(root / name, "RULE hidden")
+    save(root / ".git/config", "# RULE hidden")
+    (root / "link.md").symlink_to("../outside.md")
+    save(root / "AGENTS.md", f"RULE top @{target}")
+    standin.script("done")
+    assert f"@{target}" in notices(await turn(trust=True, deny=["read(denied.md)"]))
+    assert rules(standin.last) == ["top"]
+
+
+@pytest.mark.parametrize("paths", ['\n  - "src/**/*.{ts,tsx}"', " **/*.{ts,tsx}, lib/**", "\n- **/*.tsx", ' ["src/"]'])
+async def test_a_scoped_rule_comes_with_the_first_file_that_it_names_and_stays(root, turn, standin, paths):
+    save(root / ".claude/rules/web.md", f"---\npaths:{paths}\n---\nRULE web")
+    save(root / "a.py", "")
+    save(root / "src/ui/b.tsx", "")
+    standin.script(call("read", file_path="a.py"), call("read", file_path="src/ui/b.tsx"), "done", "resumed")
+    await turn()
+    await turn("again", resume=True)
+    assert [rules(request["messages"]) for request in standin.requests] == [[], [], ["web"], ["web"]]
+    assert "removed" not in str(standin.last)

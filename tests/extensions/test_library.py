@@ -1,9 +1,14 @@
 import pytest
 
-from deeppilot.extensions.library import find_library
+from deeppilot.extensions import library
+from deeppilot.settings.load import load
 from tests.support.docs import pasted
 from tests.support.events import notices, results
 from tests.support.standin import Say, call
+
+
+def find_library(workspace):
+    return library.find_library(workspace, workspace.root, load(workspace.root, workspace.home, {}))
 
 
 def save(path, text, **how):
@@ -78,7 +83,7 @@ def test_the_later_folder_wins_and_a_skill_kept_from_the_model_is_a_command(work
     library = find_library(workspace)
     assert {name: found.description for name, found in library.skills.items()} == {"a": ".agents"}
     assert library.commands["git:sync"].description == "Sync .agents"
-    assert library.prompt_for("/deploy to\nstaging") == "Ship it.\n\nto\nstaging"
+    assert library.commands["deploy"].body == "Ship it."
 
 
 async def test_the_documented_command_works_headless_and_attaches_what_it_names(turn, standin, root):

@@ -2,6 +2,7 @@ import asyncio
 import json
 import socket
 import threading
+from contextlib import asynccontextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
@@ -52,8 +53,21 @@ def server(monkeypatch):
         server.shutdown()
 
 
-async def test_a_server_made_with_the_official_sdk(turn, standin):
+@asynccontextmanager
+async def serving(app):
     import uvicorn
+
+    web = uvicorn.Server(uvicorn.Config(app, log_config=None, timeout_graceful_shutdown=1))
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        task = asyncio.create_task(web.serve([listener]))
+        try:
+            yield f"http://127.0.0.1:{listener.getsockname()[1]}"
+        finally:
+            web.should_exit = True
+            await task
+
+
+async def test_a_server_made_with_the_official_sdk(turn, standin):
     from mcp.server.mcpserver import MCPServer
 
     def add(a: int, b: int) -> int:
@@ -62,16 +76,9 @@ async def test_a_server_made_with_the_official_sdk(turn, standin):
 
     official = MCPServer("sums", log_level="ERROR")
     official.add_tool(add)
-    web = uvicorn.Server(uvicorn.Config(official.streamable_http_app(), log_config=None))
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        url = f"http://127.0.0.1:{listener.getsockname()[1]}/mcp"
-        serving = asyncio.create_task(web.serve([listener]))
-        standin.script(call("mcp__sums__add", a=40, b=2), call("mcp__sums__add", a="x"), "done")
-        try:
-            seen = await turn(mcp_servers={"sums": {"url": url}}, mode="yolo")
-        finally:
-            web.should_exit = True
-            await serving
+    standin.script(call("mcp__sums__add", a=40, b=2), call("mcp__sums__add", a="x"), "done")
+    async with serving(official.streamable_http_app()) as url:
+        seen = await turn(mcp_servers={"sums": {"url": f"{url}/mcp"}}, mode="yolo")
     assert (results(seen), standin.observations[0], notices(seen)) == (["ok", "failed"], "42", "")
 
 
@@ -100,3 +107,15 @@ async def test_a_server_that_does_not_listen_is_reported(turn, standin):
         seen = await turn(mcp_servers={"s": {"url": f"http://127.0.0.1:{ours.getsockname()[1]}/mcp"}})
     assert "server s is out of reach" in notices(seen)
     assert end(seen).reason == "completed"
+
+
+@pytest.mark.parametrize("declared", [{"transport": "sse"}, {}])
+async def test_the_older_sse_transport_whether_it_is_declared_or_not(turn, standin, declared):
+    from mcp.server.mcpserver import MCPServer
+
+    official = MCPServer("sums", log_level="ERROR")
+    official.add_tool(lambda a, b: int(a) + int(b), name="add")
+    standin.script(call("mcp__sums__add", a="40", b="2"), "done")
+    async with serving(official.sse_app()) as url:
+        seen = await turn(mcp_servers={"sums": {"url": f"{url}/sse"} | declared}, mode="yolo")
+    assert (standin.observations, notices(seen)) == (["42"], "")

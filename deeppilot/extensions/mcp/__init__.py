@@ -1,4 +1,4 @@
-"""The MCP client. Only `connection` imports the SDK, and it is loaded only where a server is set up."""
+"""The MCP client. The SDK is imported by `connection` and what it uses, which load only where a server is set up."""
 
 from deeppilot.extensions.mcp.servers import McpServers
 

@@ -3,111 +3,202 @@
 from __future__ import annotations
 
 import asyncio
-import json
 import logging
-import os
-import shutil
-from collections.abc import AsyncIterator, Callable
+import warnings
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
 
 import anyio
+import anyio.abc
 import httpx2
 import mcp_types as types
-from mcp import Client, StdioServerParameters, stdio_client
-from mcp.client.streamable_http import streamable_http_client
-from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
+from mcp import Client
+from mcp.shared.exceptions import ConnectionClosedError, MCPDeprecationWarning, MCPError, SessionNotFoundError
 from mcp.shared.message import SessionMessage
+from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
+from deeppilot.core.phrases import Phrase
 from deeppilot.core.ports import ToolError
-from deeppilot.core.values import Attachment, Json, Observation, ToolSpec
+from deeppilot.core.values import Attachment, Json, Observation
 from deeppilot.extensions.external import ExternalContext
+from deeppilot.extensions.mcp import listings, results
+from deeppilot.extensions.mcp.elicitation import Ask, elicit
+from deeppilot.extensions.mcp.oauth import Browser
+from deeppilot.extensions.mcp.offers import NotRunError, Offers
+from deeppilot.extensions.mcp.tokens import StoredLogin
+from deeppilot.extensions.mcp.transports import Program, Web
 from deeppilot.settings import network
 from deeppilot.settings.schema import McpServer
 from deeppilot.version import __version__
-from deeppilot.workspace.process.capture import readable
-from deeppilot.workspace.process.processes import tie
 
-_MOST_PAGES = 1000
-_MOST_IMAGES = 10
-_LARGEST_EVENT = 64 << 20
-_KEPT_ERRORS = 1000
+T = TypeVar("T")
+
+# A server that answers a POST with one of these may know only the older SSE transport.
+_MAY_WANT_SSE = (400, 404, 405)
 
 # We report a server's faults ourselves. The SDK would print them, and log a traceback for each stray line.
 logging.getLogger("mcp").addHandler(logging.NullHandler())
 logging.getLogger("mcp.client.stdio").setLevel(logging.CRITICAL)
+warnings.filterwarnings("ignore", category=MCPDeprecationWarning)
 
 
-class ForgottenError(ToolError):
-    """An HTTP server does not know our session, so the call did not run."""
+@dataclass
+class _Request:
+    """One of ours that is under way, during which the server may ask the user something."""
+
+    ask: Ask | None
+    limit: asyncio.Timeout
+    questions: list[asyncio.Task[types.ElicitResult]] = field(default_factory=list)
 
 
 class Connection:
     """The SDK's contexts must be entered and left by one task, so a task of its own holds them open."""
 
-    def __init__(self, server: McpServer, external: ExternalContext, warn: Callable[[str], None]) -> None:
+    def __init__(
+        self,
+        name: str,
+        server: McpServer,
+        external: ExternalContext,
+        login: StoredLogin,
+        warn: Callable[[str], None],
+        browser: Browser | None = None,
+    ) -> None:
         """`warn` hears of each fault, in words that follow the server's name."""
-        self.tools: list[ToolSpec] = []
-        """As the server gives them."""
+        self.offers = Offers()
         self.fault = ""
         """Why it is out of use."""
-        self._server, self._external, self._warn = server, external, warn
+        self.needs_login = False
+        self._name, self._server, self._external, self._login, self._warn = name, server, external, login, warn
+        self._transport = Web(server, login, browser) if server.url else Program(server, external)
         self._client: Client | None = None
+        self._request: _Request | None = None
         self._settled = asyncio.Event()
         self._scope = anyio.CancelScope()
-        self._errors = _LastWords()
-        self._refusal = ""
+        self._lists_changed = False
         self._noisy = False
         self._task = asyncio.create_task(self._hold_open())
 
     async def started(self) -> None:
-        """Until it has listed its tools, or has a fault."""
+        """Until it has listed what it offers, or has a fault."""
         try:
             await asyncio.wait_for(self._settled.wait(), self._server.start_timeout)
         except TimeoutError:
-            self._fail(f"did not start within {self._server.start_timeout:g} s, its start_timeout.")
+            self._fail(Phrase("mcp.slow_start", seconds=self._server.start_timeout))
 
-    async def call(self, tool: str, arguments: Json) -> Observation:
+    async def refresh(self) -> None:
+        """Lists again, if the server has said that its lists changed."""
+        if self._lists_changed and self._client and not self.fault:
+            self._lists_changed = False
+            try:
+                async with asyncio.timeout(self._server.start_timeout):
+                    self.offers = await listings.list_offers(self._client, self._warn)
+            except Exception as error:
+                self._warn(Phrase("mcp.cannot_list", what="tools", cause=str(error)[:500] or repr(error)))
+
+    async def call(self, tool: str, arguments: Json, ask: Ask) -> Observation:
+        result = await self._send(lambda client: client.call_tool(tool, arguments), ask)
+        return await asyncio.to_thread(results.from_call, result, self._external)
+
+    async def read_resource(self, uri: str, ask: Ask | None) -> Observation:
+        """Without a `uri`, the list of them."""
+        if not uri:
+            return self._external.observation(await self._send(listings.list_resources, ask))
+        result = await self._send(lambda client: client.read_resource(uri), ask)
+        parts = [results.from_contents(contents, self._external) for contents in result.contents]
+        return results.observation(parts, self._external)
+
+    async def get_prompt(self, name: str, arguments: dict[str, str]) -> list[tuple[str, Attachment]]:
+        """Each part with the role of its message."""
+        result = await self._send(lambda client: client.get_prompt(name, arguments), None)
+        return [(message.role, results.from_block(message.content, self._external)) for message in result.messages]
+
+    async def close(self) -> None:
+        self._end(Phrase("mcp.closed"))
+        await asyncio.wait([self._task])
+
+    async def _send(self, request: Callable[[Client], Awaitable[T]], ask: Ask | None) -> T:
+        """ToolError for any failure."""
         assert self._client
-        self._refusal = ""
+        current = _Request(ask, asyncio.timeout(self._server.timeout))
+        self._request = current
         try:
-            async with asyncio.timeout(self._server.timeout):
-                result = await self._client.call_tool(tool, arguments)
+            async with current.limit:
+                return await request(self._client)
         except TimeoutError:
             limit = f"{self._server.timeout:g} s"
             raise ToolError(f"The server gave no result within {limit}. The call may have run.") from None
         except SessionNotFoundError:
-            self._end("ended the session.")
-            raise ForgottenError("The server ended the session, and the call did not run.") from None
-        except ConnectionClosedError as error:
-            self._fail(self._lost(error))
-            raise ToolError(f"The server {self.fault}\nThe call may have run.") from None
+            self._end(Phrase("mcp.forgot"))
+            raise NotRunError("The server ended the session, and the call did not run.") from None
         except Exception as error:
-            return self._external.observation(f"{error}{self._refusal}", failed=True)
-        return await asyncio.to_thread(_observation, result, self._external)
+            raise self._failure(error) from None
+        finally:
+            self._request = None
+            for question in current.questions:
+                question.cancel()
 
-    async def close(self) -> None:
-        self._end("is closed.")
-        await asyncio.wait([self._task])
+    def _failure(self, error: Exception) -> ToolError:
+        wants_login = isinstance(self._transport, Web) and self._transport.challenge is not None
+        if wants_login or isinstance(error, ConnectionClosedError):
+            self._fail(self._explain(error))
+            if self.needs_login:
+                return NotRunError(f"The server {self.fault}\nOnly the user can do that. The call did not run.")
+            return ToolError(f"The server {self.fault}\nThe call may have run.")
+        status = self._refused_with()
+        text = self._external.observation(f"{error} (HTTP {status})" if status else str(error)).text
+        return ToolError(text)
 
     async def _hold_open(self) -> None:
-        about = types.Implementation(name="deeppilot", version=__version__)
         try:
             with self._scope:
-                async with Client(self._transport(), client_info=about, validate_tool_results=False) as client:
-                    self.tools = await _list_tools(client)
-                    self._client = client
-                    self._settled.set()
-                    await anyio.sleep_forever()
+                await self._open_either_way()
         except Exception as error:
-            self._fail(self._lost(error))
+            self._fail(self._explain(error))
+
+    async def _open_either_way(self) -> None:
+        try:
+            await self._open()
+        except Exception as error:
+            web = self._transport
+            if self._client or not isinstance(web, Web) or web.uses_sse:
+                raise
+            if (refusal := web.refusal) is None or refusal.status_code not in _MAY_WANT_SSE:
+                raise
+            web.uses_sse = True
+            try:
+                await self._open()
+            except Exception:
+                if self._client or web.challenge is not None:
+                    raise
+                web.refusal = refusal
+                raise error from None
+
+    async def _open(self) -> None:
+        client = Client(
+            self._streams(),
+            client_info=types.Implementation(name="deeppilot", version=__version__),
+            mode="legacy" if isinstance(self._transport, Web) and self._transport.uses_sse else "auto",
+            list_roots_callback=self._roots,
+            elicitation_callback=self._elicit,
+            validate_tool_results=False,
+            cache=None,
+        )
+        async with client:
+            self.offers = await listings.list_offers(client, self._warn)
+            self._client = client
+            async with anyio.create_task_group() as tasks:
+                await tasks.start(_subscribe_to_changes, client)
+                self._settled.set()
+                await anyio.sleep_forever()
 
     @asynccontextmanager
-    async def _transport(self) -> AsyncIterator[Any]:
+    async def _streams(self) -> AsyncIterator[Any]:
         """The SDK's, with the incoming messages passing through `_relay`."""
         inlet, outlet = anyio.create_memory_object_stream[SessionMessage | Exception]()
         with inlet, outlet:
-            async with self._http() if self._server.url else self._stdio() as (incoming, outgoing):
+            async with self._transport.streams() as (incoming, outgoing):
                 relay = asyncio.create_task(self._relay(incoming, inlet))
                 try:
                     yield outlet, outgoing
@@ -115,66 +206,69 @@ class Connection:
                     relay.cancel()
 
     async def _relay(self, incoming: Any, inlet: Any) -> None:
-        """It notices stray lines, and a server that stops while no call is waiting."""
+        """It notices changed lists, stray lines, and a server that stops while no call is waiting."""
         with inlet, suppress(anyio.BrokenResourceError, anyio.ClosedResourceError):
             async for item in incoming:
                 if isinstance(item, SessionMessage):
-                    _mend_listing(item.message)
+                    listings.mend_tool_list(item.message)
+                    self._lists_changed |= getattr(item.message, "method", "").endswith("/list_changed")
                     await inlet.send(item)
-                elif not self._noisy:
+                elif not self._noisy and not isinstance(item, httpx2.HTTPError):
                     self._noisy = True
-                    self._warn("sends text that is not MCP, which is passed over.")
-            if not self._server.url:
-                await self._errors.finished()
-                self._fail("stopped.")
+                    self._warn(Phrase("mcp.noisy"))
+            if isinstance(self._transport, Program):
+                await self._transport.wait_for_last_words()
+            if isinstance(self._transport, Program) or self._transport.uses_sse:
+                self._fail(Phrase("mcp.stopped"))
 
-    @asynccontextmanager
-    async def _stdio(self) -> AsyncIterator[Any]:
-        server, root = self._server, self._external.workspace.root
-        environment = self._external.environment() | server.env
-        command = os.path.expanduser(server.command)
-        if not shutil.which(root / command if os.sep in command else command, path=environment.get("PATH")):
-            hint = " Put its arguments in `args`." if " " in command else ""
-            raise ValueError(f"There is no program {command}, or it is not executable.{hint}")
-        program, *arguments = tie([command, *server.args])
-        parameters = StdioServerParameters(command=program, args=arguments, env=environment, cwd=root)
-        outlet, inlet = os.pipe()
-        with open(outlet, "rb") as reading, open(inlet, "w") as writing:
-            pipe, _ = await asyncio.get_running_loop().connect_read_pipe(lambda: self._errors, reading)
-            try:
-                async with stdio_client(parameters, writing) as streams:
-                    writing.close()
-                    yield streams
-            finally:
-                pipe.close()
+    async def _roots(self, context: object) -> types.ListRootsResult:
+        workspace = self._external.workspace
+        roots = [{"uri": folder.as_uri(), "name": folder.name} for folder in (workspace.root, *workspace.added)]
+        return types.ListRootsResult.model_validate({"roots": roots})
 
-    @asynccontextmanager
-    async def _http(self) -> AsyncIterator[Any]:
-        async def note_status(response: httpx2.Response) -> None:
-            # The SDK's error leaves the status out, and 401 is the usual cause.
-            if response.request.method == "POST":
-                self._refusal = f" (HTTP {response.status_code} {response.reason_phrase})" * response.is_error
+    async def _elicit(self, context: object, params: types.ElicitRequestParams) -> types.ElicitResult:
+        request = self._request
+        if request is None or request.ask is None:
+            return types.ElicitResult(action="cancel")
+        request.limit.reschedule(None)  # The user's time is not the server's.
+        question = asyncio.create_task(elicit(self._name, params, request.ask))
+        request.questions.append(question)
+        try:
+            await asyncio.wait([question])
+        finally:
+            question.cancel()
+            if self._request is request:
+                request.limit.reschedule(asyncio.get_running_loop().time() + self._server.timeout)
+        return types.ElicitResult(action="cancel") if question.cancelled() else question.result()
 
-        server = self._server
-        async with network.http_client(server.url, max(server.timeout, server.start_timeout) + 5) as http:
-            http.headers.update(server.headers)
-            http.event_hooks["response"].append(note_status)
-            async with streamable_http_client(
-                server.url, http_client=http, max_sse_event_size=_LARGEST_EVENT, keep_open_on_network_error=True
-            ) as streams:
-                yield streams
+    def _refused_with(self) -> str:
+        refusal = self._transport.refusal if isinstance(self._transport, Web) else None
+        return f"{refusal.status_code} {refusal.reason_phrase}" if refusal else ""
 
-    def _lost(self, error: Exception) -> str:
-        while isinstance(error, ExceptionGroup):
+    def _explain(self, error: BaseException) -> str:
+        while isinstance(error, BaseExceptionGroup):
             error = error.exceptions[0]
-        if not isinstance(error, ConnectionClosedError | httpx2.HTTPError):
-            return f"failed: {str(error)[:500] or repr(error)}{self._refusal}"
-        return f"is out of reach. {network.explain(error, self._server.url)}" if self._server.url else "stopped."
+        transport, status = self._transport, self._refused_with()
+        if isinstance(transport, Web) and transport.challenge is not None and not transport.can_sign_in:
+            self.needs_login = True
+            with suppress(OSError):
+                self._login.update(challenge=transport.challenge)
+            return Phrase("mcp.needs_login", status=status, name=self._name)
+        if isinstance(error, ConnectionClosedError) and isinstance(transport, Program):
+            return Phrase("mcp.stopped")
+        if isinstance(error, ConnectionClosedError | httpx2.TransportError):
+            return Phrase("mcp.unreachable", cause=network.explain(error, self._server.url))
+        # The text of this one quotes the address, whose query may be secret.
+        cause = type(error).__name__ if isinstance(error, httpx2.HTTPStatusError) else str(error) or repr(error)
+        cause = cause if isinstance(cause, Phrase) else cause[:500]
+        if status:
+            return Phrase("mcp.failed_with_status", cause=cause, status=status)
+        return Phrase("mcp.failed", cause=cause)
 
     def _fail(self, fault: str) -> None:
         if not self.fault:
-            said = readable(self._errors.tail).strip()
-            self._end(f"{fault} Its last words:\n{said}" if said else fault)
+            said = self._transport.last_words if isinstance(self._transport, Program) else ""
+            self._end(Phrase("mcp.last_words", state=fault, text=said) if said else fault)
             self._warn(self.fault)
 
     def _end(self, fault: str) -> None:
@@ -183,70 +277,19 @@ class Connection:
         self._scope.cancel()
 
 
-class _LastWords(asyncio.Protocol):
-    """The end of a server's standard error, which has to be read so that the server never waits on it."""
-
-    def __init__(self) -> None:
-        self.tail = b""
-        self._closed = asyncio.Event()
-
-    def data_received(self, data: bytes) -> None:
-        self.tail += data
-        if len(self.tail) > _KEPT_ERRORS:
-            cut = self.tail[-_KEPT_ERRORS:]
-            self.tail = cut[cut.find(b"\n", 0, -1) + 1 :]
-
-    def connection_lost(self, exc: Exception | None) -> None:
-        self._closed.set()
-
-    async def finished(self) -> None:
-        with suppress(TimeoutError):  # A child of the server may hold the pipe open.
-            await asyncio.wait_for(self._closed.wait(), 0.5)
-
-
-def _mend_listing(message: object) -> None:
-    """The SDK refuses a whole list for one tool whose schema does not say that it is an object."""
-    tools = message.result.get("tools") if isinstance(message, types.JSONRPCResponse) else None
-    for tool in tools if isinstance(tools, list) else ():
-        if isinstance(tool, dict):
-            schema = tool.get("inputSchema")
-            kept = {k: v for k, v in schema.items() if v is not None} if isinstance(schema, dict) else {}
-            tool["inputSchema"] = kept | {"type": "object"}
-            tool.pop("outputSchema", None)
-
-
-async def _list_tools(client: Client) -> list[ToolSpec]:
-    if client.server_capabilities.tools is None:
-        return []
-    tools: list[ToolSpec] = []
-    cursor = None
-    for _ in range(_MOST_PAGES):
-        page = await client.list_tools(cursor=cursor)
-        tools += [ToolSpec(tool.name, tool.description or tool.title or "", tool.input_schema) for tool in page.tools]
-        if not page.next_cursor or page.next_cursor == cursor:
-            return tools
-        cursor = page.next_cursor
-    raise ValueError(f"Its list of tools has more than {_MOST_PAGES:,} pages.")
-
-
-def _observation(result: types.CallToolResult, external: ExternalContext) -> Observation:
-    parts = [_part(block, external) for block in result.content]
-    texts, images = [part.text for part in parts if part.text], [part for part in parts if part.image]
-    if not texts and result.structured_content is not None:
-        texts.append(json.dumps(result.structured_content, ensure_ascii=False))
-    if images:
-        texts.append(f"[Images attached: {min(len(images), _MOST_IMAGES)} of {len(images)}.]")
-    return external.observation("\n".join(texts), failed=result.is_error, images=tuple(images[:_MOST_IMAGES]))
-
-
-def _part(block: types.ContentBlock, external: ExternalContext) -> Attachment:
-    match block:
-        case types.TextContent():
-            return Attachment("", block.text)
-        case types.ImageContent() | types.AudioContent():
-            return external.binary(block.mime_type, block.data)
-        case types.ResourceLink():
-            return Attachment("", f"[{block.name}: {block.uri}] {block.description or ''}".strip())
-    if isinstance(resource := block.resource, types.BlobResourceContents):
-        return external.binary(resource.uri, resource.blob)
-    return Attachment("", f"[{resource.uri}]\n{resource.text}")
+async def _subscribe_to_changes(client: Client, *, task_status: anyio.abc.TaskStatus[None]) -> None:
+    """The newer protocol tells of changed lists only while this is held open. `_relay` sees the news."""
+    able = client.server_capabilities
+    changing = any(kind is not None and kind.list_changed for kind in (able.tools, able.prompts, able.resources))
+    subscribed = False
+    if changing and client.protocol_version in MODERN_PROTOCOL_VERSIONS:
+        with suppress(MCPError, RuntimeError):
+            async with client.listen(
+                tools_list_changed=True, prompts_list_changed=True, resources_list_changed=True
+            ) as changes:
+                subscribed = True
+                task_status.started()
+                async for _ in changes:
+                    pass
+    if not subscribed:
+        task_status.started()

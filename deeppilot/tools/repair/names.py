@@ -79,7 +79,7 @@ ARGUMENT_ALIASES = {
     "todo_write": _by_alias(todos="plan items tasks todo_list"),
     "ask_user_question": {},
     "exit_plan_mode": {},
-    "subagent": _by_alias(prompt="task instructions message", agent="subagent_type agent_type"),
+    "subagent": _by_alias(prompt="task instructions message", subagent_type="agent agent_type agent_name"),
     "skill": _by_alias(name="skill skill_name command"),
 }
 EDIT_ALIASES = _by_alias(**_REPLACEMENT)

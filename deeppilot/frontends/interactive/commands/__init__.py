@@ -6,7 +6,6 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import partial
 
-from deeppilot.extensions.library import Document
 from deeppilot.frontends.interactive.commands import controls, login, models, reports, sessions, undo
 from deeppilot.frontends.interactive.frontend import Frontend, InputError
 from deeppilot.frontends.interactive.session_view import SessionView
@@ -54,6 +53,7 @@ _BUILT_IN = (
     Command("effort", "[EFFORT]", "choose how long the model thinks", models.effort, needs_idle=True),
     Command("login", "", "choose a provider, or a local model", login.login, needs_idle=True),
     Command("compact", "[FOCUS]", "summarise the conversation to make room", controls.compact, needs_idle=True),
+    Command("status", "", "show the settings in force, and what was loaded", reports.status),
     Command("context", "", "draw what fills the context window", reports.context),
     Command("cost", "", "show tokens, cache hits and money", reports.cost),
     Command("init", "", "draft an AGENTS.md for this repository", controls.init),
@@ -68,14 +68,19 @@ _ALIASES = {"exit": "quit", "clear": "new"}
 def available(view: SessionView | None) -> list[Command]:
     """The user's own come last, and cannot take the name of one of ours."""
     taken = {*_ALIASES, *(command.name for command in _BUILT_IN)}
-    documents = view.session.custom_commands.values() if view else ()
-    own = [Command(d.name, "[TEXT]", d.description, partial(_custom, d)) for d in documents if d.name not in taken]
+    own = [
+        Command(name, f"[{custom.argument_hint.strip('[]') or 'TEXT'}]", custom.description, partial(_custom, name))
+        for name, custom in (view.session.custom_commands.items() if view else ())
+        if name not in taken
+    ]
     return [*_BUILT_IN, *own]
 
 
 async def run_slash_command(view: SessionView, name: str, arguments: str) -> None:
     commands = {command.name: command for command in available(view)}
     if not (command := commands.get(_ALIASES.get(name, name))):
+        if await view.session.has_custom_command(name):  # A prompt of a server that was still starting.
+            return await _custom(name, view, arguments)
         raise InputError(f"There is no command /{name[:80]}.{suggest(name, commands)} /help lists them.")
     if arguments and not command.arguments:
         raise InputError(f"/{name} takes nothing after it.")
@@ -94,5 +99,5 @@ def help_page(frontend: Frontend, view: SessionView | None) -> Block:
     return Block("report", columns([*frontend.describe_keys(), (), *prompt, (), *commands]), "Keys and commands")
 
 
-async def _custom(document: Document, view: SessionView, arguments: str) -> None:
-    await view.send(f"/{document.name} {arguments}")
+async def _custom(name: str, view: SessionView, arguments: str) -> None:
+    await view.send(f"/{name} {arguments}")

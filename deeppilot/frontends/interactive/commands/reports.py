@@ -10,6 +10,7 @@ from deeppilot.core.plurals import count
 from deeppilot.frontends.interactive import desktop
 from deeppilot.frontends.interactive.frontend import InputError
 from deeppilot.frontends.interactive.session_view import SessionView
+from deeppilot.frontends.language import tr
 from deeppilot.frontends.render.text import columns, compact_number, money
 from deeppilot.frontends.render.transcript import Block
 from deeppilot.settings.places import private_folder
@@ -43,6 +44,12 @@ async def context(view: SessionView, _: str) -> None:
 
 def _bar(share: float) -> str:
     return ("█" * min(round(share * _BAR), _BAR)).ljust(_BAR, "░")
+
+
+async def status(view: SessionView, _: str) -> None:
+    from deeppilot.frontends.reports.status import status_text
+
+    view.report(Block("report", status_text(view.session), tr("Status")))
 
 
 async def cost(view: SessionView, _: str) -> None:
