@@ -82,6 +82,7 @@ class OAuth:
 
     client_id: str = ""
     client_secret: str = ""
+    client_metadata_url: str = ""
     grant: Literal["authorization_code", "client_credentials"] = "authorization_code"
     port: int | None = None
     """Of the address on this machine to which the browser returns."""

@@ -57,6 +57,7 @@ def authorization(server: McpServer, login: StoredLogin, browser: Browser | None
         storage,
         redirect_handler=browser.visit if browser else _refuse,
         callback_handler=browser.wait_for_code if browser else _refuse,
+        client_metadata_url=oauth.client_metadata_url or None,
         select_scopes=storage.choose_scopes if browser else _refuse,
     )
 
