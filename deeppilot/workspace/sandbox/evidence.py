@@ -28,6 +28,8 @@ _NO_NETWORK = re.compile(
 )
 _NOT_CONNECTED = re.compile("refused|(failed|unable) to connect|(could ?n.t|can.?not|can't) connect|拒绝连接", re.I)
 _LOCAL_PORT = re.compile(r"(?:localhost|127\.0\.0\.1|::1\]?)[:/](\d{2,5})\b")
+_INSTALLER = re.compile(r"\b(?:pip3?|uv|npm|pnpm|yarn)\b.* (?:install|download|add|sync|ci)\b")
+_INDEX_VARIABLE = re.compile("(?:PIP|UV|NPM)_.*(?:INDEX|REGISTRY)", re.IGNORECASE)
 _QUOTED = re.compile(r"""['‘`"“]([^'’`"”\n]+)['’`"”]""")
 _WORD = re.compile(r"""[^\s'‘’`"“”:;,()<>=|&]+""")
 _LINES_BEFORE = 3
@@ -66,6 +68,10 @@ def ports_tried(script: str, output: str, failed: bool) -> set[int]:
     numbers = re.findall(r"(?<![\d.])\d{2,5}(?!\d|\.\d)", "\n".join(lines))
     if lines or (failed and not output.strip() and re.search(r"\b(curl|wget|nc)\b", script)):
         numbers += _LOCAL_PORT.findall(script) + _LOCAL_PORT.findall(output)
+    if lines and _INSTALLER.search(script):  # pip's errors name no port, and `| tail` drops the line that does.
+        for name, value in os.environ.items():
+            if _INDEX_VARIABLE.match(name):
+                numbers += _LOCAL_PORT.findall(value)
     return {int(number) for number in numbers}
 
 

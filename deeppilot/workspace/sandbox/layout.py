@@ -114,7 +114,8 @@ def _tools() -> list[Path]:
     named += [sys.prefix, sys.base_prefix, *os.get_exec_path(), *os.environ.get("PYTHONPATH", "").split(os.pathsep)]
     named += [os.path.dirname(folder) for folder in os.get_exec_path() if os.path.exists(f"{folder}/../pyvenv.cfg")]
     named += [str(_users_cache() / name) for name in _INSTALLED_IN_CACHE]
-    found = {real_path(name) for name in named if os.path.isabs(name) and os.path.exists(name)}
+    # A variable is often set to /dev/null, which could no longer be opened once it was mounted like a file.
+    found = {real_path(name) for name in named if os.path.isabs(name) and (os.path.isfile(name) or os.path.isdir(name))}
     return sorted({*found, *(Path(name) for name in _SYSTEM_IN_RUN if os.path.exists(name))})
 
 

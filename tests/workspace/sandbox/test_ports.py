@@ -1,4 +1,5 @@
 import asyncio
+import os
 import socket
 import sys
 
@@ -70,6 +71,17 @@ async def test_without_one_the_port_stays_shut_and_the_rule_is_named(auto, site)
     _, told = await auto(f"curl -sS {address}", f"curl -s --noproxy '' {address}", allow=["net(*)"])
     assert all(f"net(localhost:{site.port})" in text for text in told)
     assert site.requests == []
+
+
+async def test_the_rule_is_named_for_an_index_that_only_a_variable_names(auto, site, monkeypatch):
+    for name in [name for name in os.environ if name.startswith("PIP_")]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("PIP_CONFIG_FILE", os.devnull)
+    monkeypatch.setenv("PIP_INDEX_URL", f"http://localhost:{site.port}/simple")
+    pip = f"{PYTHON} -m pip download --disable-pip-version-check --retries 1 absent 2>&1 | grep refused"
+    _, told = await auto(pip, "echo quiet >/dev/null")
+    assert f"net(localhost:{site.port})" in told[0]
+    assert told[1] == "(no output)"
 
 
 async def test_a_jobs_port_opens_for_the_user_until_the_job_ends(root, serve):
