@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -68,6 +69,9 @@ class Effects:
             return [Effect(git=(old.git, old.git))]
         new = self._contents(after.id) if after.id else self.store.look_again(self.objects, old)
         effect = effect_between(self.objects, old, new)
+        effect = self._without_restores(
+            effect, _start_of(call), call.finished.seq if after.id and call.finished else math.inf
+        )
         if after.error:
             warning = Phrase("undo.after_failed", step=call.step, cause=after.error)
             return [replace(effect, watched=True, doubt=Phrase("undo.held_failed"), warning=warning)]
@@ -89,6 +93,7 @@ class Effects:
         edits = [each for each in later[: self._places[command.key] - place - 1 if command else None] if _is_edit(each)]
         edits_in_turn = [each for each in edits if each.turn == call.turn]
         end = self.history.end_of(call.turn)
+        window = (_start_of(call), _start_of(command) if command else math.inf)
         if command and command.turn == call.turn and self.history.by_agent(command):
             yield from self._gap(since, self._before(command, since), edits)
         elif end and end.after and end.after.id:
@@ -97,7 +102,8 @@ class Effects:
             if closing.jobs_running:
                 for effect in self._gap(closing, self._before(command, closing), edits[len(edits_in_turn) :]):
                     overwritten = tuple(delta for delta in effect.deltas if delta.old.has_content)
-                    yield replace(effect, deltas=overwritten, doubt=Phrase("undo.held_job"), forceable=False)
+                    effect = self._without_restores(replace(effect, deltas=overwritten), *window)
+                    yield replace(effect, doubt=Phrase("undo.held_job"), forceable=False)
         elif end and end.reason != "interrupted" and since.jobs_running is None:
             # Format 1 has no snapshot from the end of the turn, so the files' own times have to tell.
             root = self.store.workspace.root
@@ -106,7 +112,9 @@ class Effects:
                 yield replace(effect, deltas=during, warning=Phrase("undo.job_ran"))
         else:
             for effect in self._gap(since, self._before(command, since), edits):
-                yield replace(effect, doubt=Phrase("undo.held_stopped", step=call.step))
+                yield replace(
+                    self._without_restores(effect, *window), doubt=Phrase("undo.held_stopped", step=call.step)
+                )
 
     def _before(self, command: ActionRecord | None, earlier: Contents) -> Contents:
         """The workspace before that command or, with none, as it is now."""
@@ -120,6 +128,24 @@ class Effects:
         effect = effect_between(self.objects, since, until)
         deltas = tuple(delta for delta in effect.deltas if delta.path not in edited)
         return _apart_from_those_in_use(replace(effect, deltas=deltas, heads=()), until)
+
+    def _without_restores(self, effect: Effect, start: float, end: float) -> Effect:
+        """What undo itself did between those two records is no one's work. Only a window left open can hold any."""
+        restores = [restore for restore in self.history.restores if start < restore.seq < end]
+        if not restores:
+            return effect
+        own = [delta for each in restores for delta in between(self.objects, each.before, each.after).deltas]
+        by_path: dict[str, list[Delta]] = {}
+        for delta in own:
+            by_path.setdefault(delta.path, []).append(delta)
+        deltas = []
+        for delta in effect.deltas:
+            state = delta.old
+            for restored in by_path.get(delta.path, ()):
+                deltas.append(Delta(delta.path, state, restored.old))
+                state = restored.new
+            deltas.append(Delta(delta.path, state, delta.new))
+        return replace(effect, deltas=tuple(delta for delta in deltas if delta.old != delta.new))
 
     def _what_stands(self, effect: Effect) -> Effect:
         history, key = self.history, effect.call
@@ -150,6 +176,10 @@ def _apart_from_those_in_use(effect: Effect, after: Contents) -> list[Effect]:
         return [effect]
     ours = tuple(delta for delta in effect.deltas if delta.path not in in_use)
     return [replace(effect, deltas=ours), Effect(theirs, watched=True, doubt=Phrase("undo.held_in_use"))]
+
+
+def _start_of(call: ActionRecord) -> int:
+    return call.started.seq if call.started else 0
 
 
 def _is_edit(call: ActionRecord) -> bool:

@@ -13,6 +13,8 @@ from deeppilot.workspace.checkpoints import Store
 
 
 class Actor:
+    COMMAND = Intent("bash", "command", "")
+
     def __init__(self, workspace, limits=None, **options):
         self.workspace, self.root = workspace, workspace.root
         self.journal = new_journal(workspace)

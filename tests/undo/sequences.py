@@ -67,11 +67,15 @@ class Story:
         self.rules = self.random.sample(RULES, len(RULES))
         self.has_git = self.random.random() < 0.5
         self.job_runs = self.crashed = self.may_redo = False
+        self.job_may_run = False
+        """From a turn that left a job running until the next command."""
+        self.put_back_by_git = set()
+        """The user's lines that were gone until the agent ran `git checkout` or the like. Undo takes that back too."""
+        self.deleted_by_user = set()
         self.family = {}
         """Names that a rename has joined share one set."""
         self.by_agent, self.by_both, self.beyond_the_twin, self.by_user_unwatched = set(), set(), set(), set()
         first = {name: [self.fresh("user") for _ in range(self.random.choice([2, 30]))] for name in FIRST_FILES}
-        self.first_serial = self.serial
         first[".gitignore"] = [self.rules.pop() for _ in range(2)]
         for folder in (self.root, self.twin):
             for name, lines in first.items():
@@ -149,8 +153,9 @@ class Story:
             for folder in (self.root, self.twin):
                 save(folder / name, lines)
         self.tell("user", verb, name, *names)
+        self.deleted_by_user |= {line for lines, _ in twin.values() for line in lines} - users_lines(self.twin)
         self.by_both |= self.related([name]) & self.by_agent
-        if self.crashed or self.job_runs:
+        if self.crashed or self.job_may_run:
             self.by_user_unwatched |= {name, *names}
 
     def agent_move(self):
@@ -185,11 +190,12 @@ class Story:
         self.by_agent.update(names)
 
     def agent_git(self):
-        before = files_in(self.root)
+        before, lines = files_in(self.root), users_lines(self.root)
         command = self.random.choice(["clean -fdxq", "checkout -q -- .", "reset -q --hard"])
         self.told.append(f"  git {command}")
         git(self.root, *command.split())
         after = files_in(self.root)
+        self.put_back_by_git |= users_lines(self.root) - lines
         return [name for name in before | after if before.get(name) != after.get(name)]
 
     def agent_lines(self, lines):
@@ -219,6 +225,8 @@ class Story:
                 self.agent_move()
             else:
                 await actor.act(command, self.agent_move, killed=way == "crash")
+            if way != "edit" or not name:
+                self.job_may_run = self.job_runs
             if way == "crash":
                 self.crashed, self.job_runs = True, False
                 return
@@ -238,14 +246,10 @@ class Story:
         before = users_lines(self.root)
         await apply(plan, skipped, force=bool(plan.moved_head), include=included)
         if plan.action != "redo":
-            lost = before - users_lines(self.root) - self.put_back_by_the_agent()
+            lost = before - users_lines(self.root) - self.put_back_by_git - self.deleted_by_user
             assert not lost, f"the user's {sorted(lost)} are gone"
         done = {file.path for file in plan.chosen(skipped, include=included)}
         return plan, {file.path for file in plan.files if file.path not in done or (file.held and not included)}
-
-    def put_back_by_the_agent(self):
-        """Lines that the user has deleted. `git checkout` can bring them back, and an undo then takes them away."""
-        return {f"user{number}" for number in range(self.first_serial + 1)} - users_lines(self.twin)
 
     async def undo(self):
         skipping = self.random.choice([0, 0.4])

@@ -20,13 +20,6 @@ COMMIT = "git init -q; git add -A; git commit -qm first"
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse names that are not UTF-8")
 
 
-@pytest.fixture
-def actor(workspace):
-    actor = Actor(workspace)
-    yield actor
-    actor.journal.log.close()
-
-
 ROUND_TRIPS = {
     "sed and rm": ("echo a > f; echo n > notes.txt", "sed s/a/b/ f > g; mv g f; rm notes.txt"),
     "autocrlf": (rf"printf 'a\r\nb\n' > f; {COMMIT}; git config core.autocrlf true", "echo c > f"),
