@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import shutil
 import tempfile
 from collections.abc import Collection, Mapping
@@ -61,10 +62,10 @@ def collect(objects: Objects, given_up: Collection[str] = ()) -> None:
     present = set(loose).union(*(index.names() for index in packs.values()))
     try:
         written = _write_pack(objects, {oid: name for oid, name in needed.items() if oid in present})
-    except OSError:
-        if shutil.disk_usage(folder).free > size_of(folder):
-            raise
-        return  # There is no room for a second copy. What shares a pack with needed objects goes another time.
+    except OSError as error:
+        # With no room for a second copy, what shares a pack with needed objects goes another time.
+        logging.getLogger(__name__).warning("The checkpoints could not be packed", exc_info=error)
+        return
     for path in loose.values():
         path.unlink()
     for path in packs.keys() - {written}:

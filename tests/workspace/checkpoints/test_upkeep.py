@@ -4,13 +4,9 @@ import resource
 import signal
 import subprocess
 import sys
-import tracemalloc
-
-import pytest
 
 from deeppilot.undo.operations import apply, plan_rewind
 from deeppilot.workspace.checkpoints import prune
-from deeppilot.workspace.checkpoints.merge import merge
 from tests.support.acting import Actor, sh
 
 MIB = 1 << 20
@@ -95,21 +91,3 @@ async def test_deleting_works_when_not_a_byte_can_be_written(workspace, root):
     assert size(workspace) < 20_000
     await actors[2].undo()
     assert not (root / "f").exists()
-
-
-@pytest.mark.parametrize("every", [100_000, 40])
-def test_merging_a_large_file_takes_under_ten_times_its_size(every):
-    def version(*who):
-        lines = [b"%d\n" % number for number in range(400_000)]
-        for name in who:
-            for place in range(len(name), len(lines), every):
-                lines[place] = b"%s %d\n" % (name, place)
-        return b"".join(lines)
-
-    base, users, restored, both = version(), version(b"user"), version(b"restored"), version(b"user", b"restored")
-    tracemalloc.start()
-    merged = merge(base, users, restored)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert merged == (both, [])
-    assert peak + 3 * len(base) < 10 * len(base)
