@@ -138,7 +138,7 @@ def test_the_response_comes_before_a_sessions_news_and_an_editor_may_vanish(root
 
 async def test_an_edit_is_shown_approved_and_there_again_in_a_loaded_session(root, standin):
     (root / "a.py").write_text("one\ntwo")
-    todos = [{"content": "Rename", "status": "in_progress"}]
+    todos = [{"content": "Rename", "status": "completed"}]
     standin.script(
         Say(thought="I look first, and then I change it.", calls=[("read", {"file_path": "a.py"})], piece=4),
         call("todo_write", todos=todos),
@@ -167,7 +167,7 @@ async def test_an_edit_is_shown_approved_and_there_again_in_a_loaded_session(roo
                 "Renamed.",
             )
             assert [(entry.content, entry.status) for entry in editor.of("plan")[0].entries] == [
-                ("Rename", "in_progress")
+                ("Rename", "completed")
             ]
             assert [shown["kind"] for shown in editor.calls.values()] == ["read", "think", "edit"]
             assert (editor.calls["3.0"]["status"], diffs(editor.calls["3.0"])) == ("completed", change)

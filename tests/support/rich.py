@@ -26,6 +26,7 @@ async def rich_session(root, standin):
             Say("先看看 😀", "a\u2028b", reads),
             call("todo_write", todos=[{"content": "greet", "status": "in_progress"}]),
             call("edit", file_path="greeting.txt", old_string="hello", new_string="你好"),
+            "Next I will check it:",
             "Done.",
         )
         await session.run("greet in Chinese")
