@@ -123,7 +123,7 @@ class Client:
     async def _reply(self, request: Request, writer: Writer, asked: _Asked, stream: Stream) -> Reply:
         prefix, server = request.prefix, self.server
         listener = Listener(stream, prefix.tools) if prefix.protocol == "text" and prefix.tools else None
-        reader = self._reader_type(listener or stream)
+        reader = self._reader_type(listener or stream, asked.output_limit)
         body = await writer.body(request.messages, asked.fields | server.profile.extra_body)
         while self._images.problems:
             stream.notice(self._images.problems.pop(0))

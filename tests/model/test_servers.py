@@ -12,6 +12,7 @@ from deeppilot import Session, events
 from deeppilot.core.values import Usage
 from deeppilot.model.apis.sse import chunks
 from deeppilot.model.text.think_tags import Speech
+from tests.support import web
 from tests.support.events import end, notices, of, results
 from tests.support.standin import Raw, Say, call, chunk, error
 
@@ -44,6 +45,26 @@ async def test_llama_cpp_reasoning_then_text_up_to_the_limit(turn, standin):
     reply = of(seen, events.Reply)[0]
     assert (reply.finish, reply.calls, bool(reply.thought)) == ("cut", (), True)
     assert end(seen).answer.endswith("'re there.")
+
+
+@pytest.mark.parametrize("api", ["responses", "messages"])
+async def test_llama_cpp_thinks_calls_and_answers_over_the_other_protocols(turn, root, api):
+    """Its reasoning has no signature, which the stand-in would refuse, so a plain server plays these back."""
+    (root / "notes.txt").write_text("The password is walrus.\n")
+    replies = iter([f"{api}_call.sse", f"{api}_answer.sse"])
+    with web.site() as site:
+        site.pages[f"/v1/{api}"] = (200, {}, lambda _: [captured(next(replies))])
+        seen = await turn(profile="llamacpp", model="m", api=api, base_url=f"{site.url}/v1", tools="minimal")
+    assert (end(seen).answer, end(seen).usage) == ("The password is walrus.", Usage(728, 655, 59))
+    assert of(seen, events.Reply)[0].thought == "I must read it.\n"
+    sent = [each.body for each in site.seen if each.body][-1]
+    assert (b"I must read it." in sent, b"walrus" in sent, b'"rs_' in sent) == (True, True, False)
+
+
+async def test_llama_cpp_calls_a_response_completed_that_its_limit_cut(turn, standin):
+    standin.script(Raw(captured("responses_cut.sse")), " a variable.")
+    seen = await turn(model="m", api="responses", max_output_tokens=70)
+    assert end(seen).answer.endswith("The password is stored in a variable.")
 
 
 @given(st.lists(st.integers(0, 15_000), max_size=30), st.sampled_from([b"\n", b"\r\n"]))

@@ -12,8 +12,9 @@ from deeppilot.model.text.think_tags import Speech
 class Reader(ABC):
     """Puts one reply together from its chunks, and passes each piece on as it comes."""
 
-    def __init__(self, stream: Stream) -> None:
+    def __init__(self, stream: Stream, output_limit: int) -> None:
         self.stream = stream
+        self.output_limit = output_limit
         self.speech = Speech(stream)
         self.finish_reason = ""
         """In the server's own word. Empty until it is known that the reply was not broken off."""

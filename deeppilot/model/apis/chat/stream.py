@@ -43,8 +43,8 @@ class _PartialCall:
 
 
 class ChatReader(Reader):
-    def __init__(self, stream: Stream) -> None:
-        super().__init__(stream)
+    def __init__(self, stream: Stream, output_limit: int) -> None:
+        super().__init__(stream, output_limit)
         self._calls: list[_PartialCall] = []
         self._by_index: dict[int, _PartialCall] = {}
         self._details: list[Json] = []

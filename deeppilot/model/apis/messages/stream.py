@@ -42,8 +42,8 @@ class _Block:
 
 
 class MessagesReader(Reader):
-    def __init__(self, stream: Stream) -> None:
-        super().__init__(stream)
+    def __init__(self, stream: Stream, output_limit: int) -> None:
+        super().__init__(stream, output_limit)
         self._blocks: list[_Block] = []
         self._by_index: dict[int, _Block] = {}
         self._stop_reason = ""

@@ -12,8 +12,8 @@ _KEPT_TYPES = ("reasoning", "message", "function_call")
 
 
 class ResponsesReader(Reader):
-    def __init__(self, stream: Stream) -> None:
-        super().__init__(stream)
+    def __init__(self, stream: Stream, output_limit: int) -> None:
+        super().__init__(stream, output_limit)
         self._items: list[Json] = []
         """Only those that are done. One that has merely begun may lack half its content."""
         self._begun_calls: list[Json] = []
@@ -85,6 +85,9 @@ class ResponsesReader(Reader):
             reasoning=count(usage, "output_tokens_details.reasoning_tokens"),
         )
         self.cache_written = count(usage, "input_tokens_details.cache_write_tokens")
+        # llama.cpp calls a reply completed even where the limit cut it.
+        if status == "completed" and self.usage.output == self.output_limit:
+            self.finish_reason = "max_output_tokens"
 
     def _complete_items(self, output: list[Json]) -> None:
         """Azure may give the encrypted reasoning only at the end, and a relay may send text with no deltas."""
