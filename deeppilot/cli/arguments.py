@@ -17,8 +17,10 @@ SUBCOMMANDS = {
     "undo": ("undo", "put files back as they were before the last turn"),
     "redo": ("undo", "take back an undo"),
     "rewind": ("undo", "put files back as they were before a step"),
+    "diff": ("diff", "review the agent's changes, or print them as a patch"),
     "why": ("why", "show the request, thought, action and approval behind a line"),
     "prune": ("sessions", "free the space of old checkpoints"),
+    "tour": ("tour", "try DeepPilot in a scratch repository, with no key"),
     "doctor": ("doctor", "check the set-up"),
     "mcp": ("mcp", "add, list or remove MCP servers"),
     "acp": ("acp", "serve an editor over the Agent Client Protocol"),
@@ -132,6 +134,12 @@ def _subcommand(command: str) -> argparse.ArgumentParser:
             add("-o", dest="file", metavar="FILE", help="default: standard output")
         case "rewind":
             add("--step", type=int, required=True, metavar="N", help="as `deeppilot show` numbers them")
+        case "diff":
+            add("paths", nargs="*", metavar="PATH", help="only these files and folders")
+            add("--turn", type=int, metavar="N", help="only that turn's changes")
+            add("--session", metavar="ID", help="default: the latest")
+        case "tour":
+            add("--plain", dest="set_plain", action="store_const", const=True, help="line mode")
         case "why":
             add("location", metavar="PATH:LINE")
         case "prune":

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Awaitable, Callable, Collection, Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import TYPE_CHECKING
 
 from deeppilot.core.events import Event, Note, Rewound
@@ -17,6 +17,8 @@ from deeppilot.workspace.paths import Workspace
 
 if TYPE_CHECKING:
     from deeppilot.undo.plans import Plan
+    from deeppilot.undo.sharing import CommitPlan
+    from deeppilot.undo.standing import Hunk, StandingFile
     from deeppilot.undo.why import Explanation
 
 _MOST_NAMED = 40
@@ -137,6 +139,36 @@ class LoggedSession:
         from deeppilot.undo.operations import session_changes
 
         return await session_changes(self._journal, self._store)
+
+    async def standing(self, turn: int | None = None, paths: Sequence[str] = ()) -> tuple[StandingFile, ...]:
+        """The changes of the session, or of one turn, by file and by hunk.
+
+        With `paths`, only those files and folders. They are relative to the workspace.
+        """
+        from deeppilot.undo.standing import standing_changes
+
+        files = await standing_changes(self._journal, self._store, turn)
+        return tuple(file for file in files if not paths or any(PurePath(file.path).is_relative_to(p) for p in paths))
+
+    async def drop(self, chosen: Sequence[StandingFile | Hunk], turn: int | None = None) -> Plan:
+        """An undo of only these, out of `standing(turn)`. Where a later edit overlaps one, nothing is changed."""
+        from deeppilot.undo.operations import apply
+        from deeppilot.undo.standing import plan_drop
+
+        plan = await plan_drop(self._journal, self._store, chosen, turn)
+        self._require_idle()
+        await apply(plan)
+        return plan
+
+    async def patch(self, files: Sequence[StandingFile]) -> bytes:
+        from deeppilot.undo.sharing import patch_of
+
+        return await patch_of(self._store, files)
+
+    async def plan_commit(self) -> CommitPlan:
+        from deeppilot.undo.sharing import plan_commit
+
+        return await plan_commit(self._journal, self._store)
 
     async def why(self, path: Path, line: int) -> Explanation:
         """The step that wrote a line, in this session or another of the workspace."""

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from pathlib import Path
 
+from deeppilot.core.journal import Journal
 from deeppilot.model.presets import PRESETS
-from deeppilot.session.log import open_journal
+from deeppilot.session.log import open_journal, read_events
 from deeppilot.session.logged import LoggedSession
 from deeppilot.settings.keys import Keys
 from deeppilot.settings.load import load
@@ -23,6 +24,24 @@ def open_logged(workspace: Workspace, path: Path, tell: Callable[[str], None]) -
     journal = open_journal(path)
     journal.secrets |= keys
     return LoggedSession(path, workspace, journal, Store(workspace, path.stem, tell=tell))
+
+
+def read_logged(workspace: Workspace, path: Path) -> LoggedSession:
+    """For looking only. It takes no lock, so the session may be open elsewhere."""
+    workspace = workspace_of(workspace, path)
+    journal = Journal(_ReadOnlyLog(), read_events(path), secrets=_our_keys(workspace))
+    return LoggedSession(path, workspace, journal, Store(workspace, path.stem))
+
+
+class _ReadOnlyLog:
+    def append(self, line: str) -> None:
+        raise AssertionError("a session that was opened for looking was changed")
+
+    def flush(self, durable: bool) -> None:
+        pass
+
+    def close(self) -> None:
+        pass
 
 
 def _our_keys(workspace: Workspace) -> set[str]:

@@ -18,6 +18,7 @@ from deeppilot.core.journal import LogError
 from deeppilot.core.ports import ModelError, ToolError
 from deeppilot.core.values import Mode
 from deeppilot.frontends.interactive.frontend import Frontend, InputError
+from deeppilot.frontends.interactive.guide import Guide
 from deeppilot.frontends.interactive.sent_messages import SentMessages
 from deeppilot.frontends.interactive.session_view import SessionView
 from deeppilot.frontends.language import tr
@@ -51,8 +52,8 @@ def _at_half_width(text: str) -> str:
 
 
 class Controller:
-    def __init__(self, launch: Launch, frontend: Frontend) -> None:
-        self.launch, self.frontend = launch, frontend
+    def __init__(self, launch: Launch, frontend: Frontend, guide: Guide | None = None) -> None:
+        self.launch, self.frontend, self.guide = launch, frontend, guide
         self.view: SessionView | None = None
         """None until the first session has opened. The prompt takes keys before that."""
         self.sent = SentMessages(launch.workspace.state / "history.jsonl")
@@ -69,6 +70,10 @@ class Controller:
     @property
     def activity(self) -> str:
         return self.view.activity if self.view else ""
+
+    def banner(self) -> tuple[str, ...]:
+        """The guide's title and advice, if there is a guide."""
+        return self.guide.banner(self.view) if self.guide and self.view else ()
 
     async def start(self, first_inputs: Sequence[str]) -> None:
         async with self._one_input:
@@ -175,6 +180,8 @@ class Controller:
         self.view = view = SessionView(session, transcript, self.frontend, open_other=self._open, spawn=self.spawn)
         self.frontend.show_session()
         await session.start(warm_up=True)
+        if self.guide:
+            self.guide.begin(view)
         self.spawn(view.read_branch)
         self.spawn(partial(asyncio.to_thread, markdown.warm_up))
         return view
@@ -196,6 +203,9 @@ class Controller:
         view, command = await self._open_view(), _COMMAND.fullmatch(text)
         if command:
             await run_slash_command(view, command[1], (command[2] or "").strip())
+            if self.guide:
+                self.guide.note_command(command[1])
+                self.frontend.show(())
         elif command_kind(text) == "shell":
             view.need_idle(tr("A command of yours"))
             view.session.run_command(text[1:].strip())

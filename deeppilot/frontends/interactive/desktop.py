@@ -60,7 +60,7 @@ class WindowTitle:
 
 def edit(text: str) -> str:
     """In `$VISUAL` or `$EDITOR`, which needs the terminal to itself. OSError if that fails."""
-    editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
+    editor = _editor()
     with tempfile.TemporaryDirectory(prefix="deeppilot-") as folder:
         (path := Path(folder, "message.md")).write_text(text, "utf-8", "replace")
         if status := subprocess.run(["/bin/sh", "-c", f"{editor} {shlex.quote(str(path))}"]).returncode:
@@ -72,3 +72,22 @@ def edit(text: str) -> str:
                 )
             )
         return charsets.decode(path.read_bytes()).rstrip("\r\n")
+
+
+def open_at_line(path: Path, line: int) -> None:
+    """Like `edit`, for a file of the user's. Most editors take `+LINE`; the others are known by name."""
+    editor = _editor()
+    program = os.path.basename(editor.split()[0])
+    if program in ("code", "code-insiders", "codium", "cursor", "windsurf"):
+        place = ["--goto", f"{path}:{line}"]
+    elif program in ("subl", "zed", "hx", "helix"):
+        place = [f"{path}:{line}"]
+    else:
+        place = [f"+{line}", str(path)]
+    status = subprocess.run(["/bin/sh", "-c", f"{editor} {shlex.join(place)}"]).returncode
+    if status:
+        raise OSError(tr("The editor `{editor}` exited with {status}. $EDITOR names it.", editor=editor, status=status))
+
+
+def _editor() -> str:
+    return os.environ.get("VISUAL", "").strip() or os.environ.get("EDITOR", "").strip() or "vi"

@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from deeppilot.frontends.interactive.dialogs.menu import Menu, MenuDialog, Picked
 from deeppilot.frontends.interactive.dialogs.stack import Dialogs
 from deeppilot.frontends.render.transcript import Block
+
+if TYPE_CHECKING:
+    from deeppilot.frontends.review.loading import ReviewSource
+    from deeppilot.frontends.review.state import Review, Verdicts
 
 
 class InputError(Exception):
@@ -33,6 +37,9 @@ class Frontend(Protocol):
 
     async def edit_text(self, text: str) -> str:
         """In the user's editor. OSError if that fails."""
+
+    async def review(self, source: ReviewSource, review: Review) -> Verdicts | None:
+        """Shows the changes. None unless the user asks for something to be dropped or sent."""
 
     def use_theme(self, theme: str) -> None: ...
 

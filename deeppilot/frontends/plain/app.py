@@ -7,6 +7,7 @@ import signal
 import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from prompt_toolkit.application import in_terminal
 from prompt_toolkit.filters import Condition, is_searching
@@ -17,9 +18,10 @@ from deeppilot.frontends.interactive import desktop
 from deeppilot.frontends.interactive.completion import Completer
 from deeppilot.frontends.interactive.controller import Controller, command_kind
 from deeppilot.frontends.interactive.dialogs.stack import Dialogs
+from deeppilot.frontends.interactive.guide import Guide
 from deeppilot.frontends.interactive.pastes import would_start_command
 from deeppilot.frontends.interactive.status_line import status, window_title
-from deeppilot.frontends.language import tr, translatable
+from deeppilot.frontends.language import tr, tr_count, translatable
 from deeppilot.frontends.plain.line_editor import LinePrompt
 from deeppilot.frontends.plain.printer import Printer
 from deeppilot.frontends.render.blocks import body
@@ -28,6 +30,10 @@ from deeppilot.frontends.render.scrollback import print_lines
 from deeppilot.frontends.render.text import one_line, worded
 from deeppilot.frontends.render.transcript import Block
 from deeppilot.session.launch import Launch
+
+if TYPE_CHECKING:
+    from deeppilot.frontends.review.loading import ReviewSource
+    from deeppilot.frontends.review.state import Review, Verdicts
 
 _KEYS = [
     ("Enter", translatable("send, or steer a turn")),
@@ -46,11 +52,11 @@ _MOST_RESUMED_BLOCKS = 200
 _PRINT_SECONDS = 0.05
 
 
-def run_plain(launch: Launch, first_inputs: Sequence[str]) -> Path | None:
+def run_plain(launch: Launch, first_inputs: Sequence[str], guide: Guide | None = None) -> Path | None:
     """Returns the log of the session that was open at the end."""
 
     async def run() -> Path | None:
-        app = PlainApp(launch)
+        app = PlainApp(launch, guide)
         await app.serve(first_inputs)
         return app.controller.view.session.path if app.controller.view else None
 
@@ -60,8 +66,8 @@ def run_plain(launch: Launch, first_inputs: Sequence[str]) -> Path | None:
 class PlainApp:
     numbers_menus = True
 
-    def __init__(self, launch: Launch) -> None:
-        self.controller = Controller(launch, self)
+    def __init__(self, launch: Launch, guide: Guide | None = None) -> None:
+        self.controller = Controller(launch, self, guide)
         self._prompt = LinePrompt(
             self._bindings(), Completer(self.controller), self.controller.sent.entries, self._above
         )
@@ -133,6 +139,13 @@ class PlainApp:
     def use_theme(self, theme: str) -> None:
         """Plain mode keeps to the terminal's own colours."""
 
+    async def review(self, source: ReviewSource, review: Review) -> Verdicts | None:
+        """Scrollback has no place to mark things in, so the changes are only printed."""
+        changes = tuple(file.change for file in review.files)
+        title = tr_count("This session changed {count:,} file", "This session changed {count:,} files", len(changes))
+        self.show([Block("report", title=title, changes=changes)])
+        return None
+
     def describe_keys(self) -> list[tuple[str, str]]:
         return [(keys, tr(words)) for keys, words in _KEYS]
 
@@ -167,7 +180,7 @@ class PlainApp:
 
     def _above(self) -> str:
         """What changes with each key, or soon, and so is not for the scrollback."""
-        view, rows = self.controller.view, []
+        view, rows = self.controller.view, [*self.controller.banner()]
         if view:
             rows += [tr("(waiting: {text})", text=one_line(text, 60)) for text in view.waiting]
             rows += [tr("(after this turn: {text})", text=one_line(text, 50)) for text in view.queued]

@@ -6,12 +6,14 @@ import asyncio
 import time
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from textual.app import ComposeResult
 
 from deeppilot.frontends.interactive import desktop
 from deeppilot.frontends.interactive.controller import Controller
 from deeppilot.frontends.interactive.dialogs.stack import Dialogs
+from deeppilot.frontends.interactive.guide import Guide
 from deeppilot.frontends.interactive.pastes import would_start_command
 from deeppilot.frontends.interactive.status_line import window_title
 from deeppilot.frontends.language import tr
@@ -28,13 +30,17 @@ from deeppilot.frontends.tui.terminal import TerminalApp
 from deeppilot.frontends.tui.viewport import Viewport
 from deeppilot.session.launch import Launch
 
+if TYPE_CHECKING:
+    from deeppilot.frontends.review.loading import ReviewSource
+    from deeppilot.frontends.review.state import Review, Verdicts
+
 _FRAME_SECONDS = 1 / 20
 _ABSENT_SECONDS = 30
 
 
-def run_app(launch: Launch, first_inputs: Sequence[str]) -> Path | None:
+def run_app(launch: Launch, first_inputs: Sequence[str], guide: Guide | None = None) -> Path | None:
     """Returns the log of the session that was open at the end."""
-    app = DeepPilotApp(launch, first_inputs)
+    app = DeepPilotApp(launch, first_inputs, guide)
     asyncio.run(app.serve())
     return app.controller.view.session.path if app.controller.view else None
 
@@ -47,11 +53,11 @@ class DeepPilotApp(TerminalApp):
     AUTO_FOCUS = "#prompt"
     numbers_menus = False
 
-    def __init__(self, launch: Launch, first_inputs: Sequence[str]) -> None:
+    def __init__(self, launch: Launch, first_inputs: Sequence[str], guide: Guide | None = None) -> None:
         settings = launch.configuration.settings
         super().__init__(settings.theme)
         self.keymap = Keymap(settings.keys)
-        self.controller: Controller = Controller(launch, self)
+        self.controller: Controller = Controller(launch, self, guide)
         self.prompt: Prompt = Prompt(self.controller.sent, lambda: self.dialogs.draft_changed())
         self.dialogs: Dialogs = Dialogs(self.prompt, self._draw_soon)
         self.completions = Completions(self.controller, self.prompt)
@@ -144,6 +150,11 @@ class DeepPilotApp(TerminalApp):
 
     async def edit_text(self, text: str) -> str:
         return await self.lend_terminal(lambda: desktop.edit(text))
+
+    async def review(self, source: ReviewSource, review: Review) -> Verdicts | None:
+        from deeppilot.frontends.tui.review_screen import review_over
+
+        return await review_over(self, self.dialogs, source, review)
 
     def describe_keys(self) -> list[tuple[str, str]]:
         return self.keymap.described()

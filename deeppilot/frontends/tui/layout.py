@@ -12,7 +12,7 @@ from deeppilot.frontends.interactive.controller import Controller, command_kind
 from deeppilot.frontends.interactive.dialogs.stack import Dialog
 from deeppilot.frontends.interactive.status_line import status
 from deeppilot.frontends.language import tr
-from deeppilot.frontends.render.lines import Line, cells, fit, spread, text_of
+from deeppilot.frontends.render.lines import Line, cells, fit, spread, text_of, wrap
 from deeppilot.frontends.render.transcript import Block
 from deeppilot.frontends.tui import prompt_area, side_panel
 from deeppilot.frontends.tui.completions import Completions
@@ -71,7 +71,7 @@ class Layout:
 
         above = [Line()] if is_tall or (view and view.activity and not dialog) else []
         above += prompt_area.waiting(view, width) if view else []
-        below = [*self._completions.lines(width), self._news(dialog, hint), *over_prompt]
+        below = [*self._completions.lines(width), *self._banner(), self._news(dialog, hint), *over_prompt]
         if dialog:
             self._draw_dialog(dialog, above, below, len(self._status.lines))
         else:
@@ -93,6 +93,11 @@ class Layout:
             self.side.paint([line.indented(("  ", "")) for line in lines])
         else:
             self.side.paint([Line(margin=(("  ", ""),), fill="card")] * screen_height)
+
+    def _banner(self) -> list[Line]:
+        rows = zip(self._controller.banner(), ("accent bold", "bold"), strict=False)
+        lines = (line for text, role in rows for line in wrap([(text, role)], self._width - 2, "picked"))
+        return [line.indented((" ", "picked")) for line in lines]
 
     def _draw_sign(self) -> None:
         prompt = self._prompt

@@ -1,0 +1,1 @@
+"""A tour for someone with no key yet. The tools really run, in a scratch repository; the replies are recorded."""

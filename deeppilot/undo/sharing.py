@@ -1,0 +1,100 @@
+"""Hands the agent's standing changes to git: as a patch, or as a commit."""
+
+from __future__ import annotations
+
+import asyncio
+import stat
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from deeppilot.core.journal import Journal
+from deeppilot.core.phrases import Phrase
+from deeppilot.undo.standing import StandingFile, read_versions, standing_changes
+from deeppilot.workspace.checkpoints import Store
+from deeppilot.workspace.checkpoints.entries import Entry, parents
+from deeppilot.workspace.git.call import GitError
+from deeppilot.workspace.git.commit import Blob, CommitError, OverlapError, Repository
+from deeppilot.workspace.git.patch import EXECUTABLE, LINK, PLAIN, FileVersion, VersionPair, make_patch
+
+
+@dataclass(frozen=True)
+class CommitPlan:
+    repository: Repository
+    files: Mapping[str, Blob | None]
+    """What each path will be in the commit; None where it is deleted."""
+    left_out: tuple[Phrase, ...]
+    diff: str
+    recent_subjects: Sequence[str]
+
+
+async def patch_of(store: Store, files: Sequence[StandingFile]) -> bytes:
+    return await asyncio.to_thread(make_patch, [await _versions(store, file) for file in files])
+
+
+async def plan_commit(journal: Journal, store: Store) -> CommitPlan:
+    """CommitError when there is nothing that can be committed."""
+    root = store.workspace.root
+    repository = await asyncio.to_thread(Repository.at, root)
+    committed = await asyncio.to_thread(repository.committed)
+    files: dict[str, Blob | None] = {}
+    left_out: list[Phrase] = []
+    for file in await standing_changes(journal, store):
+        if file.secret:
+            left_out.append(Phrase("commit.left_secret", path=file.path))
+        elif _lies_elsewhere(root, file.path):
+            left_out.append(Phrase("commit.left_elsewhere", path=file.path))
+        else:
+            try:
+                files[file.path] = await _on_top_of_head(journal, store, repository, file, committed.get(file.path))
+            except OverlapError:
+                left_out.append(Phrase("commit.left_overlap", path=file.path))
+    files = {path: blob for path, blob in files.items() if blob != committed.get(path)}
+    if not files:
+        raise CommitError(Phrase("commit.only_left_out", reasons=left_out) if left_out else Phrase("commit.nothing"))
+    diff, subjects = await asyncio.to_thread(lambda: (repository.diff(files), repository.recent_subjects()))
+    return CommitPlan(repository, files, tuple(left_out), journal.scrub(diff), subjects)
+
+
+def make_commit(plan: CommitPlan, message: str, environment: Mapping[str, str]) -> tuple[str, str]:
+    """The new commit's id, and a warning or ""."""
+    commit = plan.repository.commit(plan.files, message, environment)
+    try:
+        overlapping = plan.repository.update_index()
+    except GitError as error:
+        return commit, Phrase("commit.index_not_updated", cause=error.complaint)
+    return commit, Phrase("commit.staged_overlap", paths=overlapping) if overlapping else ""
+
+
+async def _on_top_of_head(
+    journal: Journal, store: Store, repository: Repository, file: StandingFile, committed: Blob | None
+) -> Blob | None:
+    with suppress(OverlapError):
+        return await asyncio.to_thread(repository.applied, await _versions(store, file), committed)
+    # The last commit may hold the agent's earlier work on these very lines. Git keeps its time to the second.
+    committed_at = await asyncio.to_thread(repository.last_committed_at, file.path)
+    for since in (committed_at, committed_at + 1) if committed_at else ():
+        later = [each for each in await standing_changes(journal, store, since=since) if each.path == file.path]
+        if not later:
+            return committed
+        with suppress(OverlapError):
+            return await asyncio.to_thread(repository.applied, await _versions(store, later[0]), committed)
+    raise OverlapError
+
+
+async def _versions(store: Store, file: StandingFile) -> VersionPair:
+    without, present = await read_versions(store, file)
+    return VersionPair(file.path, _version(file.without, without), _version(file.present, present))
+
+
+def _version(entry: Entry, data: bytes | None) -> FileVersion | None:
+    if data is None:
+        return None
+    if entry.kind == "link":
+        return FileVersion(LINK, data)
+    return FileVersion(EXECUTABLE if entry.mode & stat.S_IXUSR else PLAIN, data)
+
+
+def _lies_elsewhere(root: Path, path: str) -> bool:
+    return Path(path).is_absolute() or any((root / folder / ".git").exists() for folder in parents(path))
