@@ -78,7 +78,7 @@ async def test_the_rule_is_named_for_an_index_that_only_a_variable_names(auto, s
         monkeypatch.delenv(name)
     monkeypatch.setenv("PIP_CONFIG_FILE", os.devnull)
     monkeypatch.setenv("PIP_INDEX_URL", f"http://localhost:{site.port}/simple")
-    pip = f"{PYTHON} -m pip download --disable-pip-version-check --retries 1 absent 2>&1 | grep refused"
+    pip = f"{sys.executable} -m pip download --disable-pip-version-check --retries 1 absent 2>&1 | grep refused"
     _, told = await auto(pip, "echo quiet >/dev/null")
     assert f"net(localhost:{site.port})" in told[0]
     assert told[1] == "(no output)"
