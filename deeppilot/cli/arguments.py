@@ -10,7 +10,7 @@ from deeppilot.version import __version__
 
 # Each subcommand's module in this package, and what it does.
 SUBCOMMANDS = {
-    "sessions": ("sessions", "list, rename or delete this folder's sessions"),
+    "sessions": ("sessions", "list, search, rename or delete sessions"),
     "show": ("trajectory", "print a session's steps"),
     "replay": ("trajectory", "step through a session on screen"),
     "export": ("export", "write a session as HTML, Markdown, JSON or ATIF"),
@@ -124,6 +124,8 @@ def _subcommand(command: str) -> argparse.ArgumentParser:
     match command:
         case "sessions":
             add("--json", action="store_true", help="print a JSON list")
+            add("--search", metavar="TEXT", help="list only those whose messages hold the text")
+            add("--all", action="store_true", help="list those of every workspace")
             add("--rename", nargs=2, metavar=("ID", "TITLE"), help="give a session a title")
             add("--delete", metavar="ID", help="delete a session with its checkpoints")
             add("--adopt", metavar="ID", help="take over the sessions of the vanished folder that had this one")

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from deeppilot.core.events import CallFinished, Compacted, Event, Nested, Reply, TurnEnded
+from deeppilot.core.events import Aside, CallFinished, Compacted, Event, Nested, Reply, TurnEnded
 from deeppilot.core.phrases import Phrase
 from deeppilot.core.values import Money, Reason, Stop, Usage
 
@@ -44,7 +44,7 @@ class Tally:
         match event:
             case Nested():
                 self.add(event.event)
-            case Reply() | Compacted():
+            case Reply() | Compacted() | Aside():
                 if isinstance(event, Reply):
                     self.steps += 1
                 self.usage += event.usage

@@ -21,6 +21,9 @@ from deeppilot.core.supervisor import AgentView, Supervisor
 from deeppilot.core.values import Call, Intent, Observation, Snapshot
 
 NEVER_RAN = Observation("This call never ran: the turn was stopped first.", "never_ran")
+_SKIPPED = Observation(
+    "This call never ran: the user rejected another call of this step. See their reason.", "never_ran"
+)
 _USER_COMMAND_TIMEOUT_MS = 600_000
 
 
@@ -44,10 +47,10 @@ class CallRunner:
             for parallel, neighbours in groupby(runs, lambda run: run.is_parallel()):
                 group = list(neighbours)
                 if parallel and len(group) > 1:
-                    await _side_by_side(group)
+                    await _side_by_side(group, runs)
                 else:
                     for run in group:
-                        await run.perform()
+                        await _perform(run, runs)
         finally:
             for run in runs:
                 run.finish(NEVER_RAN)
@@ -81,10 +84,18 @@ class CallRunner:
         return SplitRun(call.key, parts, repair.note, self.agent.journal.record)
 
 
-async def _side_by_side(runs: Sequence[CallRun | SplitRun]) -> None:
+async def _perform(run: CallRun | SplitRun, batch: Sequence[CallRun | SplitRun]) -> None:
+    """The user's reason for a rejection may bear on the rest of the batch, so the model hears it first."""
+    await run.perform()
+    if run.was_rejected_with_reason():
+        for other in batch:
+            other.skip(_SKIPPED)
+
+
+async def _side_by_side(runs: Sequence[CallRun | SplitRun], batch: Sequence[CallRun | SplitRun]) -> None:
     # Unlike a bare gather, this waits for all, so that none finishes after the step has.
-    for outcome in await asyncio.gather(*(run.perform() for run in runs), return_exceptions=True):
-        if isinstance(outcome, BaseException):
+    for outcome in await asyncio.gather(*(_perform(run, batch) for run in runs), return_exceptions=True):
+        if isinstance(outcome, Exception):
             raise outcome
 
 
@@ -108,7 +119,9 @@ class CallRun:
         self._record = agent.journal.record
         self._started: Intent | None = None
         self._result: CallFinished | None = None
-        self._finished = False
+        self._finished: Observation | None = None
+        self._is_decided = False
+        self._performing: asyncio.Task[object] | None = None
         self._context = CallContext(
             key=call.key,
             seen=agent.journal.conversation.seen,
@@ -124,9 +137,23 @@ class CallRun:
     def is_parallel(self) -> bool:
         return self._tool is not None and self._tool.parallel
 
+    def was_rejected_with_reason(self) -> bool:
+        return bool(self._finished and self._finished.status == "rejected" and self._finished.summary)
+
+    def skip(self, observation: Observation) -> None:
+        """Unless it has been allowed already. One that waits for its own approval stops waiting."""
+        if not (self._is_decided or self._finished):
+            self.finish(observation)
+            if self._performing:
+                self._performing.cancel()
+
     async def perform(self) -> Observation:
+        if self._finished:
+            return self._finished
+        self._performing = asyncio.current_task()
         try:
             permitted = await self._prepare_and_permit()
+            self._is_decided = True
             observation = permitted if isinstance(permitted, Observation) else await self._run(*permitted)
         except LogError:
             raise
@@ -141,7 +168,7 @@ class CallRun:
     def finish(self, observation: Observation) -> None:
         """Records the result, once. What a run has already found wins over `observation`."""
         if not self._finished:
-            self._finished = True
+            self._finished = observation
             result = self._result or CallFinished(self._call.key, observation)
             self._record(replace(result, observation=with_note(result.observation, self._note)))
 

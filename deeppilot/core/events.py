@@ -84,6 +84,8 @@ class TurnStarted(Event):
 class UserMessage(Event):
     text: str
     attachments: tuple[Attachment, ...] = ()
+    branch: str = ""
+    """The git branch that the workspace was on."""
 
 
 @dataclass(frozen=True)
@@ -241,6 +243,14 @@ class SetAside(Event):
     texts: tuple[str, ...] = ()
     files: tuple[str, ...] = ()
     images: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Aside(Event):
+    """What a request cost that is no part of the conversation, such as a side question."""
+
+    usage: Usage = field(default_factory=Usage)
+    cost: Money = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 
 from deeppilot.core.budget import Meter
 from deeppilot.core.phrases import Phrase, code_of
-from deeppilot.core.ports import Approval, Checkpoints, Person, Policy, Question, Verdict
+from deeppilot.core.ports import Answer, Approval, Checkpoints, Person, Policy, Question, Verdict
 from deeppilot.core.values import Intent, Observation
+
+_STEADY_MODE_SECONDS = 0.8
+"""Shift+Tab passes through `auto` on its way to `plan`, and that must not let the waiting command run."""
 
 
 @dataclass(frozen=True)
@@ -41,11 +44,16 @@ class Gate:
         self._policy = policy
         self._checkpoints = checkpoints
         self._one_question = asyncio.Lock()
+        self._mode_changed = asyncio.Event()
         self._must_ask: dict[str, str] = {}
 
     def require_approval(self, key: str, why: str) -> None:
         """The next decision on this call asks, even where the policy would allow it."""
         self._must_ask[key] = why
+
+    def judge_again(self) -> None:
+        """The mode has changed, so the approval that waits may no longer be needed, or be allowed."""
+        self._mode_changed.set()
 
     async def decide(self, key: str, intent: Intent, meter: Meter, given_by: str = "") -> Grant | Edited | Observation:
         """An Observation is a refusal. `given_by` names who wrote the command, and so needs not be asked."""
@@ -53,21 +61,25 @@ class Gate:
         verdict, promise = await self._judge(intent, must_ask), ""
         if verdict.effect == "ask" and self.person and not given_by:
             async with self._one_question:
+                self._mode_changed.clear()
                 # An "always" given while this call waited its turn may cover it too.
                 verdict = await self._judge(intent, must_ask)
-                if verdict.effect == "ask":
+                while verdict.effect == "ask" and not given_by:
                     promise = await self._checkpoints.promise(intent)
-                    approval = Approval(key, intent, verdict.why, verdict.rules, promise)
+                    answering = self.person.approve(Approval(key, intent, verdict.why, verdict.rules, promise))
                     with meter.paused():
-                        answer = await self.person.approve(approval)
+                        outcome = await _first(answering, self._other_verdict(intent, must_ask, verdict))
+                    if isinstance(outcome, Verdict):
+                        verdict, promise = outcome, ""
+                        continue
                     given_by = Phrase("approved.user")
-                    match answer.choice:
+                    match outcome.choice:
                         case "reject":
-                            return _rejection(answer.text)
+                            return _rejection(outcome.text)
                         case "edit":
-                            return Edited(answer.text)
+                            return Edited(outcome.text)
                         case "session" | "project" if verdict.rules:
-                            self._policy.remember(verdict.rules, answer.choice)
+                            self._policy.remember(verdict.rules, outcome.choice)
         if verdict.effect == "deny":
             return Observation(f"Denied: {verdict.why}", "denied", verdict.why)
         if verdict.effect == "ask" and not given_by:
@@ -99,11 +111,33 @@ class Gate:
             with meter.paused():
                 return await self.person.ask(question)
 
+    async def _other_verdict(self, intent: Intent, must_ask: str, asked_under: Verdict) -> Verdict:
+        """Waits until a change of mode has made a difference."""
+        verdict = asked_under
+        while verdict == asked_under or self._mode_changed.is_set():
+            await self._mode_changed.wait()
+            self._mode_changed.clear()
+            await asyncio.sleep(_STEADY_MODE_SECONDS)
+            verdict = await self._judge(intent, must_ask)
+        return verdict
+
     async def _judge(self, intent: Intent, must_ask: str) -> Verdict:
         verdict = await self._policy.judge(intent)
         if must_ask and verdict.effect != "deny":
             return replace(verdict, effect="ask", why=must_ask, rules=())
         return verdict
+
+
+async def _first(answer: Awaitable[Answer], verdict: Awaitable[Verdict]) -> Answer | Verdict:
+    """Whichever comes first. The other is cancelled."""
+    answering, judging = asyncio.ensure_future(answer), asyncio.ensure_future(verdict)
+    try:
+        await asyncio.wait([answering, judging], return_when=asyncio.FIRST_COMPLETED)
+        return answering.result() if answering.done() else judging.result()
+    finally:
+        answering.cancel()
+        judging.cancel()
+        await asyncio.wait([answering, judging])
 
 
 def _rejection(reason: str) -> Observation:

@@ -129,6 +129,8 @@ class Question:
     multiple: bool = False
     document: str = ""
     """Markdown to read first, such as a plan."""
+    editable: bool = False
+    """The person may rewrite `document`. Their version then comes last in the answer."""
 
 
 class Person(Protocol):

@@ -41,8 +41,16 @@ class SplitRun:
     def is_parallel(self) -> bool:
         return False
 
+    def was_rejected_with_reason(self) -> bool:
+        return any(result.status == "rejected" and result.summary for result in self._results)
+
+    def skip(self, observation: Observation) -> None:
+        self._finish(observation)
+
     async def perform(self) -> None:
         """Changes start only if every part fits, and stop at the first that does not succeed. Reads all run."""
+        if self._finished:
+            return
         only_reads = all(part.is_parallel() for part in self._parts)
         self._record(
             CallPrepared(

@@ -9,14 +9,14 @@ from pathlib import Path
 from typing import Any
 
 from deeppilot.context.compaction import LATEST_STEP, NO_STEP
-from deeppilot.core.events import Note, Notice, SessionStarted, Titled, UserMessage
-from deeppilot.core.gate import Grant
+from deeppilot.core.events import Notice, SessionStarted, Titled, UserMessage
 from deeppilot.core.phrases import Phrase
 from deeppilot.core.ports import Person
 from deeppilot.core.values import Attachment, Effort, Stop, Todo
 from deeppilot.extensions.custom_commands import CustomCommand
 from deeppilot.permissions.rules import Rule
 from deeppilot.session import status
+from deeppilot.session.beside_turn import ask_aside
 from deeppilot.session.launch import Launch
 from deeppilot.session.log import SessionError
 from deeppilot.session.logged import LoggedSession
@@ -26,6 +26,7 @@ from deeppilot.session.recovery import recover
 from deeppilot.settings.inventory import Item
 from deeppilot.settings.live import CHANGEABLE, MODEL, SERVER
 from deeppilot.settings.schema import Settings, SettingsError
+from deeppilot.workspace.git.branch import branch_in_head_file
 from deeppilot.workspace.process.job import JobInfo
 
 
@@ -79,6 +80,7 @@ class LiveSession(LoggedSession):
         try:
             self.interrupt()
             await self.idle()
+            await parts.user_commands.finish()
             for task in self._background:
                 task.cancel()
             await asyncio.gather(
@@ -140,7 +142,7 @@ class LiveSession(LoggedSession):
         """Starts a turn, or steers the one that runs."""
         if not any(isinstance(event, Titled) for event in self.events):
             self.rename(text)
-        self._agent.send(UserMessage(text, attachments))
+        self._agent.send(UserMessage(text, attachments, branch_in_head_file(self.workspace.root)))
 
     def take_back(self) -> list[UserMessage]:
         """The messages that were sent to steer, and that the model has not seen yet."""
@@ -149,14 +151,18 @@ class LiveSession(LoggedSession):
     def interrupt(self, error: str = "") -> None:
         """With `error`, the turn ends as failed, for that reason."""
         self._agent.cancel(Stop("error", error) if error else Stop("interrupted"))
+        self._parts.user_commands.interrupt()
 
     async def idle(self) -> None:
         await self._agent.idle()
 
     def run_command(self, command: str) -> None:
-        """`!command`. It is the user's own work, so it takes no checkpoint and undo leaves it alone."""
-        self._require_idle()
-        self._agent.start(Phrase("session.running"), lambda: self._run_command(command))
+        """`!command`. During a turn it runs beside that, and the model gets its output at the next step."""
+        self._parts.user_commands.start(self._agent, command)
+
+    async def ask_aside(self, text: str) -> str:
+        """The model's answer, outside the conversation and during a turn too. SessionError if it gives none."""
+        return await ask_aside(self._agent, text)
 
     def compact(self, focus: str) -> None:
         self._require_idle()
@@ -206,6 +212,8 @@ class LiveSession(LoggedSession):
         if any(name in MODEL for name in changes):
             self._reconnect(replace(self.settings, **changes))
         self._parts.settings.change(changes)
+        if "mode" in changes:
+            self._agent.gate.judge_again()
 
     def use_server(self, **chosen: str) -> None:
         """Like `configure`, and nothing of the present server's address, profile or model stays."""
@@ -284,11 +292,6 @@ class LiveSession(LoggedSession):
         except BaseException:
             self.configure(**before)
             raise
-
-    async def _run_command(self, command: str) -> None:
-        grant = Grant(Phrase("session.by_user_who_typed"), checkpointed=False)
-        observation = await self._agent.run_command(self._parts.bash, command, grant)
-        self._journal.record(Note(f"The user ran `{command}`:\n{observation.text}"))
 
     async def _compact(self, focus: str) -> None:
         await self._parts.connection.connect()

@@ -12,6 +12,7 @@ from deeppilot.extensions.library import Library
 from deeppilot.extensions.mcp import McpServers
 from deeppilot.model.connection import ModelConnection
 from deeppilot.permissions.policy import Permissions
+from deeppilot.session.beside_turn import UserCommands
 from deeppilot.session.composing import Composer
 from deeppilot.settings.live import LiveSettings
 from deeppilot.workspace.checkpoints import Store
@@ -27,6 +28,7 @@ class Parts:
     store: Store
     shell: Shell
     bash: Tool
+    user_commands: UserCommands
     compactor: Compactor
     composer: Composer
     instructions: Instructions

@@ -34,6 +34,7 @@ from deeppilot.guards.repetition import RepetitionGuard
 from deeppilot.guards.todos import OpenTodos
 from deeppilot.model.connection import ModelConnection
 from deeppilot.permissions.policy import Permissions
+from deeppilot.session.beside_turn import UserCommands
 from deeppilot.session.composing import Composer
 from deeppilot.session.facts import SessionFacts
 from deeppilot.session.launch import Launch
@@ -127,6 +128,7 @@ class _Wiring:
         compactor, instructions = self._compactor(self.connection), self._instructions()
         shared = self._supervisors(self.connection, compactor, instructions)
         check = Check(lambda: self.settings.current, self.bash, self.shell.sandbox_problem)
+        user_commands = UserCommands(self.bash)
         agent = Agent(
             journal=self.journal,
             model=self.connection,
@@ -134,7 +136,14 @@ class _Wiring:
             unlisted_tools=mcp.unlisted,
             gate=self.gate,
             checkpoints=self.store,
-            supervisors=[mcp, OpenTodos(lambda: self.settings.current.mode), check, InlineCommands(self.bash), *shared],
+            supervisors=[
+                mcp,
+                user_commands,
+                OpenTodos(lambda: self.settings.current.mode),
+                check,
+                InlineCommands(self.bash),
+                *shared,
+            ],
             budget=_budget(settings),
             retries=Retries(times=settings.retries, first_delay=settings.retry_delay),
         )
@@ -161,6 +170,7 @@ class _Wiring:
             store=self.store,
             shell=self.shell,
             bash=self.bash,
+            user_commands=user_commands,
             compactor=compactor,
             composer=composer,
             instructions=instructions,

@@ -153,7 +153,7 @@ class Settings:
 
     output: Literal["text", "json", "jsonl"] = "text"
     plain: bool = False
-    theme: Literal["dark", "light"] = "dark"
+    theme: Literal["auto", "dark", "light"] = "auto"
     notify: bool = True
     keys: dict[str, str] = field(default_factory=dict)
     local_servers: dict[str, str] = field(

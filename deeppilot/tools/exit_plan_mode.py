@@ -5,12 +5,20 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from deeppilot.core.events import ModeChanged
+from deeppilot.core.phrases import Phrase
 from deeppilot.core.ports import Action, CallContext, Question, ToolError
 from deeppilot.core.values import Intent, Mode, Observation
 from deeppilot.tools.base import Arguments, TypedTool
 
-_ACCEPT: dict[str, Mode] = {"Accept": "ask", "Accept, and allow edits": "edits"}
-_OPTIONS = (*((label, f"go on in mode {mode}") for label, mode in _ACCEPT.items()), ("Keep planning", ""))
+_ACCEPT: dict[str, Mode] = {
+    Phrase("plan.accept"): "ask",
+    Phrase("plan.accept_edits"): "edits",
+    Phrase("plan.accept_auto"): "auto",
+}
+_OPTIONS = (
+    *((label, Phrase("plan.goes_on_in", mode=mode)) for label, mode in _ACCEPT.items()),
+    (Phrase("plan.keep_planning"), ""),
+)
 
 
 class PlanArguments(Arguments):
@@ -31,18 +39,23 @@ class ExitPlanModeTool(TypedTool[PlanArguments]):
         if not arguments.plan.strip():
             raise ToolError("The plan is empty.")
 
-        async def run() -> Observation:
-            question = Question("Go ahead? Or write notes on the plan.", _OPTIONS, document=arguments.plan)
-            answer = await context.ask(question)
-            if answer is None:
-                return Observation(
-                    "Nobody is there to accept it. Give the plan as your answer.", "denied", "nobody is there"
-                )
-            if answer and answer[0] in _ACCEPT:
-                context.record(ModeChanged(_ACCEPT[answer[0]]))
-                return Observation("The user accepted the plan. Carry it out.", summary="accepted")
-            notes = " ".join(answer) or "Keep planning"
-            return Observation(f"The user sent the plan back, and plan mode goes on: {notes}", "rejected", notes)
-
         title = arguments.plan.strip().partition("\n")[0].lstrip("# ")
-        return Action(Intent(self.name, "internal", title, detail=arguments.plan), run)
+        return Action(
+            Intent(self.name, "internal", title, detail=arguments.plan), lambda: _ask(arguments.plan, context)
+        )
+
+
+async def _ask(plan: str, context: CallContext) -> Observation:
+    answer = await context.ask(Question(Phrase("plan.question"), _OPTIONS, document=plan, editable=True))
+    if answer is None:
+        return Observation(
+            "Nobody is there to accept it. Give the plan as your answer.", "denied", Phrase("plan.nobody")
+        )
+    choice, *edited = answer or (Phrase("plan.keep_planning"),)
+    rewritten = f" They rewrote the plan, and their version replaces yours:\n\n{edited[0]}" if edited else ""
+    if choice in _ACCEPT:
+        context.record(ModeChanged(_ACCEPT[choice]))
+        summary = Phrase("plan.accepted_edited" if edited else "plan.accepted")
+        return Observation(f"The user accepted the plan. Carry it out.{rewritten}", summary=summary)
+    text = f"The user sent the plan back, and plan mode goes on: {choice}"
+    return Observation(f"{text}\n{rewritten.lstrip()}".rstrip("\n"), "rejected", choice)

@@ -7,6 +7,8 @@ WORDINGS: dict[str, Wording] = {
     "compacting": "compacting",
     "starting_model": "starting the model",
     "by_user_who_typed": "the user, who typed it",
+    "nothing_to_ask_about": "There is no conversation to ask about yet. Send it as a message.",
+    "no_side_answer": "The model gave no answer, perhaps since it needs its tools for that. Send it as a message.",
     "nothing_to_compact": "There is nothing to compact yet.",
     "busy": "This has to wait until the agent is idle. Interrupt it, or let it finish.",
     "stopped_during_turn": "DeepPilot was stopped during this turn.",

@@ -23,3 +23,22 @@ def current_head(root: Path) -> str:
     branch = name.partition("\n")[0]
     where = branch.removeprefix("refs/heads/") if branch.startswith("refs/") else "a detached HEAD"
     return f"{where} at {commit[:12]}" if commit else ""
+
+
+def branch_in_head_file(root: Path) -> str:
+    """Quick, since it starts no process; "" wherever only git could tell."""
+    folder = root / ".git"
+    try:
+        if folder.is_file():  # A worktree.
+            folder = root / _first_line(folder).removeprefix("gitdir: ")
+        kind, _, name = _first_line(folder / "HEAD").partition("refs/heads/")
+    except (OSError, ValueError):
+        return ""
+    return name if kind == "ref: " and name != ".invalid" else ""
+
+
+def _first_line(path: Path) -> str:
+    if not path.is_file():
+        return ""
+    with path.open(encoding="utf-8", errors="replace") as file:
+        return file.readline(4096).strip()
