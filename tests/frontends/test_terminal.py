@@ -206,3 +206,21 @@ async def test_show_and_replay_change_nothing(turn, terminal, cli, root, workspa
     app.send("q")
     assert app.wait_for_exit() == 0
     assert log.read_bytes() == before and (root / "calc.py").read_text() == "mine" and len(standin.requests) == 4
+
+
+def test_lines_in_one_write_are_one_draft(front_end, root, standin):
+    standin.script("ok")
+    app = front_end()
+    app.wait_for(READY)
+    app.send("!touch made\rtwo\rthree\r")
+    app.wait_for("three")
+    app.type("why?")
+    app.wait_for("done ·")
+    assert standin.last[-1]["content"].strip() == "!touch made\ntwo\nthree\nwhy?" and not (root / "made").exists()
+
+
+def test_the_colours_follow_a_light_terminal(terminal, standin):
+    app = terminal(COLORTERM="truecolor")
+    app.wait_for(lambda: b"\x1b]11;?" in app.raw)
+    app.send("\x1b]11;rgb:ffff/ffff/ffff\x1b\\hello")
+    app.wait_for(lambda: b"48;2;255;255;255" in app.raw and "❯ hello\n" in app.text)

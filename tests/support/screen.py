@@ -75,6 +75,11 @@ class Screen:
         await self.post(mouse(events.MouseUp, *end))
         await self.pilot.pause()
 
+    async def click(self, text):
+        await self.wait_for(lambda: text in self.text)
+        await self.pilot.pause()
+        await self.pilot.click(offset=self.place_of(text))
+
     def place_of(self, text):
         return next((row.index(text), y) for y, row in enumerate(self.rows) if text in row)
 

@@ -198,16 +198,15 @@ class Controller:
             await self._act_on(text)
 
     async def _act_on(self, text: str) -> None:
-        from deeppilot.frontends.interactive.commands import run_slash_command
-
         view, command = await self._open_view(), _COMMAND.fullmatch(text)
         if command:
+            from deeppilot.frontends.interactive.commands import run_slash_command
+
             await run_slash_command(view, command[1], (command[2] or "").strip())
             if self.guide:
                 self.guide.note_command(command[1])
                 self.frontend.show(())
         elif command_kind(text) == "shell":
-            view.need_idle(tr("A command of yours"))
             view.session.run_command(text[1:].strip())
         else:
             await view.send(text)

@@ -12,6 +12,7 @@ from deeppilot.core import events as e
 from deeppilot.core.ports import Answer, Approval, Question
 from deeppilot.frontends.interactive.dialogs.approval import ApprovalDialog
 from deeppilot.frontends.interactive.dialogs.menu import Choice, Menu, Picked
+from deeppilot.frontends.interactive.dialogs.question import QuestionDialog
 from deeppilot.frontends.interactive.frontend import Frontend, InputError, choose, pick
 from deeppilot.frontends.language import tr, tr_count
 from deeppilot.frontends.render.text import columns, one_line
@@ -23,7 +24,6 @@ if TYPE_CHECKING:
     from deeppilot.workspace.process.job import JobInfo
 
 _LONG_TURN_SECONDS = 10
-_LONGEST_TITLE = 70
 
 
 class SessionView:
@@ -45,6 +45,8 @@ class SessionView:
         """Messages that will steer the next step."""
         self.queued: list[str] = []
         """Messages that will each start a turn, once this one is done."""
+        self.side_questions: list[str] = []
+        """Those that are not answered yet."""
         self.retry_in = 0
         self.running_jobs: set[str] = set()
         self.title = next((event.title for event in reversed(session.events) if isinstance(event, e.Titled)), "")
@@ -75,8 +77,7 @@ class SessionView:
 
     def quit(self) -> None:
         """It asks first if that would end jobs. A second request meanwhile is the answer."""
-        jobs = [job for job in self.session.jobs() if job.running]
-        ending = [job for job in jobs if job.sandboxed or not self.session.settings.keep_jobs]
+        ending = [job for job in self.session.jobs() if job.running and not job.outlives_session]
         if ending and not self._asks_to_quit:
             self._asks_to_quit = True
             self.spawn(partial(self._ask_to_quit, ending))
@@ -120,22 +121,21 @@ class SessionView:
             self.transcript.mark_waiting(approval.key, False)
 
     async def ask(self, question: Question) -> tuple[str, ...]:
-        fits_in_title = len(question.text) <= _LONGEST_TITLE and "\n" not in question.text
-        title = question.text if fits_in_title else tr("A question for you")
-        text = "\n\n".join(filter(None, (question.document, "" if fits_in_title else question.text)))
-        menu = Menu(
-            title,
-            [Choice(*option) for option in question.options],
-            document=Block("answer", text) if text else None,
-            multiple=question.multiple,
-            typing="answer",
-            unasked=True,
-        )
-        self.frontend.call_user(title)
-        picked = await self.choose(menu)
-        if picked and picked.words:
-            return (picked.words,)
-        return tuple(question.options[index][0] for index in picked.indexes) if picked else ()
+        document = question.document
+        while True:
+            dialog = QuestionDialog(question, document, self.frontend.numbers_menus)
+            self.frontend.call_user(dialog.title)
+            picked = await self.frontend.dialogs.run(dialog)
+            if not picked:
+                return ()
+            if picked != dialog.edit:
+                break
+            try:
+                document = (await self.frontend.edit_text(document)).strip() or document
+            except OSError as error:
+                self.tell(str(error), "error")
+        answer = (picked.words,) if picked.words else tuple(question.options[index][0] for index in picked.indexes)
+        return answer if document.strip() == question.document.strip() else (*answer, document)
 
     async def _ask_to_quit(self, jobs: Sequence[JobInfo]) -> None:
         title = tr_count("{count} job is still running. Quit?", "{count} jobs are still running. Quit?", len(jobs))

@@ -24,7 +24,7 @@ _TOOLS = {
     "read": translatable("Read"),
     "write": translatable("Write"),
     "edit": translatable("Edit"),
-    "apply_patch": translatable("Patch"),
+    "patch": translatable("Patch"),
     "grep": translatable("Search"),
     "glob": translatable("Find files"),
     "bash": translatable("Run"),

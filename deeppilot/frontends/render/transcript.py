@@ -214,7 +214,7 @@ class Transcript:
         action, observation = self._calls[event.key]
         match event:
             case e.CallPrepared():
-                self._change(action, intent=event.intent)
+                self._change(action, intent=event.intent, call=event.repaired or action.call)
                 observation.intent = event.intent
             case e.CallStarted():
                 asks = action.tool in ("ask_user_question", "exit_plan_mode")

@@ -18,6 +18,7 @@ class Completions:
         self._controller, self._prompt, self._completer = controller, prompt, Completer(controller)
         self._offered: list[Completion] = []
         self._place = 0
+        self._has_moved = False
         self._asked_for = self._offered_for = ""
         """They differ while a search is under way."""
 
@@ -41,13 +42,16 @@ class Completions:
             return False
         if key in ("up", "down"):
             self._place = (self._place + (1 if key == "down" else -1)) % len(self._offered)
+            self._has_moved = True
             return True
         chosen, self._offered, self._offered_for = self._offered[self._place], [], ""
         if key == "escape":
             return True
-        if key == "enter" and self._text.endswith(chosen.text):
+        if key == "enter" and (self._text.endswith(chosen.text) or (chosen.is_argument and not self._has_moved)):
             return False
-        self._prompt.complete(chosen.replaces, f"{chosen.text} ")
+        # A path after a command may go on with `:LINE`.
+        is_path_argument = chosen.is_argument and not chosen.detail
+        self._prompt.complete(chosen.replaces, chosen.text if is_path_argument else f"{chosen.text} ")
         return key == "tab" or not chosen.is_whole_input
 
     def lines(self, width: int) -> list[Line]:
@@ -65,4 +69,5 @@ class Completions:
         found = await self._completer.complete(text)
         if self._text == text and self._offered_for != text:
             self._offered, self._offered_for, self._place = found, text if found else "", 0
+            self._has_moved = False
             self._controller.frontend.show(())

@@ -54,6 +54,7 @@ def todo_in_hand(view: SessionView) -> str:
 def waiting(view: SessionView, width: int) -> list[Line]:
     rows = [(text, tr("waiting · Up takes back")) for text in view.waiting]
     rows += [(text, tr("after this turn · Up takes back")) for text in view.queued]
+    rows += [(text, tr("side question · asking")) for text in view.side_questions]
     return [row([("❯ ", "accent"), (one_line(text), "")], hint, width) for text, hint in rows[-_MOST_WAITING:]]
 
 

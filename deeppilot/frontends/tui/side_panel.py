@@ -76,6 +76,7 @@ class SidePanel:
                 sign = ("✗ ", "bad")
             roles = f"{clickable(f'/jobs {job.id}')} {'' if job.running else 'dim'}"
             lines += hang([Line(((fit(one_line(job.command), _INNER - 2), roles),))], sign)
+            lines += [Line(((fit(f"  {one_line(address)}", _INNER), "literal"),)) for address in job.addresses]
         return [_heading(tr("Jobs"), "/jobs"), *lines] if lines else []
 
     async def _count_exactly(self) -> None:

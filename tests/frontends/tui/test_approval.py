@@ -158,3 +158,36 @@ async def test_the_keys_and_the_prompt_stay_in_sight_in_a_tiny_window(app, stand
         await screen.answer("Allow bash")
         await screen.wait_for(lambda: "y yes" in screen.text and screen.rows[-2:][0] == " ❯")
         assert "$ touch made" in screen.text
+
+
+async def test_a_plan_fills_the_screen_is_edited_and_is_accepted_into_auto(app, standin, monkeypatch):
+    standin.script(call("exit_plan_mode", plan="\n".join(f"{n}. Step {n}" for n in range(1, 41))), "ok")
+    async with app(mode="plan") as screen:
+
+        async def edit(text):
+            return text.replace("Step 2\n", "Keep the old API\n")
+
+        monkeypatch.setattr(screen.app, "edit_text", edit)  # There is no terminal to lend here.
+        await screen.send("go")
+        await screen.answer("Go ahead")
+        await screen.wait_for("13. Step 13")
+        await screen.press("ctrl+g")
+        await screen.wait_for("2. Keep the old API")
+        await screen.answer("Go ahead")
+        await screen.click("sandboxed commands")
+        await screen.wait_for("· auto ·")
+        await screen.wait_for("done ·")
+    assert "accepted" in standin.observations[0] and "2. Keep the old API" in standin.observations[0]
+
+
+async def test_a_click_answers_an_approval(app, root, standin):
+    standin.script(TOUCH, call("bash", command="touch other"), "ok")
+    async with app() as screen:
+        await screen.send("go")
+        await screen.answer("Allow bash")
+        await screen.click("yes")
+        await screen.wait_for("$ touch other")
+        await screen.answer("Allow bash")
+        await screen.click("n no")
+        await screen.wait_for("done ·")
+    assert [path.name for path in root.iterdir()] == ["made"]

@@ -1,9 +1,12 @@
+import os
 import threading
+from pathlib import Path
 
 import pytest
 
 from deeppilot.frontends.tui.keys import Keymap
 from deeppilot.settings.schema import SettingsError
+from tests.support.images import picture
 from tests.support.standin import Say
 
 
@@ -103,7 +106,7 @@ async def test_a_command_of_the_users_is_shown_and_shared(app, standin):
 async def test_the_palette_and_completion_run_commands(app):
     async with app() as screen:
         await screen.type("/jo")
-        await screen.wait_for("list and end background commands")
+        await screen.wait_for("show and end background commands")
         await screen.press("enter")
         await screen.wait_for("No command runs")
         await screen.press("ctrl+p")
@@ -145,3 +148,50 @@ async def test_closing_completions_and_clearing_a_draft_leave_a_turn_running(app
         await screen.send("／cost")
         await screen.wait_for("Cost of")
     held.hold.set()
+
+
+async def test_pasted_code_is_a_message_and_a_typed_command_says_that_it_is_one(app, root, standin):
+    standin.script("ok", "ok")
+    async with app() as screen:
+        for pasted in ("!touch made\nimport x", "/new\nline"):
+            await screen.paste(pasted)
+            assert "Enter runs" not in screen.text
+            await screen.ask(" why?")
+            assert standin.last[-1]["content"].strip() == f"{pasted} why?"
+        await screen.type("!")
+        await screen.paste("touch typed")
+        await screen.wait_for("Enter runs this in your shell")
+        await screen.press("enter")
+        await screen.wait_for("✓ Run touch typed")
+    assert [path.name for path in root.iterdir()] == ["typed"]
+
+
+async def test_the_clipboards_image_is_attached(app, standin, tmp_path, monkeypatch):
+    (tmp_path / "copied").write_bytes(picture())
+    (program := tmp_path / "wl-paste").write_text(f'#!/bin/sh\n[ "$2" = image/png ] && cat {tmp_path}/copied\n')
+    program.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+    monkeypatch.setenv("WAYLAND_DISPLAY", "none")
+    standin.script("ok")
+    async with app() as screen:
+        await screen.press("ctrl+v")
+        await screen.wait_for(lambda: "image-1.png" in screen.draft)
+        saved = Path(screen.draft.split('"')[1])
+        await screen.ask("what is this?")
+    assert "data:image/png" in str(standin.last[-1]) and not saved.exists()
+
+
+async def test_arguments_complete_and_enter_runs_what_was_typed(app):
+    async with app() as screen:
+        await screen.type("/mode ed")
+        await screen.wait_for("file edits in the workspace")
+        await screen.press("tab", "enter")
+        await screen.wait_for("· edits")
+        await screen.type("/model deepseek-v4")
+        await screen.wait_for("deepseek-v4-pro")
+        await screen.press("enter")
+        await screen.wait_for("Now using deepseek-v4 at")
+        await screen.type("/mode ")
+        await screen.wait_for("every action asks")
+        await screen.press("down", "enter", "enter")
+        await screen.wait_for("· plan")

@@ -1,5 +1,7 @@
 import threading
 
+from textual.geometry import Region
+
 from tests.support.standin import Say, call
 
 LONG = "\n\n".join(f"Paragraph {n}." for n in range(60))
@@ -135,3 +137,40 @@ async def test_themes_differ_and_the_choice_lasts(app):
         await screen.wait_for("is saved")
     async with app() as screen:
         await screen.wait_for(lambda: page(screen) == {"#ffffff"})
+
+
+async def test_a_call_shows_while_it_streams(app, root, standin):
+    write = call("write", file_path="src/new.py", content="".join(f"row = {n}\n" for n in range(1, 41)))
+    write.hold = threading.Event()
+    standin.script(write, "ok")
+    async with app(mode="edits") as screen:
+        await screen.send("go")
+        await screen.wait_for("40 row = 40")
+        assert "… Write src/new.py" in screen.text and "row = 30" not in screen.text and not (root / "src").exists()
+        write.hold.set()
+        await screen.wait_for("done ·")
+        await screen.press("ctrl+home")
+        await screen.wait_for("1 ✓ Write src/new.py +40")
+        assert screen.text.count("Write") == 1
+
+
+async def test_the_side_panel_follows_the_work_and_can_be_hidden(app, root, standin):
+    todos = [{"content": "写测试", "status": "completed"}]
+    edit = call("edit", file_path="a.txt", old_string="b", new_string="c")
+    job = call("bash", command="sleep 600", run_in_background=True)
+    standin.script(call("todo_write", todos=todos), call("write", file_path="a.txt", content="a\nb\n"), edit, job, "ok")
+
+    def side():
+        return " ".join(
+            " ".join(strip.text for strip in screen.app.parts.side.render_lines(Region(0, 0, 40, 50))).split()
+        )
+
+    async with app((160, 50), mode="yolo") as screen:
+        await screen.ask("go")
+        await screen.wait_for(lambda: "✓ 写测试 Changed files /diff a.txt +2 Jobs /jobs ● sleep 600" in side())
+        await screen.press("f2")
+        await screen.gone("Changed files")
+        await screen.press("f2")
+        await screen.send("/undo")
+        await screen.answer("Undo", "enter")
+        await screen.wait_for(lambda: "✓ 写测试 Jobs" in side())

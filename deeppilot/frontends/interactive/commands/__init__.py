@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
-from deeppilot.frontends.interactive.commands import controls, login, models, reports, sessions, undo
+from deeppilot.frontends.interactive.commands import controls, during_turn, login, models, reports, sessions, undo
 from deeppilot.frontends.interactive.frontend import Frontend, InputError
 from deeppilot.frontends.interactive.session_view import SessionView
+from deeppilot.frontends.language import tr, translatable
 from deeppilot.frontends.render.text import columns
 from deeppilot.frontends.render.transcript import Block
 from deeppilot.settings.validate import suggest
@@ -22,6 +23,8 @@ class Command:
     description: str
     run: Callable[[SessionView, str], Awaitable[None]]
     needs_idle: bool = False
+    gives_way: bool = False
+    """It is newer than custom commands, so a user may have one of that name already. Theirs wins."""
 
     @property
     def runs_bare(self) -> bool:
@@ -34,46 +37,57 @@ async def _help(view: SessionView, _: str) -> None:
 
 
 _BUILT_IN = (
-    Command("help", "", "list the commands and keys", _help),
-    Command("new", "", "start a new session", sessions.new, needs_idle=True),
-    Command("resume", "[ID]", "open another session", sessions.resume, needs_idle=True),
-    Command("fork", "[STEP]", "go on in a copy, from the end or before a step", sessions.fork, needs_idle=True),
-    Command("rename", "TITLE", "give this session a title", sessions.rename),
-    Command("delete", "[ID]", "delete another session with its checkpoints", sessions.delete),
-    Command("undo", "", "put files back as before the last turn", undo.undo, needs_idle=True),
-    Command("redo", "", "take back an undo or a rewind", undo.redo, needs_idle=True),
-    Command("rewind", "[STEP]", "go back to a prompt or a step", undo.rewind, needs_idle=True),
-    Command("diff", "", "show all that this session changed", undo.diff),
-    Command("mode", "[MODE]", "choose what runs without asking", controls.mode),
-    Command("permissions", "[remove …]", "list and remove rules", controls.permissions),
-    Command("check", "[COMMAND|off]", "set the command that must pass", controls.check),
-    Command("jobs", "[kill ID]", "list and end background commands", controls.jobs),
-    Command("mcp", "[on|off TOOL]", "show MCP servers, and switch their tools", controls.mcp),
-    Command("model", "[NAME]", "switch to a model or a profile", models.model, needs_idle=True),
-    Command("effort", "[EFFORT]", "choose how long the model thinks", models.effort, needs_idle=True),
-    Command("login", "", "choose a provider, or a local model", login.login, needs_idle=True),
-    Command("compact", "[FOCUS]", "summarise the conversation to make room", controls.compact, needs_idle=True),
-    Command("status", "", "show the settings in force, and what was loaded", reports.status),
-    Command("context", "", "draw what fills the context window", reports.context),
-    Command("cost", "", "show tokens, cache hits and money", reports.cost),
-    Command("init", "", "draft an AGENTS.md for this repository", controls.init),
-    Command("copy", "", "copy the last answer", reports.copy),
-    Command("export", "[FILE]", "save the session as .html, .md or .json", reports.export),
-    Command("theme", "[dark|light]", "switch the colours", controls.theme),
-    Command("quit", "", "leave", controls.leave),
+    Command("help", "", translatable("list the commands and keys"), _help),
+    Command("new", "", translatable("start a new session"), sessions.new, needs_idle=True),
+    Command("resume", "[ID]", translatable("open another session"), sessions.resume, needs_idle=True),
+    Command(
+        "fork", "[STEP]", translatable("go on in a copy, from the end or before a step"), sessions.fork, needs_idle=True
+    ),
+    Command("rename", "TITLE", translatable("give this session a title"), sessions.rename),
+    Command("delete", "[ID]", translatable("delete another session with its checkpoints"), sessions.delete),
+    Command("undo", "", translatable("put files back as before the last turn"), undo.undo, needs_idle=True),
+    Command("redo", "", translatable("take back an undo or a rewind"), undo.redo, needs_idle=True),
+    Command("rewind", "[STEP]", translatable("go back to a prompt or a step"), undo.rewind, needs_idle=True),
+    Command("diff", "", translatable("show all that this session changed"), undo.diff),
+    Command("mode", "[MODE]", translatable("choose what runs without asking"), controls.mode),
+    Command("permissions", "[remove …]", translatable("list and remove rules"), controls.permissions),
+    Command("check", "[COMMAND|off]", translatable("set the command that must pass"), controls.check),
+    Command("queue", "TEXT", translatable("hold a message until this turn is done"), during_turn.queue, gives_way=True),
+    Command(
+        "btw", "QUESTION", translatable("ask on the side, outside the conversation"), during_turn.btw, gives_way=True
+    ),
+    Command("jobs", "[ID|kill ID]", translatable("show and end background commands"), during_turn.jobs),
+    Command("mcp", "[on|off TOOL]", translatable("show MCP servers, and switch their tools"), controls.mcp),
+    Command("model", "[NAME]", translatable("switch to a model or a profile"), models.model),
+    Command("effort", "[EFFORT]", translatable("choose how long the model thinks"), models.effort),
+    Command("login", "", translatable("choose a provider, or a local model"), login.login, needs_idle=True),
+    Command(
+        "compact", "[FOCUS]", translatable("summarise the conversation to make room"), controls.compact, needs_idle=True
+    ),
+    Command(
+        "status", "", translatable("show the settings in force, and what was loaded"), reports.status, gives_way=True
+    ),
+    Command("context", "", translatable("draw what fills the context window"), reports.context),
+    Command("cost", "", translatable("show tokens, cache hits and money"), reports.cost),
+    Command("init", "", translatable("draft an AGENTS.md for this repository"), controls.init),
+    Command("copy", "", translatable("copy the last answer"), reports.copy),
+    Command("export", "[FILE]", translatable("save the session as .html, .md or .json"), reports.export),
+    Command("theme", "[THEME]", translatable("switch the colours"), controls.theme),
+    Command("quit", "", translatable("leave"), controls.leave),
 )
 _ALIASES = {"exit": "quit", "clear": "new"}
 
 
 def available(view: SessionView | None) -> list[Command]:
-    """The user's own come last, and cannot take the name of one of ours."""
-    taken = {*_ALIASES, *(command.name for command in _BUILT_IN)}
+    """With their descriptions in the user's language. The user's own come last."""
+    taken = {*_ALIASES, *(command.name for command in _BUILT_IN if not command.gives_way)}
     own = [
         Command(name, f"[{custom.argument_hint.strip('[]') or 'TEXT'}]", custom.description, partial(_custom, name))
         for name, custom in (view.session.custom_commands.items() if view else ())
         if name not in taken
     ]
-    return [*_BUILT_IN, *own]
+    ours = (command for command in _BUILT_IN if all(command.name != other.name for other in own))
+    return [*(replace(command, description=tr(command.description)) for command in ours), *own]
 
 
 async def run_slash_command(view: SessionView, name: str, arguments: str) -> None:
@@ -81,9 +95,10 @@ async def run_slash_command(view: SessionView, name: str, arguments: str) -> Non
     if not (command := commands.get(_ALIASES.get(name, name))):
         if await view.session.has_custom_command(name):  # A prompt of a server that was still starting.
             return await _custom(name, view, arguments)
-        raise InputError(f"There is no command /{name[:80]}.{suggest(name, commands)} /help lists them.")
+        advice = suggest(name, commands)
+        raise InputError(tr("There is no command /{name}.{advice} /help lists them.", name=name[:80], advice=advice))
     if arguments and not command.arguments:
-        raise InputError(f"/{name} takes nothing after it.")
+        raise InputError(tr("/{name} takes nothing after it.", name=name))
     if command.needs_idle:
         view.need_idle(f"/{name}")
     try:
@@ -94,9 +109,9 @@ async def run_slash_command(view: SessionView, name: str, arguments: str) -> Non
 
 def help_page(frontend: Frontend, view: SessionView | None) -> Block:
     commands = [(f"/{command.name} {command.arguments}", command.description) for command in available(view)]
-    prompt = [("@path, @path:10-20", "attach a file, some of its lines, or an image")]
-    prompt += [("!command", "run a command, and share its output")]
-    return Block("report", columns([*frontend.describe_keys(), (), *prompt, (), *commands]), "Keys and commands")
+    prompt = [("@path, @path:10-20", tr("attach a file, some of its lines, or an image"))]
+    prompt += [("!command", tr("run a command, and share its output"))]
+    return Block("report", columns([*frontend.describe_keys(), (), *prompt, (), *commands]), tr("Keys and commands"))
 
 
 async def _custom(name: str, view: SessionView, arguments: str) -> None:

@@ -1,4 +1,4 @@
-"""Commands that steer the open session: its mode, rules, check, jobs and tools."""
+"""Commands that steer the open session: its mode, rules, check and tools."""
 
 from __future__ import annotations
 
@@ -9,20 +9,25 @@ from deeppilot.core.values import Mode
 from deeppilot.frontends.interactive.dialogs.menu import Choice, Menu
 from deeppilot.frontends.interactive.frontend import InputError
 from deeppilot.frontends.interactive.session_view import SessionView
-from deeppilot.frontends.language import tr
-from deeppilot.frontends.render.text import columns, one_line
+from deeppilot.frontends.language import tr, translatable
+from deeppilot.frontends.render.text import columns
 from deeppilot.frontends.render.transcript import Block
 from deeppilot.settings.load import save_user_settings
 
 Name = TypeVar("Name", bound=str)
 
-_MODES: dict[Mode, str] = {
-    "strict": "every action asks, reads too",
-    "plan": "looks, and changes nothing until you accept a plan",
-    "ask": "reads and read-only commands run; the rest asks",
-    "edits": "file edits in the workspace run too",
-    "auto": "any command runs too, inside the sandbox",
-    "yolo": "everything runs, but for deny rules",
+MODES: dict[Mode, str] = {
+    "strict": translatable("every action asks, reads too"),
+    "plan": translatable("looks, and changes nothing until you accept a plan"),
+    "ask": translatable("reads and read-only commands run; the rest asks"),
+    "edits": translatable("file edits in the workspace run too"),
+    "auto": translatable("any command runs too, inside the sandbox"),
+    "yolo": translatable("everything runs, but for deny rules"),
+}
+THEMES = {
+    "auto": translatable("follows the terminal"),
+    "dark": translatable("light text on a dark page"),
+    "light": translatable("dark text on a light page"),
 }
 _INIT = """\
 Look through this repository, then write AGENTS.md at its root, or improve the one that is there. It is for a coding \
@@ -30,60 +35,59 @@ agent that is new here: what the project is, the exact commands to build, test a
 conventions that the code does not make obvious. State only what you have seen, in under 60 lines."""
 
 
-async def one_of(view: SessionView, what: str, options: Mapping[Name, str], given: str, current: str) -> Name | None:
-    """The option that was named or, if none was, the one that the user picks."""
+async def one_of(view: SessionView, title: str, options: Mapping[Name, str], given: str, current: str) -> Name | None:
+    """The option that was named or, if none was, the one that the user picks. Their meanings are `translatable`."""
     names = list(options)
     if given:
         if given not in options:
-            raise InputError(f"The {what} must be one of {', '.join(names)}.")
+            raise InputError(tr("It must be one of {names}.", names=", ".join(names)))
         return names[[*map(str, names)].index(given)]
     start = next((number for number, name in enumerate(names) if name == current), 0)
-    index = await view.pick(Menu(f"Choose the {what}", [Choice(*each) for each in options.items()], start=start))
+    choices = [Choice(name, tr(meaning)) for name, meaning in options.items()]
+    index = await view.pick(Menu(title, choices, start=start))
     return None if index is None else names[index]
 
 
 async def mode(view: SessionView, given: str) -> None:
-    if chosen := await one_of(view, "mode", _MODES, given, view.session.settings.mode):
+    if chosen := await one_of(view, tr("Choose the mode"), MODES, given, view.session.settings.mode):
         view.session.configure(mode=chosen)
-        view.tell(f"Mode {chosen}: {_MODES[chosen]}.")
+        view.tell(tr("Mode {mode}: {meaning}.", mode=chosen, meaning=tr(MODES[chosen])))
 
 
 async def permissions(view: SessionView, arguments: str) -> None:
     session = view.session
     verb, _, text = arguments.partition(" ")
     if arguments and (verb != "remove" or not text):
-        raise InputError("Use /permissions, or /permissions remove RULE.")
+        raise InputError(tr("Use /permissions, or /permissions remove RULE."))
     removed = [text] if text else []
     if not arguments:
         rules = session.rules()
         listing = columns([(rule.effect, rule.source, rule.text) for rule in rules])
-        view.report(Block("report", listing or "There are no rules.", f"Rules, in mode {session.settings.mode}"))
+        view.report(
+            Block(
+                "report", listing or tr("There are no rules."), tr("Rules, in mode {mode}", mode=session.settings.mode)
+            )
+        )
         if own := [rule for rule in rules if rule.source != "settings"]:
-            menu = Menu("Tick the rules to remove", [Choice(rule.text, rule.source) for rule in own], multiple=True)
-            removed = [own[index].text for index in picked.indexes] if (picked := await view.choose(menu)) else []
+            choices = [Choice(rule.text, rule.source) for rule in own]
+            picked = await view.choose(Menu(tr("Tick the rules to remove"), choices, multiple=True))
+            removed = [own[index].text for index in picked.indexes] if picked else []
     for rule_text in dict.fromkeys(removed):
         try:
             session.forget_rule(rule_text)
         except ValueError as error:
             raise InputError(str(error)) from None
-        view.tell(f"Removed the rule {rule_text}.")
+        view.tell(tr("Removed the rule {rule}.", rule=rule_text))
 
 
 async def check(view: SessionView, command: str) -> None:
     if command:
         view.session.configure(check="" if command == "off" else command)
     now = view.session.settings.check
-    view.tell(f"A turn that changes files ends only when this passes: {now}" if now else "There is no check.")
-
-
-async def jobs(view: SessionView, arguments: str) -> None:
-    match arguments.split():
-        case ["kill", job]:
-            await view.session.kill_job(job)
-        case [_, *_]:
-            raise InputError("Use /jobs, or /jobs kill ID.")
-    listing = columns([(job.id, job.status, one_line(job.command)) for job in view.session.jobs()])
-    view.report(Block("report", listing or "No command runs in the background.", "Jobs"))
+    if now:
+        view.tell(tr("A turn that changes files ends only when this passes: {command}", command=now))
+    else:
+        view.tell(tr("There is no check."))
 
 
 async def mcp(view: SessionView, arguments: str) -> None:
@@ -94,8 +98,8 @@ async def mcp(view: SessionView, arguments: str) -> None:
             except ValueError as error:
                 raise InputError(str(error)) from None
         case [_, *_]:
-            raise InputError("Use /mcp, /mcp on TOOL, or /mcp off TOOL.")
-    view.report(Block("report", view.session.mcp_report(), "MCP servers"))
+            raise InputError(tr("Use /mcp, /mcp on TOOL, or /mcp off TOOL."))
+    view.report(Block("report", view.session.mcp_report(), tr("MCP servers")))
 
 
 async def compact(view: SessionView, focus: str) -> None:
@@ -107,16 +111,11 @@ async def init(view: SessionView, _: str) -> None:
 
 
 async def theme(view: SessionView, given: str) -> None:
-    options = {
-        "auto": tr("follows the terminal"),
-        "dark": tr("light text on a dark page"),
-        "light": tr("dark text on a light page"),
-    }
-    if chosen := await one_of(view, "theme", options, given, view.session.settings.theme):
+    if chosen := await one_of(view, tr("Choose the theme"), THEMES, given, view.session.settings.theme):
         view.session.configure(theme=chosen)
         view.frontend.use_theme(chosen)
         save_user_settings(view.session.workspace.home, {"theme": chosen})
-        view.tell(f"The full screen's theme is now {chosen}, and is saved in your settings.")
+        view.tell(tr("The full screen's theme is now {theme}, and is saved in your settings.", theme=chosen))
 
 
 async def leave(view: SessionView, _: str) -> None:

@@ -9,7 +9,7 @@ from deeppilot.frontends.interactive.frontend import InputError
 from deeppilot.frontends.interactive.session_view import SessionView
 from deeppilot.frontends.language import tr, translatable
 
-_EFFORTS: dict[Effort, str] = {
+EFFORTS: dict[Effort, str] = {
     "off": translatable("no thinking"),
     "low": translatable("quick"),
     "high": translatable("the usual"),
@@ -40,8 +40,7 @@ async def model(view: SessionView, name: str) -> None:
 
 
 async def effort(view: SessionView, given: str) -> None:
-    described = {name: tr(words) for name, words in _EFFORTS.items()}
-    if chosen := await one_of(view, "effort", described, given, view.session.model.effort):
+    if chosen := await one_of(view, tr("Choose the effort"), EFFORTS, given, view.session.model.effort):
         view.session.configure(effort=chosen)
         tell_model(view)
 

@@ -6,39 +6,43 @@ import asyncio
 from collections import Counter
 from pathlib import Path
 
-from deeppilot.core.plurals import count
 from deeppilot.frontends.interactive import desktop
 from deeppilot.frontends.interactive.frontend import InputError
 from deeppilot.frontends.interactive.session_view import SessionView
-from deeppilot.frontends.language import tr
+from deeppilot.frontends.language import tr, tr_count, translatable
 from deeppilot.frontends.render.text import columns, compact_number, money
 from deeppilot.frontends.render.transcript import Block
 from deeppilot.settings.places import private_folder
 
 _BAR = 30
 _PARTS = {
-    "system": "system prompt",
-    "tools": "tools",
-    "user": "your messages",
-    "reply": "thoughts, answers, calls",
-    "observation": "observations",
-    "note": "notes",
-    "summary": "summary",
+    "system": translatable("system prompt"),
+    "tools": translatable("tools"),
+    "user": translatable("your messages"),
+    "reply": translatable("thoughts, answers, calls"),
+    "observation": translatable("observations"),
+    "note": translatable("notes"),
+    "summary": translatable("summary"),
 }
 
 
 async def context(view: SessionView, _: str) -> None:
     session, window = view.session, view.session.model.window
-    parts = Counter({_PARTS[kind]: tokens for kind, tokens in session.context_parts().items()})
+    parts = Counter({tr(_PARTS[kind]): tokens for kind, tokens in session.context_parts().items()})
     if not parts:
-        raise InputError("Nothing has been sent yet.")
+        raise InputError(tr("Nothing has been sent yet."))
     # The server counts only the whole, so the parts are our estimates, scaled to it.
     used, estimated = session.context_tokens, max(parts.total(), 1)
     rows = [(name, _bar(size / estimated), compact_number(size * used // estimated)) for name, size in parts.items()]
-    title = f"Context: {used:,} tokens, in a window of unknown size"
+    title = tr("Context: {used:,} tokens, in a window of unknown size", used=used)
     if window:
-        title = f"Context: {used:,} of {window:,} tokens; compaction at {session.model.compacts_at:,}"
-        rows += [("the whole window", _bar(used / window), f"{used / window:.0%}")]
+        title = tr(
+            "Context: {used:,} of {window:,} tokens; compaction at {limit:,}",
+            used=used,
+            window=window,
+            limit=session.model.compacts_at,
+        )
+        rows += [(tr("the whole window"), _bar(used / window), f"{used / window:.0%}")]
     view.report(Block("report", columns(rows), title))
 
 
@@ -56,21 +60,27 @@ async def cost(view: SessionView, _: str) -> None:
     tally, currency = view.transcript.tally, view.session.settings.currency
     usage = tally.usage
     rows = [
-        ("input tokens", f"{usage.input:,}"),
-        ("  cache hits", f"{usage.cached:,} ({usage.cached / max(usage.input, 1):.0%})"),
-        ("  cache misses", f"{usage.input - usage.cached:,}"),
-        ("output tokens", f"{usage.output:,}"),
-        ("  reasoning", f"{usage.reasoning:,}"),
-        ("money", ", ".join(money(tally.cost, each) for each in dict.fromkeys((currency, *tally.cost)))),
+        (tr("input tokens"), f"{usage.input:,}"),
+        (f"  {tr('cache hits')}", f"{usage.cached:,} ({usage.cached / max(usage.input, 1):.0%})"),
+        (f"  {tr('cache misses')}", f"{usage.input - usage.cached:,}"),
+        (tr("output tokens"), f"{usage.output:,}"),
+        (f"  {tr('reasoning')}", f"{usage.reasoning:,}"),
+        (tr("money"), ", ".join(money(tally.cost, each) for each in dict.fromkeys((currency, *tally.cost)))),
     ]
-    view.report(Block("report", columns(rows if tally.steps else rows[:-1]), f"Cost of {count(tally.steps, 'step')}"))
+    view.report(
+        Block(
+            "report",
+            columns(rows if tally.steps else rows[:-1]),
+            tr_count("Cost of {count:,} step", "Cost of {count:,} steps", tally.steps),
+        )
+    )
 
 
 async def copy(view: SessionView, _: str) -> None:
     if not (answer := view.transcript.last_answer()):
-        raise InputError("There is no answer to copy yet.")
+        raise InputError(tr("There is no answer to copy yet."))
     desktop.copy(answer, view.frontend.send_codes)
-    view.tell("Copied the last answer.")
+    view.tell(tr("Copied the last answer."))
 
 
 async def export(view: SessionView, name: str) -> None:
@@ -83,7 +93,7 @@ async def export(view: SessionView, name: str) -> None:
     else:
         path = private_folder(view.session.workspace.state / "exports") / f"{session.id}.html"
     if name and path.exists():
-        raise InputError(f"{path} exists already. Give another name.")
+        raise InputError(tr("{path} exists already. Give another name.", path=path))
     text = await asyncio.to_thread(export, tuple(session.events), format_for(path.name), session.settings.currency)
     path.write_text(text, "utf-8", "replace")
-    view.tell(f"Exported to {path}")
+    view.tell(tr("Exported to {path}", path=path))
