@@ -76,6 +76,7 @@ def observation_body(block: Block, width: int) -> Iterator[Line]:
             yield from wrap(change_title(change), width)
         yield Line()
     yield from _diffs(block.changes, width, named=not _is_of_one_file(block))
+    yield from _whose(block, width)
     if block.text or not block.changes:
         text = worded(block.text).strip("\n").replace("\r\n", "\n")
         yield from wrap([(text, "dim" if block.changes or block.kind == "note" else "")], width)
@@ -164,11 +165,17 @@ def changed_files(block: Block, width: int, more: str) -> list[Line]:
         return capped(_diffs(changes, width, named=False), _DIFF_ROWS, more)
     size = sum(change.diff.count("\n") + 2 for change in changes)
     if size <= _DIFF_ROWS and not any(is_generated(change.path, change.diff) for change in changes):
-        return capped(_diffs(changes, width, named=True), _DIFF_ROWS, more)
+        return [*capped(_diffs(changes, width, named=True), _DIFF_ROWS, more), *_whose(block, width)]
     lines = [Line(tuple(fit_spans(change_title(change), width))) for change in changes[:_NAMED_FILES]]
     if rest := len(changes[_NAMED_FILES:]):
         lines.append(Line(((tr_count("… {count} more file", "… {count} more files", rest), "aside more faint"),)))
-    return lines
+    return [*lines, *_whose(block, width)]
+
+
+def _whose(block: Block, width: int) -> Iterator[Line]:
+    """A command's changes are found by comparing the workspace, which also finds what the user saved meanwhile."""
+    if block.kind == "observation" and block.changes and block.intent and block.intent.kind != "edit":
+        yield from wrap([(tr("Changed while this ran, by it or by you"), "faint")], width)
 
 
 def _diffs(changes: Iterable[FileChange], width: int, named: bool) -> Iterator[Line]:
