@@ -13,13 +13,14 @@ if TYPE_CHECKING:
 _VARIED = {
     "model": "default: that of your settings",
     "profile": "a server of your settings, or a preset",
+    "api": "chat, responses, messages",
     "approach": "think, balanced, act",
     "effort": "off, low, high, max",
     "protocol": "native, text",
     "tools": "standard, minimal, none (a single answer)",
 }
 _SHARED = {
-    "base_url": (str, "URL", "any OpenAI-compatible server"),
+    "base_url": (str, "URL", "any compatible server"),
     "local": (str, "MODEL", "start llama-server on a GGUF file or a Hugging Face repository"),
     "context_window": (int, "N", "in tokens, where the server does not tell"),
     "max_steps": (int, "N", "default: 200"),

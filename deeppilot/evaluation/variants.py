@@ -52,7 +52,7 @@ def make_variants(
             raise SettingsError(configuration.warning)
         settings = replace(configuration.settings, max_time=configuration.settings.max_time or MAX_TIME, **_CONFINED)
         server = choose_server(settings, keys)
-        facts = [__version__, server.base_url, server.model, server.effort, server.protocol, server.profile]
+        facts = [__version__, server.base_url, server.api, server.model, server.effort, server.protocol, server.profile]
         key = digest(repr([*facts, *(getattr(settings, name) for name in _DECISIVE)]))[:8]
         label = " ".join(f"{name}={value}" for name, value in chosen.items() if len(choices[name]) > 1)
         confined = replace(configuration, settings=settings, keys=keys, withheld=())

@@ -77,7 +77,7 @@ async def list_models(http: httpx2.AsyncClient, server: Server, path: str = "/mo
         cause = explain(error, server.base_url)
         raise ModelError(Phrase("model.unreachable", cause=cause, address=server.base_url)) from None
     body = _json(response)
-    if response.is_error:
+    if response.is_error and response.status_code != 404:
         refusal = explained(Refusal(response.status_code, body), server)
         if refusal.about == "key" or response.is_server_error:
             raise refusal

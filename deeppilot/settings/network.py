@@ -13,6 +13,8 @@ from functools import lru_cache
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
+from deeppilot.core.phrases import Phrase
+
 if TYPE_CHECKING:
     import httpx2
 
@@ -25,9 +27,13 @@ class Proxy:
     variable: str
     url: str
 
-    def __str__(self) -> str:
+    @property
+    def described(self) -> Phrase:
         """Without the password."""
-        return f"the proxy {_place(self.url)} (from {self.variable})"
+        return Phrase("network.proxy", place=_place(self.url), variable=self.variable)
+
+    def __str__(self) -> str:
+        return self.described
 
 
 def http_client(url: str, timeout: float) -> httpx2.AsyncClient:
@@ -72,32 +78,32 @@ def explain(error: Exception, url: str) -> str:
     causes, server, proxy = _causes(error), _place(url), None
     with suppress(ValueError):
         proxy = proxy_for(url)
-    first_hop = str(proxy or server)
-    through = f" through {proxy}" if proxy else ""
+    first_hop = proxy.described if proxy else server
+    route = Phrase("network.through", server=server, proxy=proxy.described) if proxy else server
     for cause in causes:
         match cause:
             case ssl.SSLCertVerificationError():
                 reason = (getattr(cause, "verify_message", "") or str(cause)).rstrip(".")
-                advice = "set SSL_CERT_FILE if a private authority signed it"
-                return f"The certificate of {server} was not accepted ({reason}); {advice}."
+                return Phrase("network.bad_certificate", server=server, reason=reason)
             case ssl.SSLError() if not isinstance(cause, ssl.SSLWantReadError | ssl.SSLWantWriteError):
-                return f"TLS with {server}{through} failed ({cause.reason or cause}); it may speak plain http."
+                return Phrase("network.tls_failed", route=route, reason=cause.reason or cause)
             case socket.gaierror():
-                return f"The name of {first_hop} could not be resolved (DNS); check the address and your network."
+                return Phrase("network.unresolved", place=first_hop)
             case ConnectionRefusedError():
-                return f"The connection to {first_hop} was refused; check that it is running."
+                return Phrase("network.refused", place=first_hop)
             case OSError(errno=errno.ENETUNREACH | errno.EHOSTUNREACH):
-                return f"There is no route to {first_hop}; check your network."
-            case httpx2.ProxyError():
-                return f"{server} could not be reached{through}: {str(cause).rstrip('.')}."
+                return Phrase("network.no_route", place=first_hop)
+            case httpx2.ProxyError() if proxy:
+                reason = str(cause).rstrip(".")
+                return Phrase("network.proxy_failed", server=server, proxy=proxy.described, reason=reason)
     if any(isinstance(cause, httpx2.ConnectTimeout) for cause in causes):
-        return f"Connecting to {server}{through} timed out."
+        return Phrase("network.connect_timeout", route=route)
     if any(isinstance(cause, httpx2.TimeoutException | TimeoutError) for cause in causes):
-        return f"The request to {server}{through} timed out."
+        return Phrase("network.timeout", route=route)
     if any(isinstance(cause, httpx2.ReadError | httpx2.WriteError | ConnectionError) for cause in causes):
-        return f"The connection to {server}{through} broke off."
+        return Phrase("network.broke_off", route=route)
     detail = next((str(cause) for cause in reversed(causes) if str(cause)), type(error).__name__)
-    return f"The request to {server}{through} failed: {detail.rstrip('.')}."
+    return Phrase("network.failed", route=route, reason=detail.rstrip("."))
 
 
 def _causes(error: BaseException) -> list[BaseException]:
@@ -118,7 +124,7 @@ def _proxy_url(variable: str, value: str) -> str:
         parts = urlsplit(value if "://" in value else f"http://{value}")
         if parts.scheme in _PROXY_SCHEMES and parts.hostname and parts.port != 0 and len(value.split()) == 1:
             return f"{_PROXY_SCHEMES[parts.scheme]}://{parts.netloc}"
-    raise ValueError(f"{variable} is no usable proxy: write it as http://HOST:PORT or socks5://HOST:PORT, or unset it.")
+    raise ValueError(Phrase("network.bad_proxy", variable=variable))
 
 
 def _exempt(host: str, port: int) -> bool:
@@ -148,8 +154,8 @@ def _authorities(file: str, folder: str) -> ssl.SSLContext:
         if file:
             context.load_verify_locations(cafile=file)
     except OSError as error:
-        cause = "it holds no PEM certificate" if isinstance(error, ssl.SSLError) else error.strerror
-        raise ValueError(f"SSL_CERT_FILE names {file}, which cannot be used: {cause}.") from None
+        cause = Phrase("network.no_pem") if isinstance(error, ssl.SSLError) else error.strerror
+        raise ValueError(Phrase("network.bad_authority", file=file, reason=cause)) from None
     for one in filter(None, folder.split(os.pathsep)):
         context.load_verify_locations(capath=one)
     return context
