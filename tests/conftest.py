@@ -23,6 +23,9 @@ def isolated(tmp_path, monkeypatch):
     for name in list(os.environ):
         if name.startswith(("DEEPPILOT_", "DEEPSEEK_", "GIT_")) or name.upper().endswith("_PROXY"):
             monkeypatch.delenv(name)
+    monkeypatch.setenv("LC_MESSAGES", "C")  # English, whatever the developer's own language.
+    if os.environ.get("LC_ALL", "").startswith("zh"):
+        monkeypatch.setenv("LC_ALL", "C.UTF-8")
     monkeypatch.setenv("HOME", str(tmp_path / "user"))  # Skills and instructions are looked for there.
     monkeypatch.delenv("CLAUDE_CONFIG_DIR", raising=False)
     monkeypatch.setenv("DEEPPILOT_HOME", str(tmp_path / "home"))

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from deeppilot.cli import start
 from deeppilot.cli.arguments import parse
-from deeppilot.frontends.language import tr, tr_count
-from deeppilot.frontends.render.text import visible, worded
+from deeppilot.frontends.language import tr, tr_count, worded
+from deeppilot.frontends.render.text import visible
 from deeppilot.frontends.review.loading import ReviewSource
 from deeppilot.frontends.review.state import Verdicts
 from deeppilot.frontends.tty import is_dumb_terminal

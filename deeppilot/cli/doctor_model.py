@@ -8,8 +8,8 @@ from contextlib import suppress
 from deeppilot.cli.findings import Finding
 from deeppilot.core.events import Reply
 from deeppilot.core.ports import ModelError
-from deeppilot.frontends.language import tr
-from deeppilot.frontends.render.text import one_line, worded
+from deeppilot.frontends.language import tr, worded
+from deeppilot.frontends.render.text import one_line
 from deeppilot.model.client import Client
 from deeppilot.model.connection import ModelConnection
 from deeppilot.model.errors import RefusalError

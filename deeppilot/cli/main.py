@@ -12,6 +12,9 @@ from pathlib import Path
 from typing import NoReturn
 
 from deeppilot.cli.arguments import SUBCOMMANDS, parse
+from deeppilot.frontends.language import use_language
+from deeppilot.settings.language import read_language
+from deeppilot.settings.places import Home, find_root
 
 
 def main() -> NoReturn:
@@ -23,6 +26,7 @@ def main() -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
+    _choose_language()
     args = parse(sys.argv[1:])
     try:
         status = _run(args)
@@ -37,12 +41,19 @@ def main() -> NoReturn:
     sys.exit(status)
 
 
+def _choose_language() -> None:
+    try:
+        language = read_language(find_root(Path.cwd().resolve()), Home.find())
+    except OSError:  # The folder is gone, which the command itself reports.
+        language = "auto"
+    use_language(language)
+
+
 def _run(args: argparse.Namespace) -> int:
     from deeppilot.cli.errorlog import log_errors
     from deeppilot.core.faults import report_unexpected
     from deeppilot.frontends.render.text import visible
     from deeppilot.session.log import SessionError
-    from deeppilot.settings.places import Home, find_root
     from deeppilot.settings.schema import SettingsError
     from deeppilot.workspace.paths import Workspace
 
@@ -55,8 +66,8 @@ def _run(args: argparse.Namespace) -> int:
     except BrokenPipeError:
         raise
     except (SettingsError, SessionError, OSError) as error:
-        print(visible(f"deeppilot: {error}"), file=sys.stderr)
+        print(f"deeppilot: {visible(str(error))}", file=sys.stderr)
         return 2 if isinstance(error, SettingsError) else 1
     except Exception as error:
-        print(visible(f"deeppilot: {report_unexpected(error)}"), file=sys.stderr)
+        print(f"deeppilot: {visible(report_unexpected(error))}", file=sys.stderr)
         return 1

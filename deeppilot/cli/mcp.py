@@ -16,8 +16,8 @@ import tomlkit
 from tomlkit.items import InlineTable
 
 from deeppilot.core.journal import Journal
-from deeppilot.frontends.language import tr
-from deeppilot.frontends.render.text import visible, worded
+from deeppilot.frontends.language import tr, worded
+from deeppilot.frontends.render.text import visible
 from deeppilot.settings.addresses import is_web_address
 from deeppilot.settings.files import read_config, read_small
 from deeppilot.settings.load import Configuration, load

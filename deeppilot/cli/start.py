@@ -8,7 +8,8 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-from deeppilot.frontends.render.text import visible, worded
+from deeppilot.frontends.language import tr
+from deeppilot.frontends.render.text import visible
 from deeppilot.frontends.tty import is_dumb_terminal, read_key
 from deeppilot.session.launch import Launch
 from deeppilot.session.log import SessionBusyError
@@ -35,7 +36,7 @@ def _settle_kept_jobs(normal_exit: bool) -> None:
         kept_jobs.end_at_exit()
     for told in kept_jobs.still_running():
         with suppress(OSError):  # The terminal may have closed.
-            print(visible(worded(told)), file=sys.stderr)
+            print(visible(told), file=sys.stderr)
 
 
 def _run_front_end(args: argparse.Namespace) -> int:
@@ -43,17 +44,17 @@ def _run_front_end(args: argparse.Namespace) -> int:
     if args.headless is not None:
         return _headless(args, args.headless or prompt)
     if "output" in args.settings:
-        raise SettingsError("--output goes with -p.")
+        raise SettingsError(tr("--output goes with -p."))
     launch = _trusted(args)
     plain = launch.configuration.settings.plain or is_dumb_terminal()
     if not (sys.stdin.isatty() and (plain or sys.stdout.isatty())):
-        raise SettingsError("The app needs a terminal. Use -p PROMPT to run without one.")
+        raise SettingsError(tr("The app needs a terminal. Use -p PROMPT to run without one."))
     pick = args.resume == ""
     if (args.latest or args.resume or args.fork) and not pick:
         try:
             launch = launch.resuming(args.resume, args.fork)
         except SessionBusyError as error:
-            if not _confirm(f"{error}\nOpen a fork of it now?"):
+            if not _confirm(tr("{problem}\nOpen a fork of it now?", problem=error)):
                 return 1
             launch = launch.resuming(args.resume, fork=True)
 
@@ -66,7 +67,7 @@ def _run_front_end(args: argparse.Namespace) -> int:
         from deeppilot.frontends.tui.app import run_app as run_front_end
     saved = run_front_end(launch, [text for text in (first, prompt) if text])
     if saved and saved.exists():
-        print(f"To go on with this session: deeppilot -r {saved.stem}")
+        print(tr("To go on with this session: deeppilot -r {id}", id=saved.stem))
     return 0
 
 
@@ -76,11 +77,11 @@ def _headless(args: argparse.Namespace, prompt: str) -> int:
     from deeppilot.frontends.headless import run_headless
 
     if args.resume == "":
-        raise SettingsError("With -p there is no picker: give -r an id, or use -c.")
+        raise SettingsError(tr("With -p there is no picker: give -r an id, or use -c."))
     given = "" if prompt == "-" else prompt
     piped = read_piped_input(required=not given)
     if not (given + piped).strip():
-        raise SettingsError("-p needs a prompt, as an argument or on standard input.")
+        raise SettingsError(tr("-p needs a prompt, as an argument or on standard input."))
     resume = args.resume or args.latest
     session = Session(resume=resume, fork=args.fork, trust=args.trust, **args.settings)
     return asyncio.run(run_headless(session, given, piped))
@@ -92,7 +93,9 @@ def _trusted(args: argparse.Namespace) -> Launch:
     project = workspace.home.approvals(workspace.root, "trust.json")
     if untrusted and sys.stdin.isatty() and (launch.configuration.blocked or trust.recall(project, untrusted) is None):
         listing = "\n".join(f"  {setting}" for setting in untrusted)
-        answer = _confirm(f"These settings in the repository's files need your trust:\n{listing}\nTrust them?")
+        answer = _confirm(
+            tr("These settings in the repository's files need your trust:\n{listing}\nTrust them?", listing=listing)
+        )
         if answer is not None:
             trust.remember(project, untrusted, answer)
             launch = Launch.at(Path.cwd(), args.settings)
@@ -107,5 +110,5 @@ def _confirm(question: str) -> bool | None:
         print(visible(question.rpartition("\n")[0]), file=sys.stderr)
         return None
     answer = {"y": True, "n": False}.get(read_key(f"{visible(question)} [y/n] ").lower())
-    print("yes" if answer else "no")
+    print(tr("yes") if answer else tr("no"))
     return answer

@@ -9,8 +9,8 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from deeppilot.frontends.language import tr, tr_count, translatable
-from deeppilot.frontends.render.text import visible, worded
+from deeppilot.frontends.language import tr, tr_count, translatable, worded
+from deeppilot.frontends.render.text import visible
 from deeppilot.frontends.reports.plans import describe_plan
 from deeppilot.session.log import SessionError
 from deeppilot.session.logged import Consent, LoggedSession

@@ -7,8 +7,8 @@ import asyncio
 import sys
 from pathlib import Path
 
-from deeppilot.frontends.language import tr
-from deeppilot.frontends.render.text import visible, worded
+from deeppilot.frontends.language import tr, worded
+from deeppilot.frontends.render.text import visible
 from deeppilot.frontends.reports.why import describe, parse_location
 from deeppilot.undo.why import WhyError, explain
 from deeppilot.workspace.paths import Workspace

@@ -16,7 +16,7 @@ from deeppilot.settings.schema import SettingsError
 from deeppilot.settings.validate import InvalidSettingError, Key, check_address, most_similar, validate
 
 KEY_VARIABLES = ("DEEPPILOT_API_KEY", "DEEPSEEK_API_KEY")
-SETTING_VARIABLES = {"DEEPPILOT_BASE_URL": "base_url", "DEEPPILOT_MODEL": "model"}
+SETTING_VARIABLES = {"DEEPPILOT_BASE_URL": "base_url", "DEEPPILOT_MODEL": "model", "DEEPPILOT_LANGUAGE": "language"}
 _OURS = (*KEY_VARIABLES, *SETTING_VARIABLES)
 # One of ours where a value is meant to follow: before a sign such as `=`, or opening a line as in `setx NAME value`.
 _MEANT = re.compile(

@@ -14,7 +14,7 @@ from deeppilot.settings.schema import Settings
 SERVER = ("model", "profile", "base_url", "local", "api")
 MODEL = (*SERVER, "effort", "approach", "protocol")
 """A change of one of these needs another connection."""
-CHANGEABLE = (*MODEL, "mode", "check", "theme")
+CHANGEABLE = (*MODEL, "mode", "check", "theme", "language")
 _RESTORED = (*MODEL, "tools", "mode", "check")
 
 

@@ -146,9 +146,13 @@ def _blocks(withheld: tuple[UntrustedSetting, ...], given: Table) -> bool:
 
 
 def _named(variables: Mapping[str, str]) -> Table:
-    return {
-        name: value for variable, name in SETTING_VARIABLES.items() if (value := variables.get(variable, "").strip())
-    }
+    table: Table = {}
+    for variable, name in SETTING_VARIABLES.items():
+        try:
+            table |= validate({name: value}) if (value := variables.get(variable, "").strip()) else {}
+        except InvalidSettingError as error:
+            raise SettingsError(Phrase("settings.bad_variable", variable=variable, problem=str(error))) from None
+    return table
 
 
 def _read_workspace_file(root: Path, home: Home) -> Table:

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, get_args
 
 from deeppilot.core.values import Api, Effort, Json, Level, Mode
 
+Language = Literal["auto", "en", "zh"]
+LANGUAGES: tuple[Language, ...] = get_args(Language)
 HookEvent = Literal["session_start", "prompt", "before_tool", "after_tool", "turn_end"]
 ClaudeEvent = Literal[
     "SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUse", "PostToolUseFailure", "Stop", "SubagentStop"
@@ -153,6 +155,7 @@ class Settings:
 
     output: Literal["text", "json", "jsonl"] = "text"
     plain: bool = False
+    language: Language = "auto"
     theme: Literal["auto", "dark", "light"] = "auto"
     notify: bool = True
     keys: dict[str, str] = field(default_factory=dict)

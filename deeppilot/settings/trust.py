@@ -19,7 +19,7 @@ _VERSION = 1
 SERVER_SETTINGS = ("base_url", "profile", "profiles", "local")
 # A setting that is not listed needs trust, so a new one is safe by default.
 _HARMLESS = {
-    *("api", "models"),
+    *("api", "models", "language"),
     *("model", "effort", "approach", "protocol", "tools", "context_window", "max_output_tokens", "compact_at"),
     *("deny", "ask", "theme", "notify", "plain", "output", "retries", "retry_delay", "check_attempts"),
 }

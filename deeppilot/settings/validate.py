@@ -57,7 +57,7 @@ def most_similar(word: str, known: Iterable[str]) -> str:
 
 def suggest(word: str, known: Iterable[str]) -> str:
     similar = most_similar(word, known)
-    return f" Did you mean {similar}?" if similar else ""
+    return Phrase("settings.did_you_mean", similar=similar) if similar else ""
 
 
 def _record(schema: Any, table: dict[str, Any], where: Key) -> dict[str, Any]:

@@ -42,6 +42,8 @@ WORDINGS: dict[str, Wording] = {
     "bad_variable_line": "{key} must be written as NAME=value, in no open quote.",
     "unknown_variable": "{key} is not a variable of DeepPilot's.",
     "unknown_variable_similar": "{key} is not a variable of DeepPilot's. Did you mean {similar}?",
+    "bad_variable": "The variable {variable}: {problem}",
+    "did_you_mean": " Did you mean {similar}?",
     "bad_option": "The option {problem}",
     "empty_base_url": "The option base_url is empty. Give an address, or leave the option out.",
     # Keys.

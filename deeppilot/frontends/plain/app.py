@@ -21,13 +21,13 @@ from deeppilot.frontends.interactive.dialogs.stack import Dialogs
 from deeppilot.frontends.interactive.guide import Guide
 from deeppilot.frontends.interactive.pastes import would_start_command
 from deeppilot.frontends.interactive.status_line import status, window_title
-from deeppilot.frontends.language import tr, tr_count, translatable
+from deeppilot.frontends.language import tr, tr_count, translatable, worded
 from deeppilot.frontends.plain.line_editor import LinePrompt
 from deeppilot.frontends.plain.printer import Printer
 from deeppilot.frontends.render.blocks import body
 from deeppilot.frontends.render.lines import Line, text_of, wrap
 from deeppilot.frontends.render.scrollback import print_lines
-from deeppilot.frontends.render.text import one_line, worded
+from deeppilot.frontends.render.text import one_line
 from deeppilot.frontends.render.transcript import Block
 from deeppilot.session.launch import Launch
 

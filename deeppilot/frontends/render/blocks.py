@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from deeppilot.frontends.language import tr, translatable
+from deeppilot.frontends.language import tr, translatable, worded
 from deeppilot.frontends.render import calls, headlines
 from deeppilot.frontends.render.lines import Line, capped, cells, fit, hang, wrap
 from deeppilot.frontends.render.markdown import Markdown
-from deeppilot.frontends.render.text import worded
 from deeppilot.frontends.render.transcript import Block
 
 WHOLE = 1 << 30

@@ -8,13 +8,13 @@ from collections.abc import Iterable, Iterator
 from itertools import dropwhile, islice
 
 from deeppilot.core.values import FileChange
-from deeppilot.frontends.language import tr, tr_count
+from deeppilot.frontends.language import tr, tr_count, worded
 from deeppilot.frontends.render import headlines
 from deeppilot.frontends.render.code import highlight, language_of
 from deeppilot.frontends.render.diff import change_title, draw_diff, is_generated
 from deeppilot.frontends.render.lines import Line, Span, capped, cells, fit, fit_spans, hang, split_lines, text_of, wrap
 from deeppilot.frontends.render.streamed_call import StreamedCall
-from deeppilot.frontends.render.text import one_line, worded
+from deeppilot.frontends.render.text import one_line
 from deeppilot.frontends.render.transcript import Block
 
 _OUTPUT_ROWS, _FAILURE_ROWS, _OWN_COMMAND_ROWS, _DIFF_ROWS, _STREAMING_ROWS, _NAMED_FILES = 4, 10, 14, 14, 8, 5

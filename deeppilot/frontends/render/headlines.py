@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 
-from deeppilot.frontends.language import tr, tr_count, translatable
-from deeppilot.frontends.render.text import duration, files_changed, one_line, worded
+from deeppilot.frontends.language import tr, tr_count, translatable, worded
+from deeppilot.frontends.render.text import duration, files_changed, one_line
 from deeppilot.frontends.render.transcript import Block
 
 # A sign and a word for each state, so that none relies on colour.

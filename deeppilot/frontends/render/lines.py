@@ -8,13 +8,15 @@ from typing import NamedTuple
 
 from rich.cells import cell_len, get_character_cell_size
 
-from deeppilot.frontends.language import tr
+from deeppilot.frontends.language import tr, worded
 from deeppilot.frontends.render.text import visible
 
 Span = tuple[str, str]
 """Text, and its roles with spaces between them. A theme gives each role a style."""
 
 _TAB = ("    ", "tab")
+_NEVER_FIRST = "，。、；：？！）》”"
+_NEVER_LAST = "（《“"
 
 
 class Line(NamedTuple):
@@ -73,7 +75,7 @@ def fit(text: str, width: int) -> str:
 
 def fit_spans(spans: Iterable[Span], width: int) -> list[Span]:
     """As `fit`, and with control codes made visible."""
-    safe = list(_safe((text.replace("\n", "␊"), roles) for text, roles in spans))
+    safe = list(_safe((worded(text).replace("\n", "␊"), roles) for text, roles in spans))
     whole = text_of(safe)
     if fit(whole, width) == whole:
         return safe
@@ -126,7 +128,7 @@ def cut(spans: Iterable[Span], ends: Iterable[int]) -> Iterator[tuple[Span, ...]
 def split_lines(spans: Iterable[Span]) -> Iterator[list[Span]]:
     line: list[Span] = []
     for text, roles in spans:
-        for number, part in enumerate(text.split("\n")):
+        for number, part in enumerate(worded(text).split("\n")):
             if number:
                 yield line
                 line = []
@@ -168,10 +170,21 @@ def _row_ends(text: str, width: int) -> Iterator[int]:
             word = text[space or start : end]
             after_wide = (n for n in range(end, space or start, -1) if _is_wide(text[n - 1]))
             end = (0 if word.isascii() else next(after_wide, 0)) or space or end
+        elif end - start > 2 and (text[end] in _NEVER_FIRST or text[end - 1] in _NEVER_LAST):
+            end = _before_last_word(text, start, end)
         if end == len(text):
             break
         yield (start := end)
     yield len(text)
+
+
+def _before_last_word(text: str, start: int, end: int) -> int:
+    """Chinese punctuation stays with the character, or the Latin word, that it follows or opens."""
+    for before in range(end - 1, max(start, end - 20), -1):
+        can_break = _is_wide(text[before]) or _is_wide(text[before - 1]) or text[before - 1] == " "
+        if can_break and text[before] not in _NEVER_FIRST and text[before - 1] not in _NEVER_LAST:
+            return before
+    return end
 
 
 def _is_wide(character: str) -> bool:

@@ -9,7 +9,7 @@ from itertools import zip_longest
 
 from deeppilot.core.events import TurnEnded
 from deeppilot.core.values import Money
-from deeppilot.frontends.language import tr, tr_count, translatable
+from deeppilot.frontends.language import tr, tr_count, translatable, worded
 
 # Control codes, lone surrogates, and the marks that reorder a line or hide in it, so that a command reads as it runs.
 # The two joiners stay, since emoji and several scripts need them.
@@ -32,14 +32,9 @@ _ENDINGS = {
 }
 
 
-def worded(text: str) -> str:
-    """A logged `Phrase` in the user's language. Call it before joining or cutting, which lose the phrase's code."""
-    return text
-
-
 def visible(text: str) -> str:
     """Outside text made safe for a terminal. Line feeds and tabs stay; other control codes become signs."""
-    return _UNSAFE.sub(_sign, text)
+    return _UNSAFE.sub(_sign, worded(text))
 
 
 def _sign(match: re.Match[str]) -> str:
@@ -50,6 +45,7 @@ def _sign(match: re.Match[str]) -> str:
 
 
 def one_line(text: str, limit: int = 200) -> str:
+    text = worded(text)
     line = " ".join(text[: limit * 4].split())
     return visible(line if len(line) <= limit and len(text) <= limit * 4 else line[: limit - 1] + "…")
 
@@ -61,6 +57,7 @@ def backticks(text: str, least: int = 1) -> str:
 
 def columns(rows: Sequence[Sequence[str]]) -> str:
     """A plain table. An empty row is a blank line."""
+    rows = [[worded(cell) for cell in row] for row in rows]
     widths = [max(map(_width, column)) for column in zip_longest(*rows, fillvalue="")]
     return "\n".join("  ".join(map(padded, row, widths)).rstrip() for row in rows)
 

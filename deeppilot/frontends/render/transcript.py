@@ -11,9 +11,9 @@ from deeppilot.core import events as e
 from deeppilot.core.budget import Tally
 from deeppilot.core.trajectory import is_redo, surviving
 from deeppilot.core.values import Call, FileChange, Intent, Status
-from deeppilot.frontends.language import tr, tr_count
+from deeppilot.frontends.language import tr, tr_count, worded
 from deeppilot.frontends.render.streamed_call import StreamedCall
-from deeppilot.frontends.render.text import compact_number, files_changed, turn_summary, worded
+from deeppilot.frontends.render.text import compact_number, files_changed, turn_summary
 
 Kind = Literal["user", "thought", "answer", "action", "observation", "note", "notice", "report", "end"]
 State = Literal["queued", "waiting", "running"] | Status

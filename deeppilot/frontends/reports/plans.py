@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 
-from deeppilot.frontends.language import tr, translatable
-from deeppilot.frontends.render.text import padded, worded
+from deeppilot.frontends.language import tr, translatable, worded
+from deeppilot.frontends.render.text import padded
 from deeppilot.undo.git.plans import GitPlan
 from deeppilot.undo.plans import Plan, PlannedFile, is_among
 

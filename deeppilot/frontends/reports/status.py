@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from deeppilot.frontends.language import tr, tr_count, translatable
-from deeppilot.frontends.render.text import columns, one_line, worded
+from deeppilot.frontends.language import tr, tr_count, translatable, worded
+from deeppilot.frontends.render.text import columns, one_line
 from deeppilot.settings.inventory import Item, ItemKind
 
 if TYPE_CHECKING:

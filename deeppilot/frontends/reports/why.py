@@ -8,8 +8,8 @@ import time
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from deeppilot.frontends.language import tr
-from deeppilot.frontends.render.text import one_line, padded, worded
+from deeppilot.frontends.language import tr, worded
+from deeppilot.frontends.render.text import one_line, padded
 
 if TYPE_CHECKING:
     from deeppilot.undo.why import Explanation, Origin

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from itertools import islice
 
 from deeppilot.frontends.interactive.dialogs.hints import clickable, packed
-from deeppilot.frontends.language import tr, tr_count, translatable
+from deeppilot.frontends.language import tr, tr_count, translatable, worded
 from deeppilot.frontends.render.lines import Line, Span, cells, fit, hang, spread, text_of, wrap
-from deeppilot.frontends.render.text import one_line, padded, worded
+from deeppilot.frontends.render.text import one_line, padded
 from deeppilot.frontends.review.diff_pane import DiffPane
 from deeppilot.frontends.review.hunks import as_column
 from deeppilot.frontends.review.state import Review

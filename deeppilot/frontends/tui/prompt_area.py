@@ -8,9 +8,9 @@ from pathlib import Path
 
 from deeppilot.core.values import Todo
 from deeppilot.frontends.interactive.session_view import SessionView
-from deeppilot.frontends.language import tr, translatable
+from deeppilot.frontends.language import tr, translatable, worded
 from deeppilot.frontends.render.lines import Line, Span, cells, fit, fit_spans, hang, spread, text_of, wrap
-from deeppilot.frontends.render.text import duration, one_line, padded, worded
+from deeppilot.frontends.render.text import duration, one_line, padded
 from deeppilot.frontends.tui.keys import Keymap
 from deeppilot.version import __version__
 

@@ -6,8 +6,8 @@ from functools import partial
 
 from deeppilot.frontends.interactive.frontend import InputError
 from deeppilot.frontends.interactive.session_view import SessionView
-from deeppilot.frontends.language import tr
-from deeppilot.frontends.render.text import duration, one_line, worded
+from deeppilot.frontends.language import tr, worded
+from deeppilot.frontends.render.text import duration, one_line
 from deeppilot.frontends.render.transcript import Block
 
 _LISTED_LINES = 5

@@ -8,8 +8,7 @@ from deeppilot.frontends.interactive.commands.models import tell_model
 from deeppilot.frontends.interactive.dialogs.menu import Choice, Menu
 from deeppilot.frontends.interactive.frontend import InputError
 from deeppilot.frontends.interactive.session_view import SessionView
-from deeppilot.frontends.language import tr
-from deeppilot.frontends.render.text import worded
+from deeppilot.frontends.language import tr, worded
 from deeppilot.frontends.render.transcript import Block
 from deeppilot.session.login import KeyTest, Login, Provider
 from deeppilot.settings.live import SERVER

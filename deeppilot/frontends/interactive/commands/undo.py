@@ -9,9 +9,8 @@ from deeppilot.core.plurals import count
 from deeppilot.frontends.interactive.dialogs.menu import Choice, Menu
 from deeppilot.frontends.interactive.frontend import InputError
 from deeppilot.frontends.interactive.session_view import SessionView
-from deeppilot.frontends.language import tr, translatable
+from deeppilot.frontends.language import tr, translatable, worded
 from deeppilot.frontends.render.headlines import headline
-from deeppilot.frontends.render.text import worded
 from deeppilot.frontends.render.transcript import Block, Transcript
 from deeppilot.frontends.reports.plans import concerns, git_rows, verb
 from deeppilot.session.logged import Consent

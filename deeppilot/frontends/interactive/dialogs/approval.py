@@ -8,9 +8,9 @@ from dataclasses import replace
 from deeppilot.core.ports import Answer, Approval
 from deeppilot.frontends.interactive.dialogs.hints import clickable, key_hints, packed
 from deeppilot.frontends.interactive.dialogs.stack import Dialog, Draft, Entry
-from deeppilot.frontends.language import tr, translatable
+from deeppilot.frontends.language import tr, translatable, worded
 from deeppilot.frontends.render.lines import Line, Span, wrap
-from deeppilot.frontends.render.text import one_line, visible, worded
+from deeppilot.frontends.render.text import one_line, visible
 from deeppilot.frontends.render.transcript import Block
 
 _LONGEST_IN_SIGHT = 140

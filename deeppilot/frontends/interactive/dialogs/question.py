@@ -5,8 +5,7 @@ from __future__ import annotations
 from deeppilot.core.ports import Question
 from deeppilot.frontends.interactive.dialogs.menu import Choice, Menu, MenuDialog, Picked
 from deeppilot.frontends.interactive.dialogs.stack import Draft
-from deeppilot.frontends.language import tr
-from deeppilot.frontends.render.text import worded
+from deeppilot.frontends.language import tr, worded
 from deeppilot.frontends.render.transcript import Block
 
 _LONGEST_TITLE = 70
