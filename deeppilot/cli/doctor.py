@@ -38,8 +38,7 @@ async def _report(launch: Launch) -> int:
     try:
         for findings in (examine_model(connection), _machine(launch)):
             async for finding in findings:
-                line = f"{finding.state:<5} {finding.part:<13} {finding.text}"
-                print(visible(masked(line, configuration.keys.known())), flush=True)
+                print(visible(masked(finding.line(), configuration.keys.known())), flush=True)
                 failed |= finding.state == "FAIL"
     finally:
         await connection.close()
@@ -59,11 +58,11 @@ async def _machine(launch: Launch) -> AsyncIterator[Finding]:
     elif version:
         yield Finding("git", "ok", version)
     else:
-        yield Finding("git", "FAIL", "Not found, so nothing can be undone. Install git, and put it on PATH.")
+        yield Finding("git", "FAIL", tr("Not found, so nothing can be undone. Install git, and put it on PATH."))
     if version := await _version("rg"):
         yield Finding("rg", "ok", version)
     else:
-        yield Finding("rg", "warn", "Not found, so searches go through git, which is slower. Install ripgrep.")
+        yield Finding("rg", "warn", tr("Not found, so searches go through git, which is slower. Install ripgrep."))
     workspace, configuration = launch.workspace, launch.configuration
     shell = Shell(workspace, workspace.outputs, (), [*map(workspace.resolve, configuration.settings.sandbox_write)])
     try:
@@ -71,9 +70,9 @@ async def _machine(launch: Launch) -> AsyncIterator[Finding]:
     finally:
         await shell.close()
     if problem:
-        yield Finding("sandbox", "warn", f"{problem} Until then, commands ask in mode auto.")
+        yield Finding("sandbox", "warn", tr("{problem} Until then, commands ask in mode auto.", problem=problem))
     else:
-        yield Finding("sandbox", "ok", "a command ran in it")
+        yield Finding("sandbox", "ok", tr("a command ran in it"))
     if configuration.warning:
         yield Finding("settings", "warn", configuration.warning)
 

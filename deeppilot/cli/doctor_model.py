@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import AsyncIterator
 from contextlib import suppress
 
-from deeppilot.cli.findings import Finding
+from deeppilot.cli.findings import Finding, part_name
 from deeppilot.core.events import Reply
 from deeppilot.core.ports import ModelError
 from deeppilot.frontends.language import tr, worded
@@ -44,7 +44,7 @@ def _failure(error: ModelError, connection: ModelConnection) -> list[Finding]:
     return [
         Finding(part, "FAIL", worded(str(error)))
         if part == at_fault
-        else Finding(part, "skip", tr("see {part}", part=at_fault))
+        else Finding(part, "skip", tr("see {part}", part=part_name(at_fault)))
         for part in ("key", "server", "model", "tool calling")
     ]
 

@@ -6,10 +6,9 @@ import argparse
 from datetime import UTC, datetime
 from pathlib import Path
 
-from deeppilot.core.plurals import count
 from deeppilot.core.values import Json
 from deeppilot.frontends.jsonout import print_json
-from deeppilot.frontends.language import tr
+from deeppilot.frontends.language import tr, tr_count
 from deeppilot.frontends.render.text import moment, one_line, visible
 from deeppilot.session.log import SessionError
 from deeppilot.session.saved import (
@@ -34,17 +33,17 @@ def run(args: argparse.Namespace, workspace: Workspace) -> int:
         raise SettingsError(tr("--search and --all only list sessions."))
     elif args.delete is not None:
         if not args.delete or args.rename:
-            raise SettingsError("--delete needs the start of a session's id, and does not go with --rename.")
+            raise SettingsError(tr("--delete needs the start of a session's id, and does not go with --rename."))
         session = find_session(workspace, args.delete)
         delete_session(workspace, session)
-        print(visible(f"Deleted {session.id}: {session.title}"))
+        print(visible(tr("Deleted {id}: {title}", id=session.id, title=session.title)))
     elif args.adopt:
         old = adopt_sessions(workspace, args.adopt)
         print(visible(tr("The sessions of {old} now belong to {new}.", old=old, new=workspace.root)))
     elif args.rename:
         prefix, title = args.rename
         if not (prefix and title.strip()):
-            raise SettingsError("--rename needs the start of a session's id, and a title.")
+            raise SettingsError(tr("--rename needs the start of a session's id, and a title."))
         rename_session(find_session(workspace, prefix), title)
     else:
         _list(workspace, args)
@@ -102,10 +101,18 @@ def _prune(workspace: Workspace, days: float) -> None:
     from deeppilot.workspace.checkpoints import CheckpointError, prune
 
     if not 0 <= days < 1e6:
-        raise SettingsError("--days must be 0 or more.")
+        raise SettingsError(tr("--days must be 0 or more."))
     try:
         snapshots, freed = prune(workspace, days)
     except CheckpointError as error:
         raise SessionError(str(error)) from error
     outputs = prune_outputs(workspace, days)
-    print(f"Freed {count(snapshots, 'checkpoint')} ({freed / 1e6:.1f} MB) and {outputs / 1e6:.1f} MB of saved outputs.")
+    print(
+        tr_count(
+            "Freed {count:,} checkpoint ({freed:.1f} MB) and {outputs:.1f} MB of saved outputs.",
+            "Freed {count:,} checkpoints ({freed:.1f} MB) and {outputs:.1f} MB of saved outputs.",
+            snapshots,
+            freed=freed / 1e6,
+            outputs=outputs / 1e6,
+        )
+    )

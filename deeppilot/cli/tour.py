@@ -19,7 +19,7 @@ from deeppilot.settings.places import Home
 from deeppilot.settings.schema import Settings, SettingsError
 from deeppilot.workspace.paths import Workspace
 
-_KEPT_SETTINGS = ("theme", "keys", "notify")
+_KEPT_SETTINGS = ("theme", "keys", "notify", "language")
 
 
 def run(args: argparse.Namespace, workspace: Workspace) -> int:

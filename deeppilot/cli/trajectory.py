@@ -7,6 +7,7 @@ import sys
 from collections.abc import Sequence
 
 from deeppilot.core.events import Event
+from deeppilot.frontends.language import tr
 from deeppilot.frontends.render.text import moment
 from deeppilot.frontends.render.transcript import Block, Transcript
 from deeppilot.session.log import read_events
@@ -29,7 +30,7 @@ def run(args: argparse.Namespace, workspace: Workspace) -> int:
 
         run_replay(events, settings)
     else:
-        raise SettingsError("replay needs a terminal. `deeppilot show` prints the same steps.")
+        raise SettingsError(tr("replay needs a terminal. `deeppilot show` prints the same steps."))
     return 0
 
 
@@ -40,8 +41,8 @@ def _show(session: SessionInfo, events: Sequence[Event], currency: str, full: bo
     from deeppilot.frontends.render.scrollback import print_lines
 
     console = Console(width=None if sys.stdout.isatty() else _PIPE_WIDTH)
-    heading = Block("report", f"session {session.id} · {moment(session.updated)}", session.title)
+    heading = Block("report", tr("session {id} · {time}", id=session.id, time=moment(session.updated)), session.title)
     for block in (heading, *Transcript(currency, events).blocks):
         print_lines(
-            console, draw_block(block, console.width, WHOLE if full else _SHORT_ROWS, "--full prints it whole.")
+            console, draw_block(block, console.width, WHOLE if full else _SHORT_ROWS, tr("--full prints it whole."))
         )

@@ -86,7 +86,7 @@ def test_why(root, run, agent):
     assert status == 0
     for part in (
         "step 1 of",
-        "as d/f:2",
+        "then d/f:2",
         "加一行",
         "It needs a line.",
         "bash echo new >> d/f",

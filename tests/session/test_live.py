@@ -42,7 +42,7 @@ async def test_changed_settings_are_logged_and_come_back(root, standin):
     assert changed.values == {"check": "make test", "model": "deepseek-v4-pro", "theme": "light"}
     async with opened(Launch.at(root, {}).resuming(None)) as session:
         now = session.settings
-        assert (now.check, now.mode, now.theme, session.model.name) == ("make test", "edits", "dark", "deepseek-v4-pro")
+        assert (now.check, now.mode, now.theme, session.model.name) == ("make test", "edits", "auto", "deepseek-v4-pro")
     async with opened(Launch.at(root, {"check": "other"}).resuming(None)) as session:
         assert session.settings.check == "other"
 

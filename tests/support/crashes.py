@@ -54,7 +54,8 @@ async def kill_and_resume(seed, workspace, standin):
         assert (await session.run("go on")).answer == "Resumed.", standin.refused
         logged = list(session.events)
         if tree(root) != first:
-            await apply(await plan_undo(session._live._journal, session._live._store))
+            # Forced, since a plain undo leaves what changed after the last checkpoint: it may be the user's.
+            await apply(await plan_undo(session._live._journal, session._live._store, force=True), force=True)
     check_closed(logged)
     assert [(event.seq, event.at) for event in logged[: len(shown)]] == [(e["seq"], e["at"]) for e in shown]
     assert any(body["messages"][: len(sent)] == sent and "go on" in str(body) for body in standin.requests)

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 
 from deeppilot.core.events import Event
-from deeppilot.frontends.export.outline import OutlinedCall, Part, Step, outline, overview, shown
+from deeppilot.frontends.export.outline import OutlinedCall, Part, Step, label, outline, overview, shown
+from deeppilot.frontends.language import tr
 from deeppilot.frontends.render.headlines import approval, headline
 from deeppilot.frontends.render.text import backticks, moment, one_line
 from deeppilot.frontends.render.transcript import Block
@@ -18,7 +19,9 @@ def render(events: Sequence[Event], currency: str) -> str:
     spent = {spending.step: spending.describe(currency) for spending in session.timeline}
     paragraphs = [
         f"# {_span(session.title)}",
-        " · ".join([f"DeepPilot session {_span(session.id)}", moment(session.started), *map(_span, session.models)]),
+        " · ".join(
+            [tr("DeepPilot session {id}", id=_span(session.id)), moment(session.started), *map(_span, session.models)]
+        ),
         "\n".join(f"| {' | '.join(row)} |" for row in table),
         *_parts(outline(events, currency), spent),
     ]
@@ -29,44 +32,45 @@ def _parts(parts: Sequence[Part], spent: Mapping[int, str]) -> Iterator[str]:
     for part in parts:
         match part:
             case Step():
-                yield f"### Step {part.number}"
+                yield "### " + tr("Step {number}", number=part.number)
                 yield spent.get(part.number, "")
                 yield from _parts(part.parts, {})
             case OutlinedCall():
                 yield from _action(part)
             case Block(kind="user"):
                 yield f"## {part.title.capitalize()}"
-                yield from _block("Request", part)
+                yield from _block(tr("Request"), part)
             case Block(kind="end"):
                 yield f"*{part.text}*"
             case Block():
-                yield from _block(part.level.capitalize() if part.kind == "notice" else part.kind.capitalize(), part)
+                yield from _block(label(part.level if part.kind == "notice" else part.kind), part)
 
 
 def _action(action: OutlinedCall) -> Iterator[str]:
     block = action.block
     approved = f", {_span(approval(block))}" if block.approved_by else ""
-    yield f"**Action** {_span(headline(block))}{approved}"
+    yield f"**{label('action')}** {_span(headline(block))}{approved}"
     yield _fence(*action.input())
     if nested := "\n\n".join(filter(None, _parts(action.subagent, {}))):
-        yield "**Subagent**"
+        yield f"**{tr('Subagent')}**"
         yield "\n".join(f"> {line}" for line in nested.split("\n"))
     if action.observation:
-        yield from _block("Observation", action.observation)
+        yield from _block(label("observation"), action.observation)
 
 
-def _block(label: str, block: Block) -> Iterator[str]:
-    yield f"**{label}** {_span(block.title) if block.kind == 'note' else ''}".rstrip()
+def _block(name: str, block: Block) -> Iterator[str]:
+    yield f"**{name}** {_span(block.title) if block.kind == 'note' else ''}".rstrip()
     yield _fence("markdown" if block.kind == "answer" else "text", block.text)
-    yield from (f"Attached: {_span(name)}" for name in block.attachments)
+    yield from (tr("Attached: {name}", name=_span(path)) for path in block.attachments)
     for change in block.changes:
-        yield f"{change.status.capitalize()} {_span(change.path)} +{change.added} −{change.removed}"
+        yield f"{label(change.status)} {_span(change.path)} +{change.added} −{change.removed}"
         yield _fence("diff", change.diff)
 
 
 def _fence(language: str, text: str) -> str:
+    text = shown(text)
     fence = backticks(text, 3)
-    return f"{fence}{language}\n{shown(text)}\n{fence}" if text.strip() else ""
+    return f"{fence}{language}\n{text}\n{fence}" if text.strip() else ""
 
 
 def _span(text: str) -> str:

@@ -8,8 +8,29 @@ from dataclasses import dataclass, field
 
 from deeppilot.core import events as e
 from deeppilot.core.budget import Tally
+from deeppilot.frontends.language import tr, translatable, worded
 from deeppilot.frontends.render.text import compact_number, duration, money, visible
 from deeppilot.frontends.render.transcript import Block, Transcript
+
+_LABELS = {
+    "thought": translatable("Thought"),
+    "action": translatable("Action"),
+    "observation": translatable("Observation"),
+    "answer": translatable("Answer"),
+    "note": translatable("Note"),
+    "report": translatable("Report"),
+    "info": translatable("Info"),
+    "warning": translatable("Warning"),
+    "error": translatable("Error"),
+    "added": translatable("Added"),
+    "modified": translatable("Modified"),
+    "deleted": translatable("Deleted"),
+}
+
+
+def label(kind: str) -> str:
+    """For a block's kind, a notice's level or a change's status."""
+    return tr(_LABELS[kind]) if kind in _LABELS else kind.capitalize()
 
 
 @dataclass
@@ -22,14 +43,15 @@ class Spending:
     tally: Tally = field(default_factory=Tally)
 
     def describe(self, currency: str) -> str:
-        parts = [duration(self.model_seconds + self.action_seconds), f"{compact_number(self.tally.usage.total)} tokens"]
+        tokens = tr("{tokens} tokens", tokens=compact_number(self.tally.usage.total))
+        parts = [duration(self.model_seconds + self.action_seconds), tokens]
         return " · ".join([*parts, money(self.tally.cost, currency)] if currency in self.tally.cost else parts)
 
 
 @dataclass
 class Overview:
     id: str = ""
-    title: str = "Untitled session"
+    title: str = ""
     cwd: str = ""
     started: float = 0.0
     models: dict[str, None] = field(default_factory=dict)
@@ -42,12 +64,12 @@ class Overview:
         usage, steps = self.tally.usage, len(self.timeline)
         nested = self.tally.steps - steps
         return {
-            "steps": f"{steps:,} + {nested:,} nested" if nested else f"{steps:,}",
-            "time": duration(self.seconds),
-            "tokens": compact_number(usage.total),
-            "cache hits": f"{usage.cached / (usage.input or 1):.0%}",
-            "cost": money(self.tally.cost, currency).removeprefix("cost "),
-            "files changed": f"{len(self.tally.files):,}",
+            tr("steps"): tr("{steps:,} + {nested:,} nested", steps=steps, nested=nested) if nested else f"{steps:,}",
+            tr("time"): duration(self.seconds),
+            tr("tokens"): compact_number(usage.total),
+            tr("cache hits"): f"{usage.cached / (usage.input or 1):.0%}",
+            tr("cost"): money(self.tally.cost, currency) if currency in self.tally.cost else tr("unknown"),
+            tr("files changed"): f"{len(self.tally.files):,}",
         }
 
 
@@ -78,7 +100,7 @@ Part = Block | OutlinedCall | Step
 
 
 def overview(events: Sequence[e.Event]) -> Overview:
-    found, spending = Overview(), Spending()
+    found, spending = Overview(title=tr("Untitled session")), Spending()
     for event in events:
         match event:
             case e.SessionStarted():
@@ -122,4 +144,4 @@ def outline(events: Sequence[e.Event], currency: str) -> list[Part]:
 
 def shown(text: str) -> str:
     """Outside text with its control codes made visible, since a document may be printed to a terminal."""
-    return visible(text.replace("\r\n", "\n")).strip("\n")
+    return visible(worded(text).replace("\r\n", "\n")).strip("\n")

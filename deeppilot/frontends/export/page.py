@@ -8,11 +8,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from importlib.resources import files
 
 from deeppilot.core.events import Event
-from deeppilot.core.plurals import count
 from deeppilot.core.values import FileChange
 from deeppilot.frontends.export.markup import Html, prose, tag
-from deeppilot.frontends.export.outline import OutlinedCall, Overview, Part, Step, outline, overview, shown
+from deeppilot.frontends.export.outline import OutlinedCall, Overview, Part, Step, label, outline, overview, shown
 from deeppilot.frontends.export.timeline import timeline
+from deeppilot.frontends.language import catalog_locale, tr, tr_count
 from deeppilot.frontends.render.headlines import approval, headline_parts
 from deeppilot.frontends.render.text import moment
 from deeppilot.frontends.render.transcript import Block
@@ -33,7 +33,8 @@ def render(events: Sequence[Event], currency: str) -> str:
     spent = {spending.step: spending.describe(currency) for spending in session.timeline}
     story = tag("main", *_parts(outline(events, currency), spent))
     body = tag("body", _header(session, currency), timeline(session.timeline, currency), story)
-    page = tag("html", tag("head", head, tag("title", session.title), tag("style", Html(style))), body, lang="en")
+    language = catalog_locale().replace("_", "-") or "en"
+    page = tag("html", tag("head", head, tag("title", session.title), tag("style", Html(style))), body, lang=language)
     return f"<!doctype html>\n{page}\n"
 
 
@@ -42,7 +43,7 @@ def _header(session: Overview, currency: str) -> Html:
     figures = (tag("div", tag("dt", name), tag("dd", value)) for name, value in session.figures(currency).items())
     return tag(
         "header",
-        tag("p.label", "DeepPilot session"),
+        tag("p.label", tr("DeepPilot session")),
         tag("h1", session.title),
         tag("p.quiet", " · ".join(filter(None, facts))),
         tag("dl", *figures),
@@ -58,7 +59,7 @@ def _parts(parts: Sequence[Part], spent: Mapping[int, str]) -> Iterator[Html]:
             case OutlinedCall():
                 yield _action(part)
             case Block(kind="user"):
-                attached = (tag("p.quiet", f"Attached: {name}") for name in part.attachments)
+                attached = (tag("p.quiet", tr("Attached: {name}", name=name)) for name in part.attachments)
                 yield tag("section.user", tag("h2.label", part.title), tag("div.text", part.text), *attached)
             case Block(kind="answer"):
                 yield prose(part.text)
@@ -68,12 +69,12 @@ def _parts(parts: Sequence[Part], spent: Mapping[int, str]) -> Iterator[Html]:
                 yield tag(f"p.end.{part.state}", part.text)
             case Block():
                 body = (tag("div.text", part.text), *map(_change, part.changes))
-                yield tag(f"details.{part.kind}", _summary(part.kind, *headline_parts(part)), *body)
+                yield tag(f"details.{part.kind}", _summary(label(part.kind), *headline_parts(part)), *body)
 
 
 def _step(step: Step, spent: Mapping[int, str]) -> Html:
     actions = [headline_parts(part.block)[0] for part in step.parts if isinstance(part, OutlinedCall)]
-    summary = _summary(f"Step {step.number}", "   ".join(actions), [spent.get(step.number, "")])
+    summary = _summary(tr("Step {number}", number=step.number), "   ".join(actions), [spent.get(step.number, "")])
     # Browsers open a fold to reach an anchor that lies within it.
     body = tag("div.body", *_parts(step.parts, {}), id=f"step-{step.number}" if spent else None)
     return tag("details.step", summary, body, open=len(spent) <= _MOST_OPEN_STEPS or not actions)
@@ -86,20 +87,21 @@ def _action(action: OutlinedCall) -> Html:
     if block.approved_by:
         inside.append(tag("p.quiet", approval(block)))
     if action.subagent:
-        steps = count(sum(isinstance(part, Step) for part in action.subagent), "step")
-        inside.append(tag("section.subagent", tag("p.label", f"Subagent · {steps}"), *_parts(action.subagent, {})))
+        steps = sum(isinstance(part, Step) for part in action.subagent)
+        title = tr_count("Subagent · {count:,} step", "Subagent · {count:,} steps", steps)
+        inside.append(tag("section.subagent", tag("p.label", title), *_parts(action.subagent, {})))
     if observation:
-        inside += [tag("p.label", "observation"), tag("pre", observation.text)]
-    fold = tag("details", _summary("action", *headline_parts(block)), *inside, open=bool(action.subagent))
+        inside += [tag("p.label", label("observation")), tag("pre", observation.text)]
+    fold = tag("details", _summary(label("action"), *headline_parts(block)), *inside, open=bool(action.subagent))
     return tag(f"div.action.{block.state}", fold, *map(_change, observation.changes if observation else ()))
 
 
-def _summary(label: str, gist: str, details: Sequence[str]) -> Html:
-    return tag("summary", tag("span.label", label), tag("span.gist", gist), tag("span.quiet", " · ".join(details)))
+def _summary(name: str, gist: str, details: Sequence[str]) -> Html:
+    return tag("summary", tag("span.label", name), tag("span.gist", gist), tag("span.quiet", " · ".join(details)))
 
 
 def _change(change: FileChange) -> Html:
-    summary = _summary(change.status, change.path, [f"+{change.added} −{change.removed}"])
+    summary = _summary(label(change.status), change.path, [f"+{change.added} −{change.removed}"])
     short = change.diff.count("\n") < _LONGEST_OPEN_DIFF
     return tag("details.change", summary, _diff(change.diff) if change.diff else "", open=short)
 

@@ -73,6 +73,14 @@ _BUILT_IN = (
     Command("copy", "", translatable("copy the last answer"), reports.copy),
     Command("export", "[FILE]", translatable("save the session as .html, .md or .json"), reports.export),
     Command("theme", "[THEME]", translatable("switch the colours"), controls.theme),
+    Command(
+        "language",
+        "[auto|en|zh]",
+        translatable("switch the language"),
+        controls.language,
+        needs_idle=True,
+        gives_way=True,
+    ),
     Command("quit", "", translatable("leave"), controls.leave),
 )
 _ALIASES = {"exit": "quit", "clear": "new"}

@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 from itertools import islice
 
-from deeppilot.frontends.interactive.commands.controls import MODES, THEMES
+from deeppilot.frontends.interactive.commands.controls import LANGUAGES, MODES, THEMES
 from deeppilot.frontends.interactive.commands.models import EFFORTS
 from deeppilot.frontends.interactive.session_view import SessionView
 from deeppilot.frontends.language import tr
@@ -26,6 +26,8 @@ async def options(view: SessionView, words: list[str]) -> dict[str, str]:
             return {name: tr(meaning) for name, meaning in EFFORTS.items()}
         case ["theme"]:
             return {name: tr(meaning) for name, meaning in THEMES.items()}
+        case ["language"]:
+            return {name: tr(meaning) for name, meaning in LANGUAGES.items()}
         case ["model"]:
             models, profiles = await session.model_choices(ask_server=False)
             return dict.fromkeys(models, tr("model")) | dict.fromkeys(profiles, tr("profile"))

@@ -9,9 +9,9 @@ from deeppilot.core.values import Mode
 from deeppilot.frontends.interactive.dialogs.menu import Choice, Menu
 from deeppilot.frontends.interactive.frontend import InputError
 from deeppilot.frontends.interactive.session_view import SessionView
-from deeppilot.frontends.language import tr, translatable
+from deeppilot.frontends.language import tr, translatable, use_language
 from deeppilot.frontends.render.text import columns
-from deeppilot.frontends.render.transcript import Block
+from deeppilot.frontends.render.transcript import Block, Transcript
 from deeppilot.settings.load import save_user_settings
 
 Name = TypeVar("Name", bound=str)
@@ -28,6 +28,11 @@ THEMES = {
     "auto": translatable("follows the terminal"),
     "dark": translatable("light text on a dark page"),
     "light": translatable("dark text on a light page"),
+}
+LANGUAGES = {
+    "auto": translatable("follows your locale"),
+    "en": translatable("English"),
+    "zh": translatable("简体中文, a model-made translation"),
 }
 _INIT = """\
 Look through this repository, then write AGENTS.md at its root, or improve the one that is there. It is for a coding \
@@ -116,6 +121,16 @@ async def theme(view: SessionView, given: str) -> None:
         view.frontend.use_theme(chosen)
         save_user_settings(view.session.workspace.home, {"theme": chosen})
         view.tell(tr("The full screen's theme is now {theme}, and is saved in your settings.", theme=chosen))
+
+
+async def language(view: SessionView, given: str) -> None:
+    if chosen := await one_of(view, tr("Choose the language"), LANGUAGES, given, view.session.settings.language):
+        view.session.configure(language=chosen)
+        use_language(chosen)
+        view.transcript = Transcript(view.session.settings.currency, view.session.events)
+        view.frontend.show_session()
+        save_user_settings(view.session.workspace.home, {"language": chosen})
+        view.tell(tr("The language is now {language}, and is saved in your settings.", language=chosen))
 
 
 async def leave(view: SessionView, _: str) -> None:
