@@ -13,7 +13,8 @@ from pathlib import Path
 from deeppilot.core.events import Restored
 from deeppilot.core.phrases import Phrase
 from deeppilot.core.trajectory import ActionRecord
-from deeppilot.undo.history import Effect, History, between, effect_between, snapshots_of
+from deeppilot.undo.gaps import Gap, stretches
+from deeppilot.undo.history import Effect, History, between, effect_between, snapshots_of, start_of
 from deeppilot.workspace.checkpoints import CheckpointError, Store
 from deeppilot.workspace.checkpoints.entries import Entry
 from deeppilot.workspace.checkpoints.objects import Objects
@@ -32,7 +33,14 @@ class Effects:
         self._contents = cache(lambda oid: read_snapshot(objects, oid))
         self._first_jobs: dict[int, int] = {}
         """By turn, the place of the first call that asked to run in the background."""
+        self._commands_before: dict[str, ActionRecord] = {}
+        """By call, the latest command of its turn, which may be the call itself."""
+        self._of_jobs: dict[str, list[Effect]] = {}
+        command = None
         for place, call in enumerate(history.calls):
+            command = command if _is_edit(call) else call
+            if command and command.turn == call.turn:
+                self._commands_before[call.key] = command
             if call.call and call.call.parse_or_empty().get("run_in_background"):
                 self._first_jobs.setdefault(call.turn, place)
 
@@ -70,7 +78,7 @@ class Effects:
         new = self._contents(after.id) if after.id else self.store.look_again(self.objects, old)
         effect = effect_between(self.objects, old, new)
         effect = self._without_restores(
-            effect, _start_of(call), call.finished.seq if after.id and call.finished else math.inf
+            effect, start_of(call), call.finished.seq if after.id and call.finished else math.inf
         )
         if after.error:
             warning = Phrase("undo.after_failed", step=call.step, cause=after.error)
@@ -79,10 +87,18 @@ class Effects:
             return [replace(effect, watched=True, doubt=Phrase("undo.held_stopped", step=call.step))]
         return _apart_from_those_in_use(effect, new)
 
-    def _of_jobs_after(self, call: ActionRecord) -> Iterator[Effect]:
+    def _of_jobs_after(self, call: ActionRecord) -> list[Effect]:
+        command = self._commands_before.get(call.key)
+        if not command:
+            return []
+        if command.key not in self._of_jobs:
+            self._of_jobs[command.key] = list(self._until_next_command(command))
+        return [effect for effect in self._of_jobs[command.key] if effect.call == call.key]
+
+    def _until_next_command(self, call: ActionRecord) -> Iterator[Effect]:
         """What changed between a command and the next, if a job ran. It is the agent's only until the turn ends."""
         after = snapshots_of(call)[1]
-        if not after.id or _is_edit(call):
+        if not after.id:
             return
         since, place = self._contents(after.id), self._places[call.key]
         was_asked_for = self._first_jobs.get(call.turn, place + 1) <= place
@@ -92,29 +108,27 @@ class Effects:
         command = next((each for each in later if not _is_edit(each) and snapshots_of(each)[0].id), None)
         edits = [each for each in later[: self._places[command.key] - place - 1 if command else None] if _is_edit(each)]
         edits_in_turn = [each for each in edits if each.turn == call.turn]
-        end = self.history.end_of(call.turn)
-        window = (_start_of(call), _start_of(command) if command else math.inf)
+        end, last = self.history.end_of(call.turn), start_of(command) if command else math.inf
         if command and command.turn == call.turn and self.history.by_agent(command):
-            yield from self._gap(since, self._before(command, since), edits)
+            yield from self._in_gap(Gap(call, since, self._before(command, since), edits, last))
         elif end and end.after and end.after.id:
             closing = self._contents(end.after.id)
-            yield from self._gap(since, closing, edits_in_turn)
+            yield from self._in_gap(Gap(call, since, closing, edits_in_turn, end.seq))
             if closing.jobs_running:
-                for effect in self._gap(closing, self._before(command, closing), edits[len(edits_in_turn) :]):
-                    overwritten = tuple(delta for delta in effect.deltas if delta.old.has_content)
-                    effect = self._without_restores(replace(effect, deltas=overwritten), *window)
+                # It follows the turn's last edit, so it goes with that.
+                closer = edits_in_turn[-1] if edits_in_turn else call
+                gap = Gap(closer, closing, self._before(command, closing), edits[len(edits_in_turn) :], last)
+                for effect in self._in_gap(gap, only_overwritten=True):
                     yield replace(effect, doubt=Phrase("undo.held_job"), forceable=False)
         elif end and end.reason != "interrupted" and since.jobs_running is None:
             # Format 1 has no snapshot from the end of the turn, so the files' own times have to tell.
             root = self.store.workspace.root
-            for effect in self._gap(since, self._before(None, since), edits):
+            for effect in self._in_gap(Gap(call, since, self._before(None, since), edits, end.seq)):
                 during = tuple(delta for delta in effect.deltas if _changed_at(root / delta.path) <= end.at)
                 yield replace(effect, deltas=during, warning=Phrase("undo.job_ran"))
         else:
-            for effect in self._gap(since, self._before(command, since), edits):
-                yield replace(
-                    self._without_restores(effect, *window), doubt=Phrase("undo.held_stopped", step=call.step)
-                )
+            for effect in self._in_gap(Gap(call, since, self._before(command, since), edits, last)):
+                yield replace(effect, doubt=Phrase("undo.held_stopped", step=call.step))
 
     def _before(self, command: ActionRecord | None, earlier: Contents) -> Contents:
         """The workspace before that command or, with none, as it is now."""
@@ -122,21 +136,23 @@ class Effects:
             return self._contents(snapshots_of(command)[0].id)
         return self.store.look_again(self.objects, earlier)
 
-    def _gap(self, since: Contents, until: Contents, edits: Sequence[ActionRecord]) -> list[Effect]:
-        display = self.store.workspace.display
-        edited = {display(Path(path)) for edit in edits if edit.intent for path in edit.intent.paths}
-        effect = effect_between(self.objects, since, until)
-        deltas = tuple(delta for delta in effect.deltas if delta.path not in edited)
-        return _apart_from_those_in_use(replace(effect, deltas=deltas, heads=()), until)
+    def _in_gap(self, gap: Gap, only_overwritten: bool = False) -> Iterator[Effect]:
+        for effect, call, end in stretches(self.objects, self.store.workspace, gap):
+            if call.turn == gap.after.turn:
+                deltas = tuple(delta for delta in effect.deltas if delta.old.has_content or not only_overwritten)
+                unexplained = self._without_restores(replace(effect, deltas=deltas), start_of(call), end)
+                yield from (replace(each, call=call.key) for each in _apart_from_those_in_use(unexplained, gap.until))
 
     def _without_restores(self, effect: Effect, start: float, end: float) -> Effect:
         """What undo itself did between those two records is no one's work. Only a window left open can hold any."""
         restores = [restore for restore in self.history.restores if start < restore.seq < end]
         if not restores:
             return effect
-        own = [delta for each in restores for delta in between(self.objects, each.before, each.after).deltas]
+        own = [between(self.objects, each.before, each.after) for each in restores]
+        if in_git := next((each.git for each in own if all(each.git)), None):  # For git, the window ends there.
+            effect = replace(effect, git=(effect.git[0], in_git[0]))
         by_path: dict[str, list[Delta]] = {}
-        for delta in own:
+        for delta in (delta for each in own for delta in each.deltas):
             by_path.setdefault(delta.path, []).append(delta)
         deltas = []
         for delta in effect.deltas:
@@ -176,10 +192,6 @@ def _apart_from_those_in_use(effect: Effect, after: Contents) -> list[Effect]:
         return [effect]
     ours = tuple(delta for delta in effect.deltas if delta.path not in in_use)
     return [replace(effect, deltas=ours), Effect(theirs, watched=True, doubt=Phrase("undo.held_in_use"))]
-
-
-def _start_of(call: ActionRecord) -> int:
-    return call.started.seq if call.started else 0
 
 
 def _is_edit(call: ActionRecord) -> bool:

@@ -59,7 +59,7 @@ class _Taken:
 class History:
     def __init__(self, events: Sequence[Event]) -> None:
         calls = [call for call in actions(events) if call.started and call.started.before]
-        self.calls = sorted(calls, key=lambda call: call.started.seq if call.started else 0)
+        self.calls = sorted(calls, key=start_of)
         """Those that could change files, in the order they ran."""
         self.restores = [event for event in events if isinstance(event, Restored)]
         self._turns = [event for event in events if isinstance(event, TurnStarted | TurnEnded)]
@@ -148,3 +148,7 @@ def effect_between(objects: Objects, before: Contents, after: Contents) -> Effec
 
 def snapshots_of(call: ActionRecord) -> tuple[Snapshot, Snapshot]:
     return (call.started and call.started.before) or Snapshot(), (call.finished and call.finished.after) or Snapshot()
+
+
+def start_of(call: ActionRecord) -> int:
+    return call.started.seq if call.started else 0

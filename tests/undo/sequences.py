@@ -9,6 +9,7 @@ import argparse
 import asyncio
 import os
 import random
+import shutil
 import subprocess
 import tempfile
 from collections import Counter
@@ -26,6 +27,19 @@ from tests.support.acting import Actor
 FIRST_FILES = ["a.txt", "src/b.py", "src/deep/c.py", "data/app.db", "notes.db", ".env"]
 RULES = ["*.db", "data/", "*", "!*/", "!*.py", "src/deep", ".env", "*.txt", "!notes.db", "/new*"]
 FOLDERS = ["", "", "src/", "data/", "new/", "new/er/"]
+AGENT_GIT = [
+    *(
+        "clean -fdxq",
+        "checkout -q -- .",
+        "reset -q --hard",
+        "reset -q --hard HEAD~1",
+        "add -A",
+        "stash -q",
+        "stash drop",
+    ),
+    *("commit -qam {fresh} --allow-empty", "commit -q --amend --allow-empty -m {fresh}", "checkout -qb {fresh}"),
+    *("branch -D {branch}", "branch -f {branch} HEAD", "tag -d v1", "config agent.was {fresh}", "prune", "delete"),
+]
 GIT_VARIABLES = {
     **{f"GIT_{who}_{what}": "a@b" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")},
     **{f"GIT_{who}_DATE": "2020-01-01T00:00:00Z" for who in ("AUTHOR", "COMMITTER")},
@@ -38,6 +52,13 @@ def git(folder, *arguments):
     return subprocess.run(
         ["git", "--git-dir=.git", *arguments], cwd=folder, env=environment, capture_output=True
     ).stdout
+
+
+def refs_in(folder):
+    return dict(
+        line.split()[:0:-1]
+        for line in git(folder, "for-each-ref", "--format=x %(objectname) %(refname)").decode().splitlines()
+    )
 
 
 def files_in(folder):
@@ -66,12 +87,14 @@ class Story:
         self.told, self.counts, self.serial = [], Counter(), 0
         self.rules = self.random.sample(RULES, len(RULES))
         self.has_git = self.random.random() < 0.5
-        self.job_runs = self.crashed = self.may_redo = False
+        self.job_runs = self.crashed = self.may_redo = self.used_git_unwatched = False
         self.job_may_run = False
         """From a turn that left a job running until the next command."""
         self.put_back_by_git = set()
         """The user's lines that were gone until the agent ran `git checkout` or the like. Undo takes that back too."""
         self.deleted_by_user = set()
+        self.out_of_order = set()
+        """Files that the user skipped. Taking back an earlier change first may make the later one a conflict."""
         self.family = {}
         """Names that a rename has joined share one set."""
         self.by_agent, self.by_both, self.beyond_the_twin, self.by_user_unwatched = set(), set(), set(), set()
@@ -80,11 +103,20 @@ class Story:
         for folder in (self.root, self.twin):
             for name, lines in first.items():
                 save(folder / name, lines)
-            for command in ("init -qb main", "add -f a.txt src", "commit -qm first", "branch side") * self.has_git:
-                git(folder, *command.split())
-        self.first_commit = git(self.twin, "rev-parse", "HEAD").decode().strip() if self.has_git else ""
+        if self.has_git:
+            self.make_repository()
         home = Home(scratch / "home", scratch / "home")
         self.actor = Actor(Workspace(self.root, home), jobs_running=lambda: self.job_runs)
+
+    def make_repository(self):
+        """With a commit that only the branch `side` has, a tag, and a stash."""
+        for command in ("init -qb main --template=", "add -f a.txt src", "commit -qm first", "tag v1"):
+            git(self.root, *command.split())
+        git(self.root, "commit", "--allow-empty", "-qm", "second")
+        git(self.root, "branch", "side", git(self.root, "commit-tree", "-p", "v1", "-m", "side", "v1^{tree}").strip())
+        (self.root / "a.txt").write_text("stashed\n")
+        git(self.root, "stash", "-q")
+        shutil.copytree(self.root / ".git", self.twin / ".git")
 
     def fresh(self, who):
         self.serial += 1
@@ -115,12 +147,9 @@ class Story:
     async def user(self):
         real, twin = files_in(self.root), files_in(self.twin)
         shared = [name for name in real if name in twin and name != ".gitignore"]
-        verb = self.random.choice(["line"] * 6 + ["create", "rename", "delete", "rule", "agent's", "git"])
+        verb = self.random.choice(["line"] * 6 + ["create", "rename", "delete", "rule", "agent's", "git", "git"])
         if verb == "git" and self.has_git and (self.root / ".git").exists():
-            command = self.random.choice([("branch", self.fresh("mine")), ("tag", self.fresh("mine"))])
-            self.tell("user", "git", *command)
-            for folder in (self.root, self.twin):
-                git(folder, *command, self.first_commit)
+            self.user_git()
             return
         name, names = self.random.choice(shared or [""]), []
         if verb == "agent's" and (theirs := [each for each in real if each in self.by_agent and each != ".gitignore"]):
@@ -158,12 +187,27 @@ class Story:
         if self.crashed or self.job_may_run:
             self.by_user_unwatched |= {name, *names}
 
+    def user_git(self):
+        """Commits to a new branch or tag, or to a branch that is as the user left it and is not checked out."""
+        shared = dict(refs_in(self.root).items() & refs_in(self.twin).items())
+        branches = sorted(ref for ref in shared if ref.startswith("refs/heads/") and ref != "refs/heads/main")
+        if not branches:
+            return
+        parent, message = self.random.choice(branches), self.fresh("mine")
+        ref = self.random.choice([parent, f"refs/heads/{message}", f"refs/tags/{message}"])
+        self.tell("user", "git", "commits to", ref)
+        for folder in (self.root, self.twin):
+            commit = git(folder, "commit-tree", "-p", parent, "-m", message, f"{parent}^{{tree}}").strip()
+            git(folder, "update-ref", ref, commit)
+        self.used_git_unwatched |= self.crashed or self.job_may_run
+
     def agent_move(self):
         real = files_in(self.root)
-        verb = self.random.choice(["lines"] * 4 + ["create", "rename", "delete", "mode", "rule", "folder", "git"])
+        verb = self.random.choice(["lines"] * 4 + ["create", "rename", "delete", "mode", "rule", "folder"])
+        verb = "git" if self.has_git and self.random.random() < 0.5 else verb
         name = self.random.choice([each for each in real if each != ".gitignore"] or [""])
         names = [name]
-        if verb == "git" and self.has_git:
+        if verb == "git":
             names = self.agent_git()
         elif verb == "rule" and self.rules:
             names = [".gitignore"]
@@ -191,9 +235,15 @@ class Story:
 
     def agent_git(self):
         before, lines = files_in(self.root), users_lines(self.root)
-        command = self.random.choice(["clean -fdxq", "checkout -q -- .", "reset -q --hard"])
+        branch = self.random.choice([ref[11:] for ref in refs_in(self.root) if ref.startswith("refs/heads/")] or ["x"])
+        command = self.random.choice(AGENT_GIT).format(fresh=self.fresh("agent"), branch=branch)
         self.told.append(f"  git {command}")
-        git(self.root, *command.split())
+        if command == "delete":
+            shutil.rmtree(self.root / ".git", ignore_errors=True)
+        elif command == "prune":
+            git(self.root, "-c", "gc.reflogExpireUnreachable=now", "gc", "-q", "--prune=now")
+        else:
+            git(self.root, *command.split())
         after = files_in(self.root)
         self.put_back_by_git |= users_lines(self.root) - lines
         return [name for name in before | after if before.get(name) != after.get(name)]
@@ -242,19 +292,25 @@ class Story:
         mine = self.related(self.by_user_unwatched | self.beyond_the_twin | self.by_both)
         skipped = {file.path for file in plan.files if file.conflict or self.random.random() < skipping}
         included = {file.path for file in plan.files if file.held and file.path not in mine} if finally_ else set()
+        included |= {".git"} if finally_ and not self.used_git_unwatched else set()
+        self.told.append(f"  git: {plan.git.usual.changes} held: {plan.git.held_changes} {plan.warnings}")
         self.told.append(f"  {plan.title} {[(f.path, f.conflict, f.held) for f in plan.files]} {skipped=} {included=}")
-        before = users_lines(self.root)
+        self.out_of_order |= set() if finally_ else skipped
+        before, users_refs = users_lines(self.root), refs_in(self.root).items() & refs_in(self.twin).items()
         await apply(plan, skipped, force=bool(plan.moved_head), include=included)
         if plan.action != "redo":
             lost = before - users_lines(self.root) - self.put_back_by_git - self.deleted_by_user
             assert not lost, f"the user's {sorted(lost)} are gone"
+            assert users_refs <= refs_in(self.root).items(), "a ref of the user's has moved"
         done = {file.path for file in plan.chosen(skipped, include=included)}
-        return plan, {file.path for file in plan.files if file.path not in done or (file.held and not included)}
+        return plan, {
+            file.path for file in plan.files if file.path not in done or (file.held and not included - {".git"})
+        }
 
     async def undo(self):
         skipping = self.random.choice([0, 0.4])
         self.tell("undo", "in part" if skipping else "whole")
-        await self.carry_out(plan_undo(self.actor.journal, self.actor.store), skipping)
+        await self.carry_out(plan_undo(self.actor.journal, self.actor.store, git=self.random.random() < 0.3), skipping)
         self.may_redo = True
 
     async def redo(self):
@@ -277,12 +333,13 @@ class Story:
         left = set()
         with suppress(NothingToDoError):
             for _ in range(journal.turn):
-                await self.carry_out(plan_undo(journal, store), finally_=True)
+                await self.carry_out(plan_undo(journal, store, git=True), finally_=True)
         with suppress(NothingToDoError):
-            _, left = await self.carry_out(plan_rewind(journal, store, 1), finally_=True)
+            _, left = await self.carry_out(plan_rewind(journal, store, 1, git=True), finally_=True)
         left = self.related(path for path in left if not path.endswith("/")) & self.related(self.by_agent)
         shared = self.related(self.by_both | self.by_user_unwatched)
-        assert left <= shared, f"{sorted(left - shared)} were left, though the user never touched them"
+        untouched = left - shared - self.related(self.out_of_order)
+        assert not untouched, f"{sorted(untouched)} were left, though the user never touched them"
         excused = self.related(left | self.beyond_the_twin)
         real, twin = files_in(self.root), files_in(self.twin)
         for name in (real.keys() | twin.keys()) - excused:
@@ -290,9 +347,18 @@ class Story:
             if name in shared and all(versions):  # Beside a line that the agent took away, order is a matter of taste.
                 versions = [(sorted(lines), mode) for lines, mode in versions]
             assert versions[0] == versions[1], f"{name} is {versions[0]}, and not {versions[1]}"
-        if self.has_git:
-            for question in (["for-each-ref"], ["symbolic-ref", "HEAD"]):
-                assert git(self.root, *question) == git(self.twin, *question)
+        if self.has_git and not self.used_git_unwatched:
+            self.counts["ends with git compared"] += 1
+            for question in (
+                "for-each-ref",
+                "symbolic-ref HEAD",
+                "stash list",
+                "ls-files -s",
+                "config -l --local",
+                "rev-list --all --objects",
+            ):
+                answers = [git(folder, *question.split()) for folder in (self.root, self.twin)]
+                assert answers[0] == answers[1], f"git {question}: {answers[0]}, and not {answers[1]}"
         self.counts["ends with a file left to the user" if excused else "ends just as the user alone"] += 1
 
 

@@ -10,7 +10,7 @@ import pytest
 from deeppilot.core.events import Notice
 from deeppilot.session.log import open_journal
 from deeppilot.session.recovery import recover
-from deeppilot.undo.operations import apply, plan_rewind, plan_undo, session_changes
+from deeppilot.undo.operations import UndoError, apply, plan_rewind, plan_undo, session_changes
 from deeppilot.workspace.checkpoints.coverage import Limits
 from tests.support.acting import Actor, sh, tree
 from tests.support.standin import call
@@ -251,3 +251,29 @@ async def test_without_a_checkpoint_an_action_needs_approval_or_in_yolo_warns(
     assert os.path.exists(root / "notes.txt") != runs
     (warning,) = (event for event in events if isinstance(event, Notice) and event.level == "warning")
     assert "checkpoint could be taken" in warning.text
+
+
+async def test_what_a_job_does_before_and_after_an_edit_of_the_same_file_is_undone(workspace, root):
+    actor = Actor(workspace, jobs_running=lambda: True)
+    sh(root, "mkdir src; seq 9 > src/app.py; echo mine > notes")
+    first = tree(root)
+    actor.begin()
+    await actor.bash("true")
+    sh(root, "rm -r src; echo job > notes")
+    await actor.write("src/app.py", b"edit\n")
+    await actor.write("notes", b"edit\n")
+    sh(root, "echo job again > notes")
+    await actor.end()
+    assert (await actor.undo()).clean
+    assert tree(root) == first
+
+
+async def test_what_undo_did_to_git_is_not_offered_as_the_work_of_a_crashed_command(actor, root):
+    sh(root, "git init -q; git commit -q --allow-empty -m first; git branch side")
+    await actor.turn("git branch -D side")
+    actor.begin()
+    await actor.bash("true", killed=True)
+    await actor.undo()
+    sh(root, "git rev-parse --verify side")
+    with pytest.raises(UndoError, match="nothing to undo"):
+        await plan_undo(actor.journal, actor.store, git=True)
