@@ -8,7 +8,8 @@ from pathlib import Path
 from acp import schema
 
 from deeppilot.core.values import FileChange, Intent
-from deeppilot.frontends.render.text import backticks, one_line, visible
+from deeppilot.frontends.language import tr, translatable
+from deeppilot.frontends.render.text import backticks, one_line, visible, worded
 
 Content = (
     schema.ContentToolCallContent
@@ -25,6 +26,11 @@ _KINDS: dict[str, schema.ToolKind] = {
     **dict.fromkeys(("subagent", "todo_write"), "think"),
     "exit_plan_mode": "switch_mode",
 }
+_STATUSES = {
+    "added": translatable("{path} is added."),
+    "modified": translatable("{path} is modified."),
+    "deleted": translatable("{path} is deleted."),
+}
 _HUNK = re.compile(r"(?m)^@@ -(\S+) \+(\d+).*\n")
 
 
@@ -34,7 +40,7 @@ def kind(tool: str) -> schema.ToolKind:
 
 def title(key: str, intent: Intent) -> str:
     """The protocol has no nesting, so a sign marks a subagent's call."""
-    return one_line(f"{'↳' if '/' in key else ''} {intent.tool} {intent.title}")
+    return one_line(f"{'↳' if '/' in key else ''} {intent.tool} {worded(intent.title)}")
 
 
 def locations(intent: Intent) -> list[schema.ToolCallLocation]:
@@ -46,8 +52,8 @@ def proposed(intent: Intent, root: Path) -> list[Content]:
     """All that an approval is given to."""
     if intent.diff and intent.paths:
         return changed(FileChange(intent.paths[0], "modified", intent.diff), root)
-    place = f"in {intent.workdir}" if intent.workdir not in ("", str(root)) else ""
-    return [literal(text) for text in (intent.command, place, intent.detail) if text]
+    place = tr("in {folder}", folder=intent.workdir) if intent.workdir not in ("", str(root)) else ""
+    return [literal(text) for text in (intent.command, place, worded(intent.detail)) if text]
 
 
 def changed(change: FileChange, root: Path) -> list[Content]:
@@ -62,7 +68,7 @@ def changed(change: FileChange, root: Path) -> list[Content]:
         for old_range, lines in zip(hunks[::3], hunks[2::3], strict=True)
     ]
     if remarks or not pairs:
-        pairs.append(literal(" ".join((f"{change.path} is {change.status}.", *remarks))))
+        pairs.append(literal(" ".join((tr(_STATUSES[change.status], path=change.path), *remarks))))
     return pairs
 
 

@@ -10,6 +10,7 @@ from acp import schema
 
 from deeppilot.core.ports import ToolError
 from deeppilot.core.values import Attachment
+from deeppilot.frontends.language import tr
 from deeppilot.session.live import LiveSession
 
 PromptPart = (
@@ -23,7 +24,7 @@ _LARGEST_PROMPT = 16 << 20
 
 
 async def read_prompt(live: LiveSession, blocks: Sequence[PromptPart]) -> tuple[str, tuple[Attachment, ...]]:
-    """ToolError for what cannot be sent."""
+    """The text as if it had been typed, and what came with it. ToolError for what cannot be sent."""
     pieces: list[str] = []
     given: list[Attachment] = []
     for block in blocks:
@@ -42,14 +43,19 @@ async def read_prompt(live: LiveSession, blocks: Sequence[PromptPart]) -> tuple[
             case schema.EmbeddedResourceContentBlock(resource=schema.BlobResourceContents() as blob):
                 given.append(await _image(live, blob.mime_type or "binary", blob.blob))
             case _:
-                raise ToolError("A message cannot hold audio.")
+                raise ToolError(tr("A message cannot hold audio."))
     text = _joined(pieces)
     if not (text.strip() or given):
-        raise ToolError("The message is empty.")
+        raise ToolError(tr("The message is empty."))
     if len(text) + sum(len(each.text) + len(each.image) for each in given) > _LARGEST_PROMPT:
-        raise ToolError("The message is over 16 MiB. Name large files rather than attach them.")
-    text, mentioned = await live.compose(text)
-    return text, (*given, *mentioned)
+        raise ToolError(tr("The message is over 16 MiB. Name large files rather than attach them."))
+    return text, tuple(given)
+
+
+def as_location(arguments: str) -> str:
+    """An editor sends a selection as a link to its lines, where `/why` wants PATH:LINE."""
+    linked = re.fullmatch(r'(?:@")?(.+?)(?:#L?(\d+)(?:-L?\d+)?"?|" ?:(\d+))', arguments)
+    return f"{linked[1]}:{linked[2] or linked[3]}" if linked else arguments
 
 
 def _joined(pieces: list[str]) -> str:
@@ -71,7 +77,7 @@ def _name(live: LiveSession, uri: str) -> str:
 
 async def _image(live: LiveSession, mime_type: str, data: str) -> Attachment:
     if mime_type not in ("image/png", "image/jpeg", "image/gif", "image/webp"):
-        raise ToolError(f"A message takes text, and PNG, JPEG, GIF and WebP images, but not {mime_type}.")
+        raise ToolError(tr("A message takes text, and PNG, JPEG, GIF and WebP images, but not {kind}.", kind=mime_type))
     if not await live.takes_images():
-        raise ToolError(f"{live.model.name} does not take images, so the message was not sent.")
+        raise ToolError(tr("{model} does not take images, so the message was not sent.", model=live.model.name))
     return Attachment("image", image=f"data:{mime_type};base64,{data}")

@@ -7,34 +7,32 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, cast, get_args
+from typing import Any, cast
 
 import acp
 from acp import RequestError, schema
 from acp.connection import StreamDirection, StreamEvent
 
-from deeppilot.core.ports import ToolError
-from deeppilot.core.values import Json, Mode, Reason
+from deeppilot.core.journal import LogError
+from deeppilot.core.phrases import code_of
+from deeppilot.core.ports import ModelError, ToolError
+from deeppilot.core.values import Json, Reason
 from deeppilot.frontends.acp.incoming import PromptPart
-from deeppilot.frontends.acp.session import EditorSession
+from deeppilot.frontends.acp.options import describe_modes, set_option
+from deeppilot.frontends.acp.session import KEY_FAULTS, EditorSession
+from deeppilot.frontends.interactive.frontend import InputError
+from deeppilot.frontends.language import tr
+from deeppilot.frontends.render.text import worded
 from deeppilot.session.launch import Launch
 from deeppilot.session.log import SessionError
-from deeppilot.session.saved import list_sessions
+from deeppilot.session.saved import list_all_sessions, list_sessions
 from deeppilot.session.wiring import open_session
 from deeppilot.settings.places import Home, find_root
 from deeppilot.settings.schema import SettingsError
 from deeppilot.version import __version__
 from deeppilot.workspace.paths import Workspace
 
-_INVALID_PARAMETERS, _INTERNAL_ERROR = -32602, -32603
-_MODES: dict[Mode, str] = {
-    "strict": "Every action asks, reads too",
-    "plan": "Look, and change nothing until a plan is accepted",
-    "ask": "Changes ask",
-    "edits": "File edits in the workspace run unasked",
-    "auto": "Edits, and commands in the sandbox, run unasked",
-    "yolo": "Everything but deny rules runs unasked",
-}
+_INVALID_PARAMETERS, _INTERNAL_ERROR, _SIGN_IN_NEEDED = -32602, -32603, -32000
 _STOP_REASONS: dict[Reason, schema.StopReason] = {
     "interrupted": "cancelled",
     "max_steps": "max_turn_requests",
@@ -59,15 +57,16 @@ class Server:
     def on_connect(self, editor: acp.Client) -> None:
         self._editor = editor
 
-    async def initialize(self, **_: Any) -> schema.InitializeResponse:
+    async def initialize(self, client_capabilities: schema.ClientCapabilities | None = None, **_: Any) -> schema.InitializeResponse:
+        has_terminal = bool(client_capabilities and client_capabilities.auth and client_capabilities.auth.terminal)
         return schema.InitializeResponse(
             protocol_version=acp.PROTOCOL_VERSION,
             agent_info=schema.Implementation(name="deeppilot", title="DeepPilot", version=__version__),
-            auth_methods=[],
+            auth_methods=[_way_to_sign_in(has_terminal)],
             agent_capabilities=schema.AgentCapabilities(
                 load_session=True,
                 prompt_capabilities=schema.PromptCapabilities(image=True, embedded_context=True),
-                mcp_capabilities=schema.McpCapabilities(http=True),
+                mcp_capabilities=schema.McpCapabilities(http=True, sse=True),
                 session_capabilities=schema.SessionCapabilities(
                     list=schema.SessionListCapabilities(),
                     close=schema.SessionCloseCapabilities(),
@@ -76,10 +75,19 @@ class Server:
             ),
         )
 
+    async def authenticate(self, **_: Any) -> None:
+        """The key never passes through the editor, so this only tells whether there is one by now."""
+        with _explained():
+            host = await host_without_key(Launch.at(Path.cwd(), self._options, self._trusted))
+        if host:
+            raise RequestError(_SIGN_IN_NEEDED, _no_key(host))
+
     async def new_session(self, **request: Any) -> schema.NewSessionResponse:
         with _explained():
             session = await self._open(self._launch(**request))
-        return schema.NewSessionResponse(session_id=session.live.id, modes=_modes(session))
+        return schema.NewSessionResponse(
+            session_id=session.live.id, modes=describe_modes(session.live), config_options=session.options()
+        )
 
     async def load_session(self, session_id: str, **request: Any) -> schema.LoadSessionResponse:
         with _explained():
@@ -88,10 +96,12 @@ class Server:
             session = await self._open(launch.resuming(session_id))
         session.announced.set()
         await session.flush()  # The protocol wants the whole past before the response.
-        return schema.LoadSessionResponse(modes=_modes(session))
+        return schema.LoadSessionResponse(modes=describe_modes(session.live), config_options=session.options())
 
     async def list_sessions(self, cwd: str | None = None, **_: Any) -> schema.ListSessionsResponse:
-        folder = Path(cwd or ".").resolve()
+        """Without `cwd`, those of every workspace."""
+        home = Home.find()
+        saved = list_sessions(Workspace(find_root(Path(cwd).resolve()), home)) if cwd else list_all_sessions(home)
         sessions = [
             schema.SessionInfo(
                 session_id=session.id,
@@ -99,7 +109,7 @@ class Server:
                 title=session.title,
                 updated_at=datetime.fromtimestamp(session.updated, UTC).isoformat(),
             )
-            for session in list_sessions(Workspace(find_root(folder), Home.find()))
+            for session in saved
         ]
         return schema.ListSessionsResponse(sessions=sessions)
 
@@ -108,17 +118,22 @@ class Server:
             await session.close()
 
     async def set_session_mode(self, session_id: str, mode_id: str, **_: Any) -> None:
-        if mode_id not in get_args(Mode):
-            raise RequestError(_INVALID_PARAMETERS, f"There is no mode {mode_id!r}. The modes: {', '.join(_MODES)}.")
+        await self.set_config_option("mode", session_id, mode_id)
+
+    async def set_config_option(
+        self, config_id: str, session_id: str, value: str | bool, **_: Any
+    ) -> schema.SetSessionConfigOptionResponse:
         session = self._session(session_id)
-        session.live.configure(mode=mode_id)
+        with _explained():
+            set_option(session.live, config_id, str(value))
         await session.flush()
+        return schema.SetSessionConfigOptionResponse(config_options=session.options())
 
     async def prompt(self, session_id: str, prompt: Sequence[PromptPart], **_: Any) -> schema.PromptResponse:
         with _explained():
             stop = await self._session(session_id).prompt(prompt)
         if stop.reason == "error":
-            raise RequestError(_INTERNAL_ERROR, stop.detail)
+            raise _error(stop.detail, _INTERNAL_ERROR)
         return schema.PromptResponse(stop_reason=_STOP_REASONS.get(stop.reason, "end_turn"))
 
     async def cancel(self, session_id: str, **_: Any) -> None:
@@ -139,14 +154,17 @@ class Server:
         return launch
 
     async def _open(self, launch: Launch) -> EditorSession:
-        session = EditorSession(open_session(launch), self._editor)
-        self._sessions[session.live.id] = session
-        await session.live.start(warm_up=True)
+        live = open_session(launch)
+        if live.model.lacks_key and not launch.log:  # A session's past can be read without a key.
+            await live.close()
+            raise RequestError(_SIGN_IN_NEEDED, _no_key(live.model.host))
+        session = self._sessions[live.id] = EditorSession(live, self._editor)
+        await session.start()
         return session
 
     def _session(self, session_id: str) -> EditorSession:
         if session_id not in self._sessions:
-            raise RequestError(_INVALID_PARAMETERS, f"There is no open session {session_id!r}.")
+            raise RequestError(_INVALID_PARAMETERS, tr("There is no open session {id!r}.", id=session_id))
         return self._sessions[session_id]
 
     def _after_message(self, event: StreamEvent) -> None:
@@ -156,23 +174,43 @@ class Server:
             session.announced.set()
 
 
+async def host_without_key(launch: Launch) -> str:
+    """The server of a new session, if that is known to need a key and there is none."""
+    live = open_session(launch)
+    await live.close()
+    return live.model.host if live.model.lacks_key else ""
+
+
 @contextmanager
 def _explained() -> Iterator[None]:
     """Editors show an error's message, which the SDK would make "Internal error"."""
     try:
         yield
-    except (SettingsError, SessionError, ToolError, OSError) as error:
-        raise RequestError(_INVALID_PARAMETERS, str(error)) from error
+    except (InputError, SettingsError, SessionError, ToolError, ModelError, LogError, OSError) as error:
+        raise _error(str(error), _INVALID_PARAMETERS) from error
 
 
-def _modes(session: EditorSession) -> schema.SessionModeState:
-    modes = [schema.SessionMode(id=mode, name=mode, description=text) for mode, text in _MODES.items()]
-    return schema.SessionModeState(current_mode_id=session.live.settings.mode, available_modes=modes)
+def _error(message: str, code: int) -> RequestError:
+    """For a key that is missing or refused, the editor offers to sign in."""
+    return RequestError(_SIGN_IN_NEEDED if code_of(message) in KEY_FAULTS else code, worded(message))
+
+
+def _no_key(host: str) -> str:
+    return tr("There is no API key for {host}. Run `deeppilot acp --login` in a terminal.", host=host)
+
+
+def _way_to_sign_in(has_terminal: bool) -> schema.TerminalAuthMethod | schema.AuthMethodAgent:
+    if has_terminal:
+        meaning = tr("Choose a provider and enter its API key, or use a model on this machine.")
+        return schema.TerminalAuthMethod(id="login", name=tr("Sign in"), description=meaning, args=["--login"])
+    meaning = tr("Run `deeppilot acp --login` in a terminal first.")
+    return schema.AuthMethodAgent(id="login", name=tr("Use the stored API key"), description=meaning)
 
 
 def _mcp_server(server: Any) -> Json:
     if isinstance(server, schema.McpServerStdio):
         return {"command": server.command, "args": server.args, "env": {each.name: each.value for each in server.env}}
-    if isinstance(server, schema.HttpMcpServer):
-        return {"url": server.url, "headers": {header.name: header.value for header in server.headers}}
+    if isinstance(server, schema.HttpMcpServer | schema.SseMcpServer):
+        headers = {header.name: header.value for header in server.headers}
+        return {"url": server.url, "transport": server.type, "headers": headers}
     return {}  # A transport that we did not offer. It is reported as it fails to start, and the rest goes on.

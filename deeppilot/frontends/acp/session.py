@@ -3,22 +3,31 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Sequence
+import re
+from collections.abc import Coroutine, Sequence
 from contextlib import suppress
+from typing import Any
 
 import acp
 from acp import schema
 
-from deeppilot.core.events import CallStarted, Event, TurnEnded
+from deeppilot.core.events import CallStarted, Event, ModeChanged, Reply, SettingsChanged, TurnEnded
+from deeppilot.core.phrases import code_of
 from deeppilot.core.ports import Answer, Approval, Question
 from deeppilot.core.trajectory import surviving
 from deeppilot.core.values import Stop
-from deeppilot.frontends.acp import content
-from deeppilot.frontends.acp.incoming import PromptPart, read_prompt
+from deeppilot.frontends.acp import commands, content
+from deeppilot.frontends.acp.options import Option, describe_options
+from deeppilot.frontends.acp.incoming import PromptPart, as_location, read_prompt
 from deeppilot.frontends.acp.updates import Update, Updates
-from deeppilot.frontends.render.text import one_line, visible
+from deeppilot.frontends.interactive.commands import Command
+from deeppilot.frontends.language import tr
+from deeppilot.frontends.render.text import one_line, visible, worded
 from deeppilot.session.live import LiveSession
+from deeppilot.settings.live import SERVER
 
+KEY_FAULTS = ("model.no_key", "model.needs_key", "model.key_refused")
+_COMMAND = re.compile(r"/(\S+)\s*(.*)", re.DOTALL)
 _IN_A_MESSAGE = "(The user will reply in their next message. End your turn now, and say what you need to know.)"
 
 
@@ -35,23 +44,42 @@ class EditorSession:
         self._cancelled = False
         self._stop = Stop("completed")
         self._running_call = ""
+        self._models: Sequence[str] = ()
+        self._background: set[asyncio.Task[None]] = set()
+        self._running_commands: set[asyncio.Task[None]] = set()
         for event in surviving(live.events):
-            self._post(self._updates.replayed(event))
-        self._post([self._commands()])
+            self.post(self._updates.replayed(event))
+        self.post([commands.offered(live)])
         live.subscribe(self._on_event)
         live.answer_with(self)
 
+    async def start(self) -> None:
+        """What takes time, the server's models and the MCP servers' prompts, follows as updates."""
+        await self.live.start(warm_up=True)
+        self._models, _ = await self.live.model_choices(ask_server=False)
+        _keep(self._background, self._list_models())
+        _keep(self._background, self._list_mcp_prompts())
+
+    def options(self) -> list[Option]:
+        return describe_options(self.live, self._models)
+
     async def prompt(self, blocks: Sequence[PromptPart]) -> Stop:
-        """Starts a turn or steers the one that runs, and tells how it ended."""
+        """Runs a command, starts a turn or steers the one that runs, and tells how it ended."""
         live = self.live
         if self._cancelled:  # A turn that is on its way out would not read the message.
             self._cancelled = False
             await live.idle()
-        text, attachments = await read_prompt(live, blocks)
-        if self._cancelled:
-            return Stop("interrupted")
-        live.send(text, attachments)
+        if code_of(self._stop.detail) in KEY_FAULTS:
+            live.configure(model=live.settings.model)  # Reads the key again: the user may have signed in since.
+        text, given = await read_prompt(live, blocks)
+        typed = _COMMAND.fullmatch(text.strip())
         try:
+            if typed and (command := commands.built_in(live, typed[1])):
+                return await self._run_command(command, typed[2])
+            text, mentioned = await live.compose(text)
+            if self._cancelled:
+                return Stop("interrupted")
+            live.send(text, (*given, *mentioned))
             await live.idle()
         except asyncio.CancelledError:
             self.cancel()
@@ -60,8 +88,27 @@ class EditorSession:
         await self.flush()
         return stop
 
+    async def _run_command(self, command: Command, arguments: str) -> Stop:
+        during_turn = self.live.busy
+        if not during_turn:
+            self._stop = Stop("completed")
+        view = commands.CommandView(self)
+        running = _keep(
+            self._running_commands, view.run(command, as_location(arguments) if command.name == "why" else arguments)
+        )
+        await asyncio.wait([running])
+        if not during_turn:
+            await self.live.idle()  # /compact and /init set the agent to work.
+        await self.flush()
+        if running.cancelled():
+            return Stop("interrupted")
+        running.result()
+        return Stop("completed") if during_turn else self._stop
+
     def cancel(self) -> None:
         self._cancelled = True
+        for command in self._running_commands:
+            command.cancel()
         self.live.take_back()
         self.live.interrupt()
 
@@ -74,45 +121,49 @@ class EditorSession:
             sent.cancel()
 
     async def close(self) -> None:
+        tasks = (*self._background, *self._running_commands)
+        for task in tasks:
+            task.cancel()
         try:
+            await asyncio.gather(*tasks, return_exceptions=True)
             await self.live.close()
         finally:
             self._sending.cancel()
 
     async def approve(self, approval: Approval) -> Answer:
         rules = visible(", ".join(approval.rules))
-        choices: list[tuple[Answer, str, schema.PermissionOptionKind]] = [(Answer("once"), "Allow", "allow_once")]
+        choices: list[tuple[Answer, str, schema.PermissionOptionKind]] = [(Answer("once"), tr("Allow"), "allow_once")]
         if rules:
-            choices.append((Answer("session"), f"Allow {rules} in this session", "allow_always"))
-            choices.append((Answer("project"), f"Allow {rules} in this project", "allow_always"))
-        choices.append((Answer("reject"), "Reject", "reject_once"))
+            choices.append((Answer("session"), tr("Allow {rules} in this session", rules=rules), "allow_always"))
+            choices.append((Answer("project"), tr("Allow {rules} in this project", rules=rules), "allow_always"))
+        choices.append((Answer("reject"), tr("Reject"), "reject_once"))
         call = schema.ToolCallUpdate(
             tool_call_id=approval.key,
             title=content.title(approval.key, approval.intent),
             kind=content.kind(approval.intent.tool),
             content=[
                 *content.proposed(approval.intent, self._root),
-                content.literal(f"{approval.why} {approval.undo}"),
+                content.literal(f"{worded(approval.why)} {worded(approval.undo)}"),
             ],
         )
         options = [schema.PermissionOption(option_id=one.choice, name=name, kind=kind) for one, name, kind in choices]
-        chosen = await self._choose(call, options)
+        chosen = await self.choose(call, options)
         return next((answer for answer, _, _ in choices if answer.choice == chosen), Answer("reject"))
 
     async def ask(self, question: Question) -> tuple[str, ...]:
         """As a request for permission, the one way of asking that every editor has. It takes no free text."""
         answers = {f"option-{n}": label for n, (label, _) in enumerate(question.options, 1)}
         options = [
-            schema.PermissionOption(option_id=n, name=one_line(a), kind="allow_once") for n, a in answers.items()
+            schema.PermissionOption(option_id=n, name=one_line(worded(a)), kind="allow_once") for n, a in answers.items()
         ]
-        options.append(schema.PermissionOption(option_id="message", name="Reply in a message", kind="reject_once"))
-        meanings = [f"- {label}: {meaning}" for label, meaning in question.options if meaning]
-        text = "\n\n".join(filter(None, (question.document, question.text, "\n".join(meanings))))
+        options.append(schema.PermissionOption(option_id="message", name=tr("Reply in a message"), kind="reject_once"))
+        meanings = [f"- {worded(label)}: {worded(meaning)}" for label, meaning in question.options if meaning]
+        text = "\n\n".join(filter(None, (question.document, worded(question.text), "\n".join(meanings))))
         call = schema.ToolCallUpdate(tool_call_id=self._running_call, content=[content.prose(text)])
-        answer = (answers | {"message": _IN_A_MESSAGE}).get(await self._choose(call, options))
+        answer = (answers | {"message": _IN_A_MESSAGE}).get(await self.choose(call, options))
         return (answer,) if answer else ()
 
-    async def _choose(self, call: schema.ToolCallUpdate, options: list[schema.PermissionOption]) -> str:
+    async def choose(self, call: schema.ToolCallUpdate, options: list[schema.PermissionOption]) -> str:
         """The id of the chosen option, or "" when the editor gives none."""
         await self.flush()
         try:
@@ -131,9 +182,28 @@ class EditorSession:
             self._running_call = event.key
         elif isinstance(event, TurnEnded):
             self._stop = Stop(event.reason, event.detail)
-        self._post(self._updates.live(event))
+        self.post(self._updates.live(event))
+        if isinstance(event, SettingsChanged) and event.values.keys() & {*SERVER} - {"model"}:
+            self._models = ()
+            _keep(self._background, self._list_models())
+        if isinstance(event, SettingsChanged | ModeChanged):
+            self.post([schema.ConfigOptionUpdate(config_options=self.options())])
+        if isinstance(event, Reply) and (window := self.live.model.window):
+            self.post([schema.UsageUpdate(used=self.live.context_tokens, size=window)])
 
-    def _post(self, updates: list[Update]) -> None:
+    async def _list_models(self) -> None:
+        shown = self.options()
+        self._models, _ = await self.live.model_choices(ask_server=True)
+        if self.options() != shown:
+            self.post([schema.ConfigOptionUpdate(config_options=self.options())])
+
+    async def _list_mcp_prompts(self) -> None:
+        shown = commands.offered(self.live)
+        await self.live.mcp_started()
+        if (offered := commands.offered(self.live)) != shown:
+            self.post([offered])
+
+    def post(self, updates: Sequence[Update]) -> None:
         for update in updates:
             self._outbox.put_nowait(update)
 
@@ -145,10 +215,10 @@ class EditorSession:
                 await self._editor.session_update(self.live.id, update)
             self._outbox.task_done()
 
-    def _commands(self) -> Update:
-        hint = schema.AvailableCommandInput(schema.UnstructuredCommandInput(hint="arguments"))
-        commands = [
-            schema.AvailableCommand(name=name, description=one_line(command.description), input=hint)
-            for name, command in self.live.custom_commands.items()
-        ]
-        return schema.AvailableCommandsUpdate(available_commands=commands)
+
+def _keep(tasks: set[asyncio.Task[None]], work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+    """Runs it as a task, which is among `tasks` until it ends."""
+    task = asyncio.create_task(work)
+    tasks.add(task)
+    task.add_done_callback(tasks.discard)
+    return task

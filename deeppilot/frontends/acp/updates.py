@@ -10,7 +10,8 @@ from acp import schema
 from deeppilot.core import events as e
 from deeppilot.core.values import Call, Intent
 from deeppilot.frontends.acp import content
-from deeppilot.frontends.render.text import one_line
+from deeppilot.frontends.language import tr
+from deeppilot.frontends.render.text import one_line, worded
 
 Update = (
     schema.UserMessageChunk
@@ -22,6 +23,8 @@ Update = (
     | schema.AvailableCommandsUpdate
     | schema.CurrentModeUpdate
     | schema.SessionInfoUpdate
+    | schema.ConfigOptionUpdate
+    | schema.UsageUpdate
 )
 _DEEPEST = 32
 
@@ -37,7 +40,7 @@ class Updates:
             case e.UserMessage():
                 return [schema.UserMessageChunk(content=content.block(event.text))]
             case e.TurnEnded(reason="error"):  # Live, it is the error with which the prompt is answered.
-                return _notice(event.detail)
+                return notice(event.detail)
             case e.ModeChanged():  # The response to the load has the mode that holds now.
                 return []
         return self.live(event)
@@ -71,16 +74,16 @@ class Updates:
             case e.Titled():
                 return [schema.SessionInfoUpdate(title=one_line(event.title))]
             case e.Compacted():
-                return _notice("The context was compacted.")
+                return notice(tr("The context was compacted."))
             case e.TurnEnded() if event.detail and event.reason != "error":
-                return _notice(event.detail)
+                return notice(event.detail)
         return self._actions(event)
 
     def _actions(self, event: e.Event) -> list[Update]:
         """What is shown of a subagent too."""
         match event:
             case e.Notice():
-                return _notice(event.text)
+                return notice(event.text)
             case e.Reply():
                 return [self._start(call) for call in event.calls]
             case e.CallPrepared():
@@ -131,5 +134,6 @@ def _encodable(value: object, depth: int = 0) -> object:
     return [_encodable(item, depth + 1) for item in value] if isinstance(value, list) else value
 
 
-def _notice(text: str) -> list[Update]:
-    return [schema.AgentMessageChunk(content=content.block(f"\n\n{content.fenced(f'[DeepPilot] {text}')}\n\n"))]
+def notice(text: str) -> list[Update]:
+    shown = content.fenced(f"[DeepPilot] {worded(text)}")
+    return [schema.AgentMessageChunk(content=content.block(f"\n\n{shown}\n\n"))]
