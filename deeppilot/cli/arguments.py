@@ -185,7 +185,10 @@ def _subcommand(command: str) -> argparse.ArgumentParser:
             add("location", metavar="PATH:LINE")
         case "prune":
             add("--days", type=float, default=30, metavar="N", help=tr("keep those of the last N days; default: 30"))
-        case "doctor" | "acp":
+        case "doctor":
+            add_settings(parser)
+        case "acp":
+            add("--login", action="store_true", help="choose a provider and store its key, in the terminal; then exit")
             add_settings(parser)
         case "mcp" | "eval":
             # These have many arguments of their own, which live with them.

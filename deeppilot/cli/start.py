@@ -45,7 +45,7 @@ def _run_front_end(args: argparse.Namespace) -> int:
         return _headless(args, args.headless or prompt)
     if "output" in args.settings:
         raise SettingsError(tr("--output goes with -p."))
-    launch = _trusted(args)
+    launch = settle_trust(args)
     plain = launch.configuration.settings.plain or is_dumb_terminal()
     if not (sys.stdin.isatty() and (plain or sys.stdout.isatty())):
         raise SettingsError(tr("The app needs a terminal. Use -p PROMPT to run without one."))
@@ -87,7 +87,7 @@ def _headless(args: argparse.Namespace, prompt: str) -> int:
     return asyncio.run(run_headless(session, given, piped))
 
 
-def _trusted(args: argparse.Namespace) -> Launch:
+def settle_trust(args: argparse.Namespace) -> Launch:
     launch = Launch.at(Path.cwd(), args.settings, args.trust)
     untrusted, workspace = launch.configuration.withheld, launch.workspace
     project = workspace.home.approvals(workspace.root, "trust.json")

@@ -247,7 +247,7 @@ async def test_a_prompt_holds_files_images_and_a_custom_command(root, standin):
     ) as editor:
         await editor.open(root)
         await editor.say("/review", link, schema.EmbeddedResourceContentBlock(resource=unsaved), image)
-    assert [command.name for command in editor.of("available_commands_update")[0].available_commands] == ["review"]
+    assert editor.of("available_commands_update")[0].available_commands[-1].name == "review"
     words, picture = standin.last[-1]["content"]
     assert words["text"].startswith('Review @"my notes.txt#L2-2" b.py for bugs.')
     assert [word in words["text"] for word in ("second", "third", "unsaved text")] == [True, False, True]

@@ -1,4 +1,4 @@
-"""Slash commands in an editor. They are the terminal's own, with their reports and menus put in the protocol's terms."""
+"""Slash commands in an editor: the terminal's own, with their reports and menus put in the protocol's terms."""
 
 from __future__ import annotations
 
@@ -16,8 +16,8 @@ from deeppilot.frontends.interactive.commands import Command, available
 from deeppilot.frontends.interactive.dialogs.menu import Menu, Picked
 from deeppilot.frontends.interactive.frontend import Frontend, InputError
 from deeppilot.frontends.interactive.session_view import SessionView
-from deeppilot.frontends.language import tr, tr_count
-from deeppilot.frontends.render.text import one_line, worded
+from deeppilot.frontends.language import tr, tr_count, worded
+from deeppilot.frontends.render.text import one_line
 from deeppilot.frontends.render.transcript import Block, Transcript
 from deeppilot.frontends.review.state import Review
 from deeppilot.session.launch import Launch
@@ -121,7 +121,9 @@ class CommandView(SessionView):
         shown += [hunk for change in block.changes for hunk in content.changed(change, root)]
         key, title = f"command-{os.urandom(4).hex()}", one_line(title)
         kind: schema.ToolKind = "edit" if block.changes else "other"
-        self._editor.post([schema.ToolCallStart(tool_call_id=key, title=title, kind=kind, status=status, content=shown)])
+        self._editor.post(
+            [schema.ToolCallStart(tool_call_id=key, title=title, kind=kind, status=status, content=shown)]
+        )
         return schema.ToolCallUpdate(tool_call_id=key, title=title, kind=kind, content=shown)
 
 

@@ -8,8 +8,8 @@ from pathlib import Path
 from acp import schema
 
 from deeppilot.core.values import FileChange, Intent
-from deeppilot.frontends.language import tr, translatable
-from deeppilot.frontends.render.text import backticks, one_line, visible, worded
+from deeppilot.frontends.language import tr, translatable, worded
+from deeppilot.frontends.render.text import backticks, one_line, visible
 
 Content = (
     schema.ContentToolCallContent

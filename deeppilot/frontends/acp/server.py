@@ -21,8 +21,7 @@ from deeppilot.frontends.acp.incoming import PromptPart
 from deeppilot.frontends.acp.options import describe_modes, set_option
 from deeppilot.frontends.acp.session import KEY_FAULTS, EditorSession
 from deeppilot.frontends.interactive.frontend import InputError
-from deeppilot.frontends.language import tr
-from deeppilot.frontends.render.text import worded
+from deeppilot.frontends.language import tr, worded
 from deeppilot.session.launch import Launch
 from deeppilot.session.log import SessionError
 from deeppilot.session.saved import list_all_sessions, list_sessions
@@ -57,7 +56,9 @@ class Server:
     def on_connect(self, editor: acp.Client) -> None:
         self._editor = editor
 
-    async def initialize(self, client_capabilities: schema.ClientCapabilities | None = None, **_: Any) -> schema.InitializeResponse:
+    async def initialize(
+        self, client_capabilities: schema.ClientCapabilities | None = None, **_: Any
+    ) -> schema.InitializeResponse:
         has_terminal = bool(client_capabilities and client_capabilities.auth and client_capabilities.auth.terminal)
         return schema.InitializeResponse(
             protocol_version=acp.PROTOCOL_VERSION,

@@ -17,12 +17,12 @@ from deeppilot.core.ports import Answer, Approval, Question
 from deeppilot.core.trajectory import surviving
 from deeppilot.core.values import Stop
 from deeppilot.frontends.acp import commands, content
-from deeppilot.frontends.acp.options import Option, describe_options
 from deeppilot.frontends.acp.incoming import PromptPart, as_location, read_prompt
+from deeppilot.frontends.acp.options import Option, describe_options
 from deeppilot.frontends.acp.updates import Update, Updates
 from deeppilot.frontends.interactive.commands import Command
-from deeppilot.frontends.language import tr
-from deeppilot.frontends.render.text import one_line, visible, worded
+from deeppilot.frontends.language import tr, worded
+from deeppilot.frontends.render.text import one_line, visible
 from deeppilot.session.live import LiveSession
 from deeppilot.settings.live import SERVER
 
@@ -154,7 +154,8 @@ class EditorSession:
         """As a request for permission, the one way of asking that every editor has. It takes no free text."""
         answers = {f"option-{n}": label for n, (label, _) in enumerate(question.options, 1)}
         options = [
-            schema.PermissionOption(option_id=n, name=one_line(worded(a)), kind="allow_once") for n, a in answers.items()
+            schema.PermissionOption(option_id=n, name=one_line(worded(a)), kind="allow_once")
+            for n, a in answers.items()
         ]
         options.append(schema.PermissionOption(option_id="message", name=tr("Reply in a message"), kind="reject_once"))
         meanings = [f"- {worded(label)}: {worded(meaning)}" for label, meaning in question.options if meaning]

@@ -10,8 +10,8 @@ from acp import schema
 from deeppilot.core import events as e
 from deeppilot.core.values import Call, Intent
 from deeppilot.frontends.acp import content
-from deeppilot.frontends.language import tr
-from deeppilot.frontends.render.text import one_line, worded
+from deeppilot.frontends.language import tr, worded
+from deeppilot.frontends.render.text import one_line
 
 Update = (
     schema.UserMessageChunk

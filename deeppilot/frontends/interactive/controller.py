@@ -79,7 +79,7 @@ class Controller:
         async with self._one_input:
             view = await self._open(self.launch)
             self._opened.set()
-            if view.session.model.lacks_key:
+            if view.session.model.lacks_key and "/login" not in first_inputs:
                 from deeppilot.frontends.interactive.commands.login import login
 
                 await self._reporting_errors(partial(login, view, ""))
