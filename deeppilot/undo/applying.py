@@ -142,7 +142,7 @@ def _with_account(restored: Restored, plan: Plan, files: Sequence[PlannedFile], 
     held = {file.path.rstrip("/") for file in plan.files if file.held}
     if not set(plan.git.usual.changes) <= set(restored.git):
         left += (GIT,)
-    elif not set(plan.git.held_changes) <= set(restored.git):
+    elif plan.git.usual.postponed or not set(plan.git.held_changes) <= set(restored.git):
         left, held = (*left, GIT), held | {GIT}
     restored = replace(restored, calls=plan.calls, forced=tuple(file.path for file in files if file.conflict))
     if plan.dropped or plan.dropped_in_part:

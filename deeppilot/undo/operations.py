@@ -106,7 +106,7 @@ def _undo(journal: Journal, source: Effects, force: bool, again: bool, git: bool
             paths = some([file.path for file in plan.files] or [GIT])
             passed.insert(0, Effect(warning=Phrase("undo.passed_kept", turn=turn, paths=paths, step=calls[0].step)))
         else:
-            passed_keys[:0] = keys
+            passed_keys[:0] = [] if plan.git.usual.postponed else keys
             passed[:0] = _passed_over(turn, effects, is_new)
             passed[:0] = [Effect(warning=warning) for warning in plan.git.usual.warnings]
     if only_kept:

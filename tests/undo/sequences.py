@@ -7,7 +7,6 @@ The oracle is a twin folder in which only the user works. It uses nothing of Dee
 
 import argparse
 import asyncio
-import os
 import random
 import shutil
 import subprocess
@@ -23,6 +22,7 @@ from deeppilot.undo.operations import UndoError, apply, plan_redo, plan_rewind, 
 from deeppilot.undo.standing import plan_drop, standing_changes
 from deeppilot.workspace.paths import Workspace
 from tests.support.acting import Actor
+from tests.undo.folders import files_in, git, refs_in, save, users_lines
 
 FIRST_FILES = ["a.txt", "src/b.py", "src/deep/c.py", "data/app.db", "notes.db", ".env"]
 RULES = ["*.db", "data/", "*", "!*/", "!*.py", "src/deep", ".env", "*.txt", "!notes.db", "/new*"]
@@ -40,44 +40,6 @@ AGENT_GIT = [
     *("commit -qam {fresh} --allow-empty", "commit -q --amend --allow-empty -m {fresh}", "checkout -qb {fresh}"),
     *("branch -D {branch}", "branch -f {branch} HEAD", "tag -d v1", "config agent.was {fresh}", "prune", "delete"),
 ]
-GIT_VARIABLES = {
-    **{f"GIT_{who}_{what}": "a@b" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")},
-    **{f"GIT_{who}_DATE": "2020-01-01T00:00:00Z" for who in ("AUTHOR", "COMMITTER")},
-    "GIT_CONFIG_GLOBAL": os.devnull,
-}
-
-
-def git(folder, *arguments):
-    environment = os.environ | GIT_VARIABLES
-    return subprocess.run(
-        ["git", "--git-dir=.git", *arguments], cwd=folder, env=environment, capture_output=True
-    ).stdout
-
-
-def refs_in(folder):
-    return dict(
-        line.split()[:0:-1]
-        for line in git(folder, "for-each-ref", "--format=x %(objectname) %(refname)").decode().splitlines()
-    )
-
-
-def files_in(folder):
-    """Each file's lines and mode, by its path."""
-    found = {}
-    for above, folders, names in os.walk(folder):
-        folders[:] = [name for name in folders if name != ".git"]
-        for path in (Path(above, name) for name in names):
-            found[str(path.relative_to(folder))] = (path.read_text().splitlines(), path.stat().st_mode & 0o777)
-    return dict(sorted(found.items()))
-
-
-def users_lines(folder):
-    return {line for lines, _ in files_in(folder).values() for line in lines if line.startswith("user")}
-
-
-def save(path, lines):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text("".join(f"{line}\n" for line in lines))
 
 
 class Story:
@@ -95,6 +57,7 @@ class Story:
         self.deleted_by_user = set()
         self.out_of_order = set()
         """Files that the user skipped. Taking back an earlier change first may make the later one a conflict."""
+        self.refs_by_agent, self.removed_by_agent = set(), set()
         self.family = {}
         """Names that a rename has joined share one set."""
         self.by_agent, self.by_both, self.beyond_the_twin, self.by_user_unwatched = set(), set(), set(), set()
@@ -175,6 +138,7 @@ class Story:
             for folder in (self.root, self.twin):
                 (folder / name).rename(folder / names[0])
         elif verb == "delete" and name:
+            self.beyond_the_twin |= {name} & self.removed_by_agent  # Taking back that removal brings it back.
             for folder in (self.root, self.twin):
                 (folder / name).unlink()
         else:
@@ -199,6 +163,7 @@ class Story:
         for folder in (self.root, self.twin):
             commit = git(folder, "commit-tree", "-p", parent, "-m", message, f"{parent}^{{tree}}").strip()
             git(folder, "update-ref", ref, commit)
+        self.refs_by_agent.discard(ref)
         self.used_git_unwatched |= self.crashed or self.job_may_run
 
     def agent_move(self):
@@ -232,10 +197,11 @@ class Story:
             save(self.root / names[0], [self.fresh("agent")])
         self.tell("agent", verb, *names)
         self.by_agent.update(names)
+        self.removed_by_agent |= real.keys() - files_in(self.root).keys()
 
     def agent_git(self):
-        before, lines = files_in(self.root), users_lines(self.root)
-        branch = self.random.choice([ref[11:] for ref in refs_in(self.root) if ref.startswith("refs/heads/")] or ["x"])
+        before, lines, refs = files_in(self.root), users_lines(self.root), refs_in(self.root)
+        branch = self.random.choice([ref[11:] for ref in refs if ref.startswith("refs/heads/")] or ["x"])
         command = self.random.choice(AGENT_GIT).format(fresh=self.fresh("agent"), branch=branch)
         self.told.append(f"  git {command}")
         if command == "delete":
@@ -245,6 +211,7 @@ class Story:
         else:
             git(self.root, *command.split())
         after = files_in(self.root)
+        self.refs_by_agent |= {ref for ref, _ in refs.items() ^ refs_in(self.root).items()}
         self.put_back_by_git |= users_lines(self.root) - lines
         return [name for name in before | after if before.get(name) != after.get(name)]
 
@@ -301,7 +268,8 @@ class Story:
         if plan.action != "redo":
             lost = before - users_lines(self.root) - self.put_back_by_git - self.deleted_by_user
             assert not lost, f"the user's {sorted(lost)} are gone"
-            assert users_refs <= refs_in(self.root).items(), "a ref of the user's has moved"
+            moved = {ref for ref, _ in users_refs - refs_in(self.root).items()} - self.refs_by_agent
+            assert not moved, f"the user's {sorted(moved)} have moved"
         done = {file.path for file in plan.chosen(skipped, include=included)}
         return plan, {
             file.path for file in plan.files if file.path not in done or (file.held and not included - {".git"})
@@ -340,7 +308,8 @@ class Story:
         shared = self.related(self.by_both | self.by_user_unwatched)
         untouched = left - shared - self.related(self.out_of_order)
         assert not untouched, f"{sorted(untouched)} were left, though the user never touched them"
-        excused = self.related(left | self.beyond_the_twin)
+        # A rename that is taken back out of order can leave the file under both names.
+        excused = self.related(left | self.beyond_the_twin | (self.out_of_order & self.family.keys()))
         real, twin = files_in(self.root), files_in(self.twin)
         for name in (real.keys() | twin.keys()) - excused:
             versions = [files.get(name) for files in (real, twin)]

@@ -277,3 +277,15 @@ async def test_what_undo_did_to_git_is_not_offered_as_the_work_of_a_crashed_comm
     sh(root, "git rev-parse --verify side")
     with pytest.raises(UndoError, match="nothing to undo"):
         await plan_undo(actor.journal, actor.store, git=True)
+
+
+async def test_what_could_not_go_back_while_the_repository_was_away_is_offered_once_it_is_back(actor, root):
+    sh(root, "git init -q; git commit -q --allow-empty -m first; git branch side")
+    await actor.turn("touch earlier")
+    await actor.turn("git branch -D side")
+    sh(root, "mv .git ../away")
+    await actor.undo(force=True)
+    await actor.undo(force=True)
+    sh(root, "test ! -e earlier; mv ../away .git")
+    await actor.undo()
+    sh(root, "git rev-parse --verify side")

@@ -41,7 +41,7 @@ WORDINGS: dict[str, Wording] = {
     "held_changed_again": "It is ignored, and has been changed again since.",
     "held_copy": "It is a copy of {original} as that was, which is left too.",
     "held_last_copy": "It may be the last copy of {original}, which cannot be brought back.",
-    "moved_head": "HEAD has moved from {then} to {now}. Only files are put back, never commits.",
+    "moved_head": "HEAD has moved from {then} to {now}.",
     "no_checkpoint": "Step {step} has no checkpoint, so what it changed stays. {cause}",
     "after_failed": "The checkpoint after step {step} failed. {cause}",
     "job_ran": "A background job ran in this turn. What changed after the turn ended is left as it is.",

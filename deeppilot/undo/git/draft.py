@@ -76,6 +76,8 @@ class Draft:
     staying: list[str] = field(default_factory=list)
     """What only `commits` would take back."""
     warnings: list[str] = field(default_factory=list)
+    postponed: bool = False
+    """The repository is gone or damaged, and not by these spans, so nothing of them can go back yet."""
     needs_objects: bool = False
     """A warning names a commit, which must be there even if no ref goes back to it."""
 

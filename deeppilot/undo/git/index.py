@@ -30,17 +30,19 @@ class IndexPlanner:
         """`now` is the repository before any ref has gone back."""
         head_moves = self._head_in(now) != self._head
         spans = self._draft.spans if head_moves else self._draft.standing
-        self._plan_index(joined(spans, lambda repository: repository.files.get(self._name)), now)
+        self._plan_index(spans, now)
         self._plan_operation(joined(spans, self._operation_files), now)
 
-    def _plan_index(self, spans: Sequence[Span[Repository]], now: Repository) -> None:
+    def _plan_index(self, every_span: Sequence[Span[Repository]], now: Repository) -> None:
         draft = self._draft
+        spans = joined(every_span, lambda repository: repository.files.get(self._name))
         ways = moves(spans, lambda repository: self._entries(repository) or {})
         if not ways:
             return
         first, present = spans[0].before, self._entries(now)
         # Where commits stay, the index must go on matching them, but for what the user had staged.
-        paths = set(ways) if self._head_in(first) == self._head else ways.keys() & self._staged(first)
+        commits_stay = self._head not in (self._head_in(every_span[0].before), self._head_in(first))
+        paths = ways.keys() & self._staged(first) if commits_stay else set(ways)
         wanted, left = dict(present or {}), []
         for path in sorted(paths):
             value, stayed = go_back(wanted.pop(path, None), ways[path])

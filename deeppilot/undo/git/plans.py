@@ -42,6 +42,8 @@ class GitPlan:
     staying: tuple[str, ...] = ()
     """What only an undo of commits would do."""
     warnings: tuple[str, ...] = ()
+    postponed: bool = False
+    """A repository is gone or damaged, so the work in it still stands, for an undo once it is back."""
 
     @property
     def removed(self) -> tuple[str, ...]:
@@ -62,7 +64,7 @@ def plan_git(objects: Objects, root: Path, spans: Sequence[Span[str]], now: str,
     states, present = [span.seen(read) for span in spans], read(now)
     pointers = _plan_pointers(states, present, commits)
     future_pointers = {os.path.join(root, plan.path): plan.wanted["."] for plan in pointers if plan.wanted}
-    plans, staying, warnings = [], [], []
+    plans, staying, warnings, postponed = [], [], [], False
     for path in sorted({path for span in states for path in (*span.before.repositories, *span.after.repositories)}):
         own = [span.seen(partial(_tree_at, path)).seen(load) for span in states]
         repository = load(_tree_at(path, present))
@@ -74,7 +76,8 @@ def plan_git(objects: Objects, root: Path, spans: Sequence[Span[str]], now: str,
         plans += [plan] if plan.changes else []
         staying += _placed(path, draft.staying)
         warnings += _placed(path, draft.warnings)
-    return GitPlan((*plans, *pointers), tuple(staying), tuple(dict.fromkeys(warnings)))
+        postponed |= draft.postponed
+    return GitPlan((*plans, *pointers), tuple(staying), tuple(dict.fromkeys(warnings)), postponed)
 
 
 def _tree_at(path: str, state: GitState) -> str:
@@ -149,6 +152,7 @@ def _plan_rebuild(draft: Draft, path: str) -> None:
             draft.warnings.append(Phrase("git.incomplete"))
     elif draft.standing:
         draft.warnings.append(Phrase("git.broken_since"))
+        draft.postponed = True
     draft.spans = draft.spans[:start] if draft.changes and sound(draft.repository()) else []
 
 

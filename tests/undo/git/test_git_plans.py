@@ -252,3 +252,11 @@ def test_only_the_objects_of_living_checkpoints_are_kept(work, root):
         kept.forget_unused(objects, [work.spans[0].after])
         left = {path.name for path in kept.kept_folder(objects).rglob("*") if path.is_file()}
     assert left == {path.name for path in root.glob(".git/objects/[0-9a-fp]*/*")}
+
+
+def test_what_was_staged_after_a_commit_that_left_the_index_alone_goes_back_with_it(work, root):
+    sh(root, "echo mine > untracked")
+    before = git_facts(root)
+    work.agent("git update-ref HEAD $(git commit-tree -p HEAD -m empty 'HEAD^{tree}')", "git add -A")
+    work.undo(commits=True)
+    assert git_facts(root) == before

@@ -76,7 +76,10 @@ def main():
             git(root, "add", "--force", ".")
         add_files_for_rules(root)
         with tempfile.TemporaryDirectory() as home:
-            counts = asyncio.run(check(Store(Workspace(root, Home(Path(home), Path(home))), "check")))
+            store = Store(Workspace(root, Home(Path(home), Path(home))), "check")
+            counts = asyncio.run(check(store))
+            if store.git.copying:
+                store.git.copying.join()
         print("{}: agrees on {} files; {} covered though ignored, {} left out".format(root.name, *counts))
 
 
