@@ -6,7 +6,7 @@ import asyncio
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from deeppilot.context.compaction import LATEST_STEP, NO_STEP
 from deeppilot.core.events import Notice, SessionStarted, Titled, UserMessage
@@ -28,6 +28,9 @@ from deeppilot.settings.live import CHANGEABLE, MODEL, SERVER
 from deeppilot.settings.schema import Settings, SettingsError
 from deeppilot.workspace.git.branch import branch_in_head_file
 from deeppilot.workspace.process.job import JobInfo
+
+if TYPE_CHECKING:
+    from deeppilot.undo.sharing import CommitPlan
 
 
 @dataclass(frozen=True)
@@ -163,6 +166,11 @@ class LiveSession(LoggedSession):
     async def ask_aside(self, text: str) -> str:
         """The model's answer, outside the conversation and during a turn too. SessionError if it gives none."""
         return await ask_aside(self._agent, text)
+
+    async def draft_commit_message(self, plan: CommitPlan) -> str:
+        from deeppilot.context.commit_message import message_in, question
+
+        return message_in(await self.ask_aside(question(plan.diff, plan.recent_subjects)))
 
     def compact(self, focus: str) -> None:
         self._require_idle()

@@ -170,6 +170,16 @@ class LoggedSession:
 
         return await plan_commit(self._journal, self._store)
 
+    async def commit(self, plan: CommitPlan, message: str) -> tuple[str, str]:
+        """The new commit's id, and a warning or "". CommitError if git or a hook refuses."""
+        from deeppilot.undo.sharing import make_commit
+
+        self._require_idle()
+        commit, warning = await make_commit(plan, message)
+        subject = message.partition("\n")[0]
+        self._journal.record(Note(f"The user committed your changes as {commit[:7]}: {subject}"))
+        return commit, warning
+
     async def why(self, path: Path, line: int) -> Explanation:
         """The step that wrote a line, in this session or another of the workspace."""
         from deeppilot.undo.why import explain

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import os
 import stat
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -25,6 +26,8 @@ class CommitPlan:
     files: Mapping[str, Blob | None]
     """What each path will be in the commit; None where it is deleted."""
     left_out: tuple[Phrase, ...]
+    line_counts: Mapping[str, tuple[int, int] | None]
+    """Added and removed, by path; None for a binary file."""
     diff: str
     recent_subjects: Sequence[str]
 
@@ -54,14 +57,15 @@ async def plan_commit(journal: Journal, store: Store) -> CommitPlan:
     if not files:
         raise CommitError(Phrase("commit.only_left_out", reasons=left_out) if left_out else Phrase("commit.nothing"))
     diff, subjects = await asyncio.to_thread(lambda: (repository.diff(files), repository.recent_subjects()))
-    return CommitPlan(repository, files, tuple(left_out), journal.scrub(diff), subjects)
+    line_counts = await asyncio.to_thread(repository.line_counts, files)
+    return CommitPlan(repository, files, tuple(left_out), line_counts, journal.scrub(diff), subjects)
 
 
-def make_commit(plan: CommitPlan, message: str, environment: Mapping[str, str]) -> tuple[str, str]:
+async def make_commit(plan: CommitPlan, message: str) -> tuple[str, str]:
     """The new commit's id, and a warning or ""."""
-    commit = plan.repository.commit(plan.files, message, environment)
+    commit = await asyncio.to_thread(plan.repository.commit, plan.files, message, os.environ)
     try:
-        overlapping = plan.repository.update_index()
+        overlapping = await asyncio.to_thread(plan.repository.update_index)
     except GitError as error:
         return commit, Phrase("commit.index_not_updated", cause=error.complaint)
     return commit, Phrase("commit.staged_overlap", paths=overlapping) if overlapping else ""
@@ -76,8 +80,10 @@ async def _on_top_of_head(
     committed_at = await asyncio.to_thread(repository.last_committed_at, file.path)
     for since in (committed_at, committed_at + 1) if committed_at else ():
         later = [each for each in await standing_changes(journal, store, since=since) if each.path == file.path]
-        if not later:
+        if not later and since == committed_at:
             return committed
+        if not later:
+            break
         with suppress(OverlapError):
             return await asyncio.to_thread(repository.applied, await _versions(store, later[0]), committed)
     raise OverlapError

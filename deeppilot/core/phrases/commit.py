@@ -6,7 +6,7 @@ WORDINGS: dict[str, Wording] = {
     "no_repository": "{path} is not a git repository, so there is nothing to commit to.",
     "unfinished": "A merge, a cherry-pick or a revert is under way. Finish it, or abort it, first.",
     "head_moved": "Nothing was committed: HEAD has moved meanwhile. Run /commit again.",
-    "refused": "Nothing was committed: git, or one of your hooks, refused. {cause}",
+    "refused": "Nothing was committed: git, or one of your hooks, refused.\n{cause}",
     "nothing": "No change of the agent's is left to commit.",
     "only_left_out": "Nothing can be committed. {reasons}",
     "left_overlap": "{path} is left out: uncommitted work of yours is mixed with the agent's there.",

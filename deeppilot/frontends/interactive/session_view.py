@@ -54,6 +54,8 @@ class SessionView:
         self.step = session.step
         self.can_go_on = False
         """The last turn stopped at a budget, so Enter alone goes on."""
+        self.refused_commit_message = ""
+        """Offered again by the next /commit."""
         self._stopped_early = False
         self._asks_to_quit = False
         session.answer_with(self)

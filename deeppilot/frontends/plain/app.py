@@ -143,6 +143,8 @@ class PlainApp:
         """Scrollback has no place to mark things in, so the changes are only printed."""
         changes = tuple(file.change for file in review.files)
         title = tr_count("This session changed {count:,} file", "This session changed {count:,} files", len(changes))
+        if review.turn is not None:
+            title = tr_count("That turn changed {count:,} file", "That turn changed {count:,} files", len(changes))
         self.show([Block("report", title=title, changes=changes)])
         return None
 
@@ -248,7 +250,7 @@ class PlainApp:
                     controller.tell(tr("Ctrl+C again quits."))
                 case "c-c" | "escape":
                     controller.interrupt()
-                case "ctrl+g" if not prompt.entry:
+                case "ctrl+g" if not (prompt.entry and prompt.entry.secret):
                     controller.spawn(self._edit)
                 case "c-o":
                     self._printer.whole = not self._printer.whole

@@ -18,11 +18,13 @@ OLDEST_GIT_NAME = ".".join(map(str, OLDEST_GIT))
 class GitError(OSError):
     """Git could not be started, took too long, or failed."""
 
-    def __init__(self, command: str, complaint: str, status: int | None = None) -> None:
+    def __init__(self, command: str, complaint: str, status: int | None = None, output: str = "") -> None:
         super().__init__(f"git {command} failed: {complaint}")
         self.complaint = complaint
         self.status = status
         """None when git did not run to its end."""
+        self.output = output
+        """All that it and its hooks wrote to standard error."""
 
 
 def run_git(
@@ -51,8 +53,9 @@ def run_git(
     except (OSError, ValueError) as error:
         raise GitError(arguments[0], str(error)) from error
     if done.returncode not in good:
-        complaint = " ".join(done.stderr[:500].decode(errors="replace").split())
-        raise GitError(arguments[0], complaint or f"exit status {done.returncode}", done.returncode)
+        output = done.stderr.decode(errors="replace")
+        complaint = " ".join(output[:500].split())
+        raise GitError(arguments[0], complaint or f"exit status {done.returncode}", done.returncode, output)
     return done.stdout
 
 

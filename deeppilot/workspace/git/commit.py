@@ -16,6 +16,7 @@ from deeppilot.workspace.git.environment import aimed_git
 from deeppilot.workspace.git.patch import LINK, FileVersion, VersionPair
 
 _UNFINISHED = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD")
+_LONGEST_REFUSAL = 4000
 
 
 class CommitError(Exception):
@@ -57,10 +58,12 @@ class Repository:
         return self._merged(self._stored(change.path, change.old), onto, self._stored(change.path, change.new))
 
     def diff(self, files: Mapping[str, Blob | None]) -> str:
-        with tempfile.TemporaryDirectory(prefix="deeppilot-") as folder:
-            environment = self._index_with(files, Path(folder))
-            options = ("--cached", "--no-color", "--no-ext-diff", "--no-textconv", "--stat", "-p")
-            return run_git(self.root, "diff", *options, environment=environment).decode(errors="replace")
+        return self._compared(files, "--stat", "-p").decode(errors="replace")
+
+    def line_counts(self, files: Mapping[str, Blob | None]) -> dict[str, tuple[int, int] | None]:
+        listing = os.fsdecode(self._compared(files, "--numstat", "--no-renames", "-z"))
+        rows = (row.split("\t", 2) for row in listing.split("\0") if row)
+        return {path: None if added == "-" else (int(added), int(removed)) for added, removed, path in rows}
 
     def recent_subjects(self) -> list[str]:
         return ask_git(self.root, "log", "-8", "--format=%s").splitlines() if self.head else []
@@ -81,7 +84,8 @@ class Repository:
                     environment=hooks_environment | {"GIT_INDEX_FILE": index},
                 )
             except GitError as error:
-                raise CommitError(Phrase("commit.refused", cause=error.complaint)) from error
+                said = error.output.strip()[-_LONGEST_REFUSAL:] or error.complaint
+                raise CommitError(Phrase("commit.refused", cause=said)) from error
         return Repository.at(self.root).head
 
     def update_index(self) -> list[str]:
@@ -102,6 +106,11 @@ class Repository:
         with suppress(GitError):
             run_git(self.root, "update-index", "-q", "--refresh")
         return sorted(overlapping)
+
+    def _compared(self, files: Mapping[str, Blob | None], *options: str) -> bytes:
+        with tempfile.TemporaryDirectory(prefix="deeppilot-") as folder:
+            plain = ("-c", "core.quotePath=false", "diff", "--cached", "--no-color", "--no-ext-diff", "--no-textconv")
+            return run_git(self.root, *plain, *options, environment=self._index_with(files, Path(folder)))
 
     def _listing(self, *arguments: str, oid_column: int) -> dict[str, Blob]:
         rows = (os.fsdecode(row).split("\t", 1) for row in run_git(self.root, *arguments).split(b"\0") if row)

@@ -19,8 +19,6 @@ async def test_undo_leaves_out_a_file_and_redo_takes_it_back(app, root, standin)
     standin.script(call("bash", command="echo a > a; echo b > b"), "ok")
     async with app(mode="yolo") as screen:
         await screen.ask("go")
-        await screen.send("/diff")
-        await screen.wait_for("This session changed 2 files")
         await screen.send("/undo")
         await screen.wait_for("remove b  changed while this ran")
         await screen.answer("Undo turn 1", "down", "space", "enter")

@@ -6,7 +6,17 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
-from deeppilot.frontends.interactive.commands import controls, during_turn, login, models, reports, sessions, undo
+from deeppilot.frontends.interactive.commands import (
+    commit,
+    controls,
+    during_turn,
+    login,
+    models,
+    reports,
+    review,
+    sessions,
+    undo,
+)
 from deeppilot.frontends.interactive.frontend import Frontend, InputError
 from deeppilot.frontends.interactive.session_view import SessionView
 from deeppilot.frontends.language import tr, translatable
@@ -48,7 +58,16 @@ _BUILT_IN = (
     Command("undo", "", translatable("put files back as before the last turn"), undo.undo, needs_idle=True),
     Command("redo", "", translatable("take back an undo or a rewind"), undo.redo, needs_idle=True),
     Command("rewind", "[STEP]", translatable("go back to a prompt or a step"), undo.rewind, needs_idle=True),
-    Command("diff", "", translatable("show all that this session changed"), undo.diff),
+    Command("diff", "[TURN]", translatable("review the changes, hunk by hunk"), review.diff),
+    Command("why", "PATH:LINE", translatable("explain how a line came to be"), review.why, gives_way=True),
+    Command(
+        "commit",
+        "[MESSAGE]",
+        translatable("commit the agent's changes"),
+        commit.commit,
+        needs_idle=True,
+        gives_way=True,
+    ),
     Command("mode", "[MODE]", translatable("choose what runs without asking"), controls.mode),
     Command("permissions", "[remove …]", translatable("list and remove rules"), controls.permissions),
     Command("check", "[COMMAND|off]", translatable("set the command that must pass"), controls.check),

@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 from itertools import islice
 
+from deeppilot.core.trajectory import actions
 from deeppilot.frontends.interactive.commands.controls import LANGUAGES, MODES, THEMES
 from deeppilot.frontends.interactive.commands.models import EFFORTS
 from deeppilot.frontends.interactive.session_view import SessionView
@@ -13,7 +14,7 @@ from deeppilot.frontends.render.headlines import headline
 from deeppilot.frontends.render.text import one_line
 from deeppilot.session.saved import list_sessions
 
-TAKE_PATHS = ("why", "diff")
+TAKE_PATHS = ("why",)
 
 
 async def options(view: SessionView, words: list[str]) -> dict[str, str]:
@@ -46,6 +47,9 @@ async def options(view: SessionView, words: list[str]) -> dict[str, str]:
             return {"off": one_line(session.settings.check)} if session.settings.check else {}
         case ["mcp"]:
             return {"on": tr("switch a tool on"), "off": tr("switch a tool off")}
+        case ["diff"]:
+            changed = (call for call in reversed(actions(session.events)) if call.finished and call.finished.changes)
+            return {str(call.turn): one_line(call.request) for call in changed}
         case ["rewind" | "fork"]:
             steps = (block for block in reversed(view.transcript.blocks) if block.step and not block.depth)
             return {str(block.step): headline(block) for block in islice(steps, 200) if not block.hidden}

@@ -1,11 +1,10 @@
-"""Undo, redo, rewind and the session's diff. Each shows what it would do before it does it."""
+"""Undo, redo and rewind. Each shows what it would do before it does it."""
 
 from __future__ import annotations
 
 from functools import partial
 
 from deeppilot.core.events import Reply, UserMessage
-from deeppilot.core.plurals import count
 from deeppilot.frontends.interactive.dialogs.menu import Choice, Menu
 from deeppilot.frontends.interactive.frontend import InputError
 from deeppilot.frontends.interactive.session_view import SessionView
@@ -66,13 +65,6 @@ class _Rewinding:
     async def _ask(self, ways: list[str], document: Block) -> None:
         index = await self._view.pick(Menu(tr("Rewind what?"), [Choice(tr(way)) for way in ways], document))
         self._way = None if index is None else ways[index]
-
-
-async def diff(view: SessionView, _: str) -> None:
-    if changes := await view.session.changes():
-        view.report(Block("report", title=f"This session changed {count(len(changes), 'file')}", changes=changes))
-    else:
-        view.tell("No change of this session stands.")
 
 
 async def pick_point(view: SessionView, step: str, title: str, with_end: bool = False) -> Point | None:
