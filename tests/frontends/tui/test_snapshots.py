@@ -20,6 +20,7 @@ def matches(root, pytestconfig):
         """Without what depends on the clock or the machine."""
         text = re.sub(r" · [\d.]+ s\b", "", screen.text)
         text = re.sub(r"(?m)(DeepPilot) \S+ in .*", r"\1", text)
+        text = re.sub(r"(?m)\S+/project$", "FOLDER", text)
         text = re.sub(r"(context|ctx) [\d.]+k?", r"\1 N", re.sub(r"127\.0\.0\.1:\d+", "HOST", text))
         return re.sub(r" +F1 help", " F1 help", re.sub("─{4,}", "────", text)) + "\n"
 

@@ -9,8 +9,8 @@ from deeppilot.core.ports import ModelError
 from deeppilot.frontends.interactive.dialogs.commit import CommitDialog
 from deeppilot.frontends.interactive.frontend import InputError
 from deeppilot.frontends.interactive.session_view import SessionView
-from deeppilot.frontends.language import tr, tr_count
-from deeppilot.frontends.render.text import columns, one_line, worded
+from deeppilot.frontends.language import tr, tr_count, worded
+from deeppilot.frontends.render.text import columns, one_line
 from deeppilot.frontends.render.transcript import Block
 from deeppilot.session.log import SessionError
 from deeppilot.settings.schema import SettingsError
