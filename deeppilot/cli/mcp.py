@@ -30,7 +30,6 @@ if TYPE_CHECKING:
     from deeppilot.extensions.external import ExternalContext
 
 _EXAMPLES = """\
-examples:
   deeppilot mcp add time -- uvx mcp-server-time --local-timezone UTC
   deeppilot mcp add docs https://example.com/mcp --header 'Authorization: Bearer ${DOCS_TOKEN}'
   deeppilot mcp add tracker https://example.com/mcp && deeppilot mcp login tracker"""
@@ -39,21 +38,24 @@ examples:
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     actions = parser.add_subparsers(dest="action", required=True)
     add = actions.add_parser(
-        "add", help="add a server to your settings", epilog=_EXAMPLES, formatter_class=argparse.RawTextHelpFormatter
+        "add",
+        help=tr("add a server to your settings"),
+        epilog=tr("examples:\n{commands}", commands=_EXAMPLES),
+        formatter_class=argparse.RawTextHelpFormatter,
     )
-    add.add_argument("name", metavar="NAME", help="its tools become mcp__NAME__TOOL")
-    add.add_argument("target", nargs="+", metavar="TARGET", help="a URL, or -- and a command with its arguments")
-    add.add_argument("-e", "--env", action="append", default=[], metavar="NAME=VALUE", help="for a command")
-    add.add_argument("-H", "--header", action="append", default=[], metavar="'NAME: VALUE'", help="for a URL")
-    add.add_argument("-t", "--transport", choices=("stdio", "http", "sse"), help="default: by the target")
-    listing = actions.add_parser("list", help="start each server, and show its state and tools")
-    listing.add_argument("--trust", action="store_true", help="start this repository's own servers too")
-    actions.add_parser("remove", help="remove a server from your settings").add_argument("name", metavar="NAME")
-    login = actions.add_parser("login", help="sign in to a server, in your browser")
+    add.add_argument("name", metavar="NAME", help=tr("its tools become mcp__NAME__TOOL"))
+    add.add_argument("target", nargs="+", metavar="TARGET", help=tr("a URL, or -- and a command with its arguments"))
+    add.add_argument("-e", "--env", action="append", default=[], metavar="NAME=VALUE", help=tr("for a command"))
+    add.add_argument("-H", "--header", action="append", default=[], metavar="'NAME: VALUE'", help=tr("for a URL"))
+    add.add_argument("-t", "--transport", choices=("stdio", "http", "sse"), help=tr("default: by the target"))
+    listing = actions.add_parser("list", help=tr("start each server, and show its state and tools"))
+    listing.add_argument("--trust", action="store_true", help=tr("start this repository's own servers too"))
+    actions.add_parser("remove", help=tr("remove a server from your settings")).add_argument("name", metavar="NAME")
+    login = actions.add_parser("login", help=tr("sign in to a server, in your browser"))
     login.add_argument("name", metavar="NAME")
-    login.add_argument("--no-browser", action="store_true", help="only print the address")
-    login.add_argument("--trust", action="store_true", help="for one of this repository's own servers")
-    actions.add_parser("logout", help="forget a server's sign-in").add_argument("name", metavar="NAME")
+    login.add_argument("--no-browser", action="store_true", help=tr("only print the address"))
+    login.add_argument("--trust", action="store_true", help=tr("for one of this repository's own servers"))
+    actions.add_parser("logout", help=tr("forget a server's sign-in")).add_argument("name", metavar="NAME")
 
 
 def run(args: argparse.Namespace, workspace: Workspace) -> int:
@@ -109,7 +111,7 @@ def _server(args: argparse.Namespace) -> dict[str, Any]:
         filled = re.sub(r"\$\{[^}]*\}", "1", first)
         if rest or args.env or not is_web_address(filled):
             raise SettingsError(
-                "A URL is http:// or https:// and a host. It takes --header, but no arguments or --env."
+                tr("A URL is http:// or https:// and a host. It takes --header, but no arguments or --env.")
             )
         server = {"url": first, "headers": _pairs(args.header, ":", "--header 'NAME: VALUE'")}
         if args.transport == "sse":

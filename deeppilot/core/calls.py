@@ -208,7 +208,7 @@ class CallRun:
                 return decision if isinstance(decision, Observation) else (action, decision)
             self._call = replace(self._call, arguments=json.dumps(arguments | {"command": decision.command}))
             self._record(Note(f"The user changed your command before it ran, to: {decision.command}"))
-            given_by = Phrase("loop.by_user_who_edited")
+            given_by = Phrase("approved.user_edited")
 
     async def _permit(self, intent: Intent) -> bool:
         return isinstance(await self._runner.gate.decide(self._call.key, intent, self._agent.meter), Grant)

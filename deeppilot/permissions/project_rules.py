@@ -6,6 +6,7 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
+from deeppilot.core.phrases import Phrase
 from deeppilot.permissions.rules import Rule, parse_rule
 from deeppilot.settings.files import read_small
 from deeppilot.settings.places import write_private
@@ -45,9 +46,9 @@ class ProjectRules:
         try:
             match json.loads(text):
                 case {"version": int(version)} if version > _VERSION:
-                    raise SettingsError("a newer DeepPilot wrote it.")
+                    raise SettingsError(Phrase("rules.file_is_newer"))
                 case {"version": 1, "allow": list(texts)} if all(isinstance(one, str) for one in texts):
                     return [parse_rule(one, "allow", "project") for one in texts]
-            raise SettingsError('expected {"version": 1, "allow": [rules]}.')
+            raise SettingsError(Phrase("rules.file_has_wrong_shape"))
         except (ValueError, RecursionError, SettingsError) as error:
-            raise SettingsError(f"{self._path} cannot be used: {error}") from None
+            raise SettingsError(Phrase("rules.file_unusable", path=self._path, problem=error)) from None

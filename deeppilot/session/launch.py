@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from deeppilot.core.journal import Journal
+from deeppilot.core.phrases import Phrase
 from deeppilot.session.log import LogFile, SessionError, open_journal
 from deeppilot.session.saved import find_session, fork_session, new_journal
 from deeppilot.settings.load import Configuration, load
@@ -36,7 +37,7 @@ class Launch:
     def at(cwd: Path, options: dict[str, Any], trusted: bool = False) -> Launch:
         cwd, home = cwd.resolve(), Home.find()
         if not cwd.is_dir():
-            raise SettingsError(f"{cwd} is not a folder.")
+            raise SettingsError(Phrase("settings.not_a_folder", path=cwd))
         if given := options.get("add_dir"):
             # As an option a folder is relative to where the user stands; in a file, to the workspace.
             folders = given if isinstance(given, list | tuple) else [given]
@@ -53,7 +54,7 @@ class Launch:
         added = tuple(map(workspace.resolve, configuration.settings.add_dir))
         for folder in added:
             if not folder.is_dir():
-                raise SettingsError(f"add_dir: {folder} is not a folder.")
+                raise SettingsError(Phrase("settings.added_not_a_folder", path=folder))
         return Launch(
             cwd, replace(workspace, added=added), configuration, notices=notices, options=options, trusted=trusted
         )

@@ -10,7 +10,6 @@ WORDINGS: dict[str, Wording] = {
     "max_tokens": "Stopped at this turn's budget of {limit:,.10g} tokens.",
     "max_cost": "Stopped at this turn's budget of {limit:,.10g} {currency}.",
     "max_time": "Stopped at this turn's budget of {limit:,.10g} seconds.",
-    "by_user_who_edited": "the user, who edited it",
     "unexpected": "Unexpected error: {error}. The session is saved.",
     "unexpected_with_details": "Unexpected error: {error}. The session is saved. Details: {files}",
 }

@@ -8,4 +8,7 @@ WORDINGS: dict[str, Wording] = {
     "empty_pattern": "The rule {rule!r} has nothing in its brackets. For every call, write {tool}.",
     "takes_no_pattern": "The rule {rule!r} has a pattern, which only these take: {tools}.",
     "too_many_choices": "The braces in the rule {rule!r} give more than {most} choices. Split it into several rules.",
+    "file_unusable": "{path} cannot be used: {problem}",
+    "file_is_newer": "a newer DeepPilot wrote it.",
+    "file_has_wrong_shape": 'expected {{"version": 1, "allow": [rules]}}.',
 }

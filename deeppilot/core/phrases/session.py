@@ -6,7 +6,6 @@ WORDINGS: dict[str, Wording] = {
     "running": "running",
     "compacting": "compacting",
     "starting_model": "starting the model",
-    "by_user_who_typed": "the user, who typed it",
     "nothing_to_ask_about": "There is no conversation to ask about yet. Send it as a message.",
     "no_side_answer": "The model gave no answer, perhaps since it needs its tools for that. Send it as a message.",
     "nothing_to_compact": "There is nothing to compact yet.",

@@ -42,6 +42,8 @@ WORDINGS: dict[str, Wording] = {
     "bad_variable_line": "{key} must be written as NAME=value, in no open quote.",
     "unknown_variable": "{key} is not a variable of DeepPilot's.",
     "unknown_variable_similar": "{key} is not a variable of DeepPilot's. Did you mean {similar}?",
+    "not_a_folder": "{path} is not a folder.",
+    "added_not_a_folder": "add_dir: {path} is not a folder.",
     "bad_variable": "The variable {variable}: {problem}",
     "did_you_mean": " Did you mean {similar}?",
     "bad_option": "The option {problem}",

@@ -29,7 +29,7 @@ async def test_the_picker_searches_what_was_said_and_shows_where_it_ended(app, r
         await screen.press("tab")
         await screen.wait_for("third")
         await screen.press(*" TOO", "enter")
-        await screen.wait_for(f"-r {elsewhere}")
+        await screen.wait_for(f"no session {elsewhere} here")
         await screen.send("/resume")
         await screen.answer("Resume", *"重复")
         await screen.wait_for("Found")
