@@ -47,6 +47,8 @@ class _Page(BaseHTTPRequestHandler):
     def do_GET(self):
         self._send(self.server.owner.pages.get(urlsplit(self.path).path))
 
+    do_HEAD = do_GET
+
     def do_POST(self):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         while self.headers["Transfer-Encoding"] and (size := int(self.rfile.readline(), 16)):
@@ -59,7 +61,8 @@ class _Page(BaseHTTPRequestHandler):
         self.send_header("Content-Type", "text/html" if self.path.endswith("/") else "application/octet-stream")
         self.send_header("Content-Length", str(len(body or b"")))
         self.end_headers()
-        self.wfile.write(body or b"")
+        if self.command != "HEAD":
+            self.wfile.write(body or b"")
 
 
 class UsersProxy(_Running):

@@ -22,7 +22,7 @@ def status(view: SessionView | None, width: int) -> list[Span]:
     figures = _figures(view, short=False)
     if _width(model, mode, jobs, branch, *figures) > width:
         figures = _figures(view, short=True)
-    room = width - _width(mode, jobs, *figures) - 2 * len(" · ")
+    room = width - _width(mode, jobs, *figures) - (2 if branch else 1) * len(" · ")
     branch = fit(branch, max(room - cells(model), _SHORTEST_NAME))
     model = fit(model, max(room - cells(branch), _SHORTEST_NAME))
     parts = [(model, ""), (mode, f"bold {_MODE_ROLES.get(mode, 'accent')}"), (jobs, "accent")]

@@ -28,4 +28,4 @@ async def test_the_theme_picker_marks_the_theme_in_use(root, standin):
         await screen.send("/theme light")
         await screen.wait_for("theme is now light")
         await screen.send("/theme ")
-        await screen.wait_for("❯ 2. light")
+        await screen.wait_for("❯ 3. light")

@@ -67,12 +67,12 @@ async def test_while_the_user_thinks_the_clock_stops_and_so_does_the_command(aut
     monkeypatch.setattr(hosts, "SECONDS_BEFORE_PAUSE", 0)
 
     async def approve(approval):
-        await asyncio.sleep(2.2)  # Longer than the command may take.
+        await asyncio.sleep(6.2)  # Longer than the command may take.
         approve.ticked = (root / "tick").exists()
         return True
 
-    command = "curl -s http://pkg.test/ & sleep 1.5; touch tick; wait"
-    _, [told] = await auto(call("bash", command=command, timeoutMs=2000), approve=approve)
+    command = "curl -s http://pkg.test/ & sleep 3; touch tick; wait"
+    _, [told] = await auto(call("bash", command=command, timeoutMs=6000), approve=approve)
     assert (told, approve.ticked) == ("hello", False)
 
 

@@ -31,7 +31,7 @@ def index(user, monkeypatch):
     authority, certificate = make_certificate(user, "index.test")
     for name in ("SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "PIP_CERT", "NODE_EXTRA_CA_CERTS"):
         monkeypatch.setenv(name, str(authority))
-    for name in ("GIT_SSL_CAINFO", "CARGO_HTTP_CAINFO"):
+    for name in ("GIT_SSL_CAINFO", "CARGO_HTTP_CAINFO", "npm_config_cafile"):
         monkeypatch.setenv(name, str(authority))
     with Site(certificate=certificate) as site, UsersProxy(site) as proxy:
         monkeypatch.setenv("ALL_PROXY", f"http://127.0.0.1:{proxy.port}")
