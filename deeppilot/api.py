@@ -28,6 +28,7 @@ class Session:
 
     `resume` is True for the latest session, or the start of an id. Other keywords are settings, such as `mode`.
     Without `approve`, whatever would ask is denied. `answer` takes the model's questions and plans.
+    With `worktree`, it works in the git worktree of that name, which is made if need be.
     """
 
     def __init__(
@@ -37,6 +38,7 @@ class Session:
         resume: bool | str = False,
         fork: bool = False,
         trust: bool = False,
+        worktree: str | None = None,
         approve: Approver | None = None,
         answer: Answerer | None = None,
         functions: Sequence[Callable[..., object]] = (),
@@ -47,6 +49,10 @@ class Session:
         launch = Launch.at(Path(cwd), settings, trust)
         if launch.configuration.blocked:
             raise SettingsError(launch.configuration.warning)
+        if worktree is not None:
+            from deeppilot.session.worktrees import in_worktree
+
+            launch = in_worktree(launch, worktree)
         if resume or fork:
             launch = launch.resuming(resume if isinstance(resume, str) else None, fork)
         self._live = open_session(launch, functions)

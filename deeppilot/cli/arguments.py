@@ -21,6 +21,8 @@ SUBCOMMANDS = {
     "rewind": ("undo", translatable("put files back as they were before a step")),
     "diff": ("diff", translatable("review the agent's changes, or print them as a patch")),
     "why": ("why", translatable("show the request, thought, action and approval behind a line")),
+    "apply": ("worktrees", translatable("bring a worktree's changes into your files")),
+    "worktrees": ("worktrees", translatable("list or remove worktrees")),
     "prune": ("sessions", translatable("free the space of old checkpoints")),
     "tour": ("tour", translatable("try DeepPilot in a scratch repository, with no key")),
     "doctor": ("doctor", translatable("check the set-up")),
@@ -92,6 +94,7 @@ def _main() -> argparse.ArgumentParser:
     )
     which.add_argument("-r", "--resume", nargs="?", const="", metavar="ID", help=tr("resume one by id, or pick one"))
     add("--fork", action="store_true", help=tr("resume in a copy, and leave the original as it is"))
+    add("-w", "--worktree", metavar="NAME", help=tr("work in a git worktree of that name, made from your files"))
     add_settings(parser)
     return parser
 
@@ -160,7 +163,18 @@ def _subcommand(command: str) -> argparse.ArgumentParser:
         if command != "redo":
             add("--git", action="store_true", help=tr("also take back the agent's commits and switches of branch"))
         parser.set_defaults(step=None)
+    if module in ("sessions", "trajectory", "export", "undo", "diff", "why"):
+        add("-w", "--worktree", metavar="NAME", help=tr("act in that worktree"))
     match command:
+        case "apply":
+            add("name", nargs="?", metavar="NAME", help=tr("default: the worktree that you are in"))
+            add("--dry-run", action="store_true", help=tr("show what would change, and change nothing"))
+            add("--resolve", action="store_true", help=tr("apply what merges, and hand the conflicts to the agent"))
+            add_settings(parser)
+        case "worktrees":
+            add("--json", action="store_true", help=tr("print a JSON list"))
+            add("--remove", metavar="NAME", help=tr("delete one; it asks if work would be lost"))
+            add("--force", action="store_true", help=tr("remove it even with changes that are not applied"))
         case "sessions":
             add("--json", action="store_true", help=tr("print a JSON list"))
             add("--search", metavar="TEXT", help=tr("list only those whose messages hold the text"))

@@ -61,7 +61,12 @@ def _run(args: argparse.Namespace) -> int:
     log_errors(home)
     try:
         module = importlib.import_module(f"deeppilot.cli.{SUBCOMMANDS[args.command][0] if args.command else 'start'}")
-        status: int = module.run(args, Workspace(find_root(Path.cwd().resolve()), home))
+        workspace = Workspace(find_root(Path.cwd().resolve()), home)
+        if args.command and getattr(args, "worktree", None) is not None:
+            from deeppilot.cli.worktrees import enter
+
+            workspace = enter(workspace, args.worktree)
+        status: int = module.run(args, workspace)
         return status
     except BrokenPipeError:
         raise

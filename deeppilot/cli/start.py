@@ -49,12 +49,16 @@ def _run_front_end(args: argparse.Namespace) -> int:
     plain = launch.configuration.settings.plain or is_dumb_terminal()
     if not (sys.stdin.isatty() and (plain or sys.stdout.isatty())):
         raise SettingsError(tr("The app needs a terminal. Use -p PROMPT to run without one."))
+    if args.worktree is not None:
+        from deeppilot.session.worktrees import in_worktree
+
+        launch = in_worktree(launch, args.worktree, tell=lambda text: print(visible(text), file=sys.stderr))
     pick = args.resume == ""
     if (args.latest or args.resume or args.fork) and not pick:
         try:
             launch = launch.resuming(args.resume, args.fork)
         except SessionBusyError as error:
-            if not _confirm(tr("{problem}\nOpen a fork of it now?", problem=error)):
+            if not confirm(tr("{problem}\nOpen a fork of it now?", problem=error)):
                 return 1
             launch = launch.resuming(args.resume, fork=True)
 
@@ -66,7 +70,10 @@ def _run_front_end(args: argparse.Namespace) -> int:
     else:
         from deeppilot.frontends.tui.app import run_app as run_front_end
     saved = run_front_end(launch, [text for text in (first, prompt) if text])
-    if saved and saved.exists():
+    if saved and saved.exists() and args.worktree and saved.is_relative_to(launch.workspace.state):
+        print(tr("To go on with this session: deeppilot -w {name} -r {id}", name=args.worktree, id=saved.stem))
+        print(tr("To bring its changes into your files: deeppilot apply {name}", name=args.worktree))
+    elif saved and saved.exists():
         print(tr("To go on with this session: deeppilot -r {id}", id=saved.stem))
     return 0
 
@@ -83,7 +90,7 @@ def _headless(args: argparse.Namespace, prompt: str) -> int:
     if not (given + piped).strip():
         raise SettingsError(tr("-p needs a prompt, as an argument or on standard input."))
     resume = args.resume or args.latest
-    session = Session(resume=resume, fork=args.fork, trust=args.trust, **args.settings)
+    session = Session(resume=resume, fork=args.fork, trust=args.trust, worktree=args.worktree, **args.settings)
     return asyncio.run(run_headless(session, given, piped))
 
 
@@ -93,7 +100,7 @@ def settle_trust(args: argparse.Namespace) -> Launch:
     project = workspace.home.approvals(workspace.root, "trust.json")
     if untrusted and sys.stdin.isatty() and (launch.configuration.blocked or trust.recall(project, untrusted) is None):
         listing = "\n".join(f"  {setting}" for setting in untrusted)
-        answer = _confirm(
+        answer = confirm(
             tr("These settings in the repository's files need your trust:\n{listing}\nTrust them?", listing=listing)
         )
         if answer is not None:
@@ -104,7 +111,7 @@ def settle_trust(args: argparse.Namespace) -> Launch:
     return launch
 
 
-def _confirm(question: str) -> bool | None:
+def confirm(question: str) -> bool | None:
     """None for any key but y or n, so that a sentence typed ahead settles nothing."""
     if not sys.stdin.isatty():
         print(visible(question.rpartition("\n")[0]), file=sys.stderr)

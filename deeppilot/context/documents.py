@@ -71,9 +71,7 @@ class Reader:
 
     def is_private(self, real: Path) -> bool:
         """Whether the repository's files may not bring in the one at this real path."""
-        home = self.workspace.home
-        is_ours = real.is_relative_to(home.config) or real.is_relative_to(home.state)
-        if is_ours or not self.workspace.contains(real) or is_secret(real):
+        if self.workspace.is_ours(real) or not self.workspace.contains(real) or is_secret(real):
             return True
         return ".git" in Path(self.workspace.display(real)).parts or self.hides(real)
 

@@ -284,6 +284,18 @@ class Restored(Event):
 
 
 @dataclass(frozen=True)
+class Merged(Event):
+    """The call `key` brings in work that was done in a copy of the workspace: a worktree, or an attempt of `turn`."""
+
+    key: str
+    worktree: str = ""
+    state: str = ""
+    """The folder under `projects/` that has the worktree's sessions."""
+    turn: int = 0
+    attempt: int = 0
+
+
+@dataclass(frozen=True)
 class StepStarted(Live):
     """A request is going out. A second one for the same step is a retry, and voids what has streamed."""
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import shlex
-import tempfile
 from collections.abc import AsyncIterator, Collection, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass
@@ -15,8 +14,8 @@ from deeppilot.evaluation.tasks import CHECK_PROGRAMS, Task
 from deeppilot.settings.files import read_small
 from deeppilot.settings.keys import Keys
 from deeppilot.settings.places import Home
+from deeppilot.workspace.copies.tree import temporary_folder
 from deeppilot.workspace.paths import Workspace
-from deeppilot.workspace.process.descendants import watchdog
 from deeppilot.workspace.process.shell import Shell
 
 
@@ -42,10 +41,9 @@ class Scratch:
     @asynccontextmanager
     async def copy_of(self, task: Task) -> AsyncIterator[Workspace]:
         """Its home is its own too, so the user's instructions, skills and saved rules play no part."""
-        with tempfile.TemporaryDirectory(dir=self.folder, ignore_cleanup_errors=True) as name:
-            home = Path(name, "home")
-            workspace = Workspace(Path(name, "work"), Home(home, home))
-            task.copy("start", workspace.root)
+        with temporary_folder("task-", self.folder) as folder:
+            workspace = Workspace(folder / "work", Home(folder / "home", folder / "home"))
+            task.copy_start(workspace.root)
             yield workspace
 
     async def require_sandbox(self) -> None:
@@ -57,7 +55,7 @@ class Scratch:
     async def judge(self, task: Task, workspace: Workspace) -> Judgement:
         """Call it once the agent and its jobs have ended. The check runs their code, so it is sandboxed as well."""
         folder = workspace.outputs / "check"  # The sandbox shows this folder, and lets nothing change it.
-        task.copy("check", folder)
+        task.lay_over("check", folder)
         script = folder / task.check
         if script.suffix == ".sh":  # Bash takes neither a byte order mark nor CRLF.
             script.write_text(read_small(script).replace("\r\n", "\n"), "utf-8")
@@ -83,7 +81,7 @@ class Scratch:
         if not (task.folder / "solution").is_dir():
             return "it has no solution/"
         async with self.copy_of(task) as workspace:
-            task.copy("solution", workspace.root)
+            task.lay_over("solution", workspace.root)
             judgement = await self.judge(task, workspace)
         return "" if judgement.passed else f"its check fails on the solution:\n{judgement.output.rstrip()}"
 
@@ -98,10 +96,5 @@ class Scratch:
 
 @contextmanager
 def open_scratch(hidden: Collection[Path], keys: Keys, check_time: float) -> Iterator[Scratch]:
-    with tempfile.TemporaryDirectory(prefix="deeppilot-eval-", ignore_cleanup_errors=True) as name:
-        folder = Path(name).resolve()
-        watchdog.scratch_folders.add(str(folder))
-        try:
-            yield Scratch(folder, (folder, *hidden), keys, check_time)
-        finally:
-            watchdog.scratch_folders.discard(str(folder))
+    with temporary_folder("deeppilot-eval-") as folder:
+        yield Scratch(folder, (folder, *hidden), keys, check_time)

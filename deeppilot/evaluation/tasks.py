@@ -13,6 +13,7 @@ from pathlib import Path
 from deeppilot.settings.files import read_small
 from deeppilot.settings.places import find_root
 from deeppilot.settings.schema import SettingsError
+from deeppilot.workspace.copies.tree import copy_tree
 
 EXAMPLES = Path(__file__).resolve().with_name("examples")
 CHECK_PROGRAMS = {"check.py": "python3", "check.js": "node", "check.sh": "bash"}
@@ -33,7 +34,16 @@ class Task:
     def name(self) -> str:
         return self.folder.name
 
-    def copy(self, part: str, target: Path) -> None:
+    def copy_start(self, target: Path) -> None:
+        """Its files can be written, even where the task's own cannot."""
+        target.mkdir(parents=True)
+        start = (self.folder / "start").resolve()
+        copy_tree(start, target, lambda _, names: [name for name in names if name not in _LITTER])
+        for path in (target, *entries(target)):
+            if not path.is_symlink():
+                path.chmod(path.stat().st_mode & 0o777 | (0o700 if path.is_dir() else 0o600))
+
+    def lay_over(self, part: str, target: Path) -> None:
         """Lays the folder `part`, if the task has it, over `target`."""
         target.mkdir(parents=True, exist_ok=True)
         for path in entries(source := self.folder / part):

@@ -37,7 +37,7 @@ class ExternalContext:
     """This and `key_variables` may grow during the session."""
 
     def environment(self) -> dict[str, str]:
-        return without_keys(os.environ, self.key_variables, self.keys)
+        return without_keys({**os.environ, **self.workspace.variables}, self.key_variables, self.keys)
 
     def observation(self, text: str, *, failed: bool = False, images: tuple[Attachment, ...] = ()) -> Observation:
         """A long result keeps its head and tail, and the whole goes to a file, as a command's output does."""

@@ -49,10 +49,10 @@ class Effects:
 
 def always_asks(workspace: Workspace, path: Path, use: Use) -> str:
     """Why no rule or mode but `yolo` lets this be done unasked, or "". `path` has its links resolved."""
-    home, text = workspace.home, str(path)
+    text = str(path)
     if not workspace.contains(path) and _is_open_in_sandbox(workspace, path, use):
         return ""
-    if is_within(text, home.config) or is_within(text, home.state):
+    if workspace.is_ours(path):
         is_output = use in ("list", "read") and is_within(text, workspace.outputs)
         return "" if is_output else Phrase("permission.own_state", path=path)
     if not workspace.contains(path):
@@ -84,7 +84,10 @@ def may_ask(workspace: Workspace) -> Callable[[str], bool]:
     home = (f"{workspace.home.config}/", f"{workspace.home.state}/")
     names = (*SECRET_NAMES, *map(os.path.basename, _PROTECTED))
     is_special = re.compile("|".join(map(fnmatch.translate, names)), re.IGNORECASE).match
-    return lambda path: path.startswith(home) or bool(is_special(path.rpartition("/")[2]))
+    worktree = (f"{workspace.root}/",) if workspace.root.is_relative_to(workspace.home.worktrees) else ()
+    return lambda path: (
+        (path.startswith(home) and not path.startswith(worktree)) or bool(is_special(path.rpartition("/")[2]))
+    )
 
 
 def _is_secret_file(path: str) -> bool:

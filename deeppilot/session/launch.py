@@ -49,6 +49,10 @@ class Launch:
         root, home = workspace.root, workspace.home
         notices = tuple(set_aside_after_crash(home, root))
         workspace = replace(workspace, withheld=withheld_paths(home))
+        if root.is_relative_to(home.worktrees):
+            from deeppilot.workspace.copies.worktree import variables_in
+
+            workspace = replace(workspace, variables=variables_in(workspace))
         unread = [name for name in (*SETTINGS_PATHS, ".deeppilot/config.toml") if workspace.is_withheld(root / name)]
         configuration = load(root, home, options, trusted, unread)
         added = tuple(map(workspace.resolve, configuration.settings.add_dir))

@@ -16,6 +16,7 @@ from deeppilot.workspace.checkpoints import Store
 from deeppilot.workspace.paths import Workspace
 
 if TYPE_CHECKING:
+    from deeppilot.session.worktrees import WorktreeMerge
     from deeppilot.undo.plans import Plan
     from deeppilot.undo.sharing import CommitPlan
     from deeppilot.undo.standing import Hunk, StandingFile
@@ -179,6 +180,19 @@ class LoggedSession:
         subject = message.partition("\n")[0]
         self._journal.record(Note(f"The user committed your changes as {commit[:7]}: {subject}"))
         return commit, warning
+
+    async def plan_apply(self, worktree: str) -> WorktreeMerge:
+        """What bringing that worktree's changes into this workspace would do. SessionError if there is none."""
+        from deeppilot.session.worktrees import plan_apply
+
+        return await plan_apply(self._store, worktree)
+
+    async def apply_worktree(self, plan: WorktreeMerge) -> None:
+        """As a turn of this session. Where the plan has conflicts, send the model its `request` next."""
+        from deeppilot.session.worktrees import apply_worktree
+
+        self._require_idle()
+        await apply_worktree(self._journal, self._store, self.path, plan)
 
     async def why(self, path: Path, line: int) -> Explanation:
         """The step that wrote a line, in this session or another of the workspace."""

@@ -7,8 +7,9 @@ from pathlib import Path
 
 from deeppilot.core.journal import Journal
 from deeppilot.model.presets import PRESETS
-from deeppilot.session.log import open_journal, read_events
+from deeppilot.session.log import LogFile, open_journal, read_events
 from deeppilot.session.logged import LoggedSession
+from deeppilot.session.saved import new_journal
 from deeppilot.settings.keys import Keys
 from deeppilot.settings.load import load
 from deeppilot.settings.schema import SettingsError
@@ -23,6 +24,15 @@ def open_logged(workspace: Workspace, path: Path, tell: Callable[[str], None]) -
     keys = _our_keys(workspace)
     journal = open_journal(path)
     journal.secrets |= keys
+    return LoggedSession(path, workspace, journal, Store(workspace, path.stem, tell=tell))
+
+
+def new_logged(workspace: Workspace, tell: Callable[[str], None]) -> LoggedSession:
+    """It leaves no log unless something is done in it."""
+    journal = new_journal(workspace)
+    journal.secrets |= _our_keys(workspace)
+    assert isinstance(journal.log, LogFile)
+    path = journal.log.path
     return LoggedSession(path, workspace, journal, Store(workspace, path.stem, tell=tell))
 
 

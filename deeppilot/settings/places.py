@@ -31,6 +31,10 @@ class Home:
     def projects(self) -> Projects:
         return Projects(self.state)
 
+    @property
+    def worktrees(self) -> Path:
+        return self.state / "worktrees"
+
     def project(self, root: Path) -> Path:
         """The folder for one workspace's sessions and checkpoints."""
         return self.projects.find(root)

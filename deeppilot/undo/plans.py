@@ -169,11 +169,11 @@ def _list_files(
             if obstacle:
                 files.append(replace(file, restorable=False, held=Phrase("undo.not_restorable", cause=obstacle)))
             else:
-                files.append(replace(file, conflict=reversal.conflict, overlaps=_shown_overlaps(reversal, secrets)))
+                files.append(replace(file, conflict=reversal.conflict, overlaps=shown_overlaps(reversal, secrets)))
     return files, staying
 
 
-def _shown_overlaps(reversal: Reversal, secrets: Secrets) -> tuple[Overlap, ...]:
+def shown_overlaps(reversal: Reversal, secrets: Secrets) -> tuple[Overlap, ...]:
     delta = reversal.delta
     if delta.ignored or secrets.hides(delta.path, delta.old, delta.new):
         return ()

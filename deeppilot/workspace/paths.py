@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from functools import cached_property
@@ -45,6 +45,8 @@ class Workspace:
     """How the model sees paths now. In `auto` that is as its commands do."""
     saved_in: Path | None = None
     """Its state folder, where that is not the one that `root` leads to."""
+    variables: Mapping[str, str] = field(default_factory=dict, compare=False)
+    """What commands get in place of our own variables. In a worktree, these lead to its code."""
 
     @cached_property
     def state(self) -> Path:
@@ -73,6 +75,12 @@ class Workspace:
 
     def contains(self, path: Path) -> bool:
         return any(path.is_relative_to(folder) for folder in (self.root, *self.added))
+
+    def is_ours(self, path: Path) -> bool:
+        """Whether it is among DeepPilot's own files. A worktree lies there too, but is the user's."""
+        if self.root.is_relative_to(self.home.worktrees) and path.is_relative_to(self.root):
+            return False
+        return path.is_relative_to(self.home.config) or path.is_relative_to(self.home.state)
 
     def display(self, path: Path) -> str:
         return str(path.relative_to(self.root) if path.is_relative_to(self.root) else self.view().seen(path))

@@ -40,16 +40,16 @@ def describe_plan(
             lines.append(heading)
         for file in files:
             if is_among(file.path, skipped):
-                lines += _rows(tr("skip"), file, [])
+                lines += file_rows(tr("skip"), file, [])
             elif file.path not in going:
                 why = tr("It is a copy of {original}, which is not brought back.", original=", ".join(file.originals))
-                lines += _rows(tr("leave"), file, [why])
+                lines += file_rows(tr("leave"), file, [why])
             else:
-                lines += _rows(verb(file), file, [*concerns(file), worded(file.change.diff) if diffs else ""])
+                lines += file_rows(verb(file), file, [*concerns(file), worded(file.change.diff) if diffs else ""])
     if left:
         lines.append(tr("Left as they are:"))
     for file in left:
-        lines += _rows(tr("leave"), file, [*concerns(file), worded(file.change.diff) if diffs else ""])
+        lines += file_rows(tr("leave"), file, [*concerns(file), worded(file.change.diff) if diffs else ""])
     lines += describe_git(plan, plan.git.chosen(skipped) if git is None else git)
     lines += [tr("Warning: {warning}", warning=worded(warning)) for warning in plan.warnings]
     return "\n".join(lines)
@@ -89,7 +89,7 @@ def concerns(file: PlannedFile) -> list[str]:
     return lines
 
 
-def _rows(action: str, file: PlannedFile, details: Sequence[str]) -> list[str]:
+def file_rows(action: str, file: PlannedFile, details: Sequence[str]) -> list[str]:
     label, change = file.path.replace("\n", "␊"), file.change
     if change.added or change.removed:
         label = f"{label} +{change.added} −{change.removed}"

@@ -37,6 +37,12 @@ def describe(explanation: Explanation, name: str, line: int) -> str:
         if (origin.path, origin.line) != (name, line):
             lines.append(tr("It was then {path}:{line}.", path=origin.path, line=origin.line))
         hint = tr("`deeppilot show {session}` prints the whole session.", session=origin.session.id)
+        if origin.merged and origin.merged.worktree:
+            hint = tr(
+                "While the worktree exists, `deeppilot show -w {name} {session}` prints the whole session.",
+                name=origin.merged.worktree,
+                session=origin.session.id,
+            )
         lines += ["", *_details(origin), "", hint]
     return "\n".join([*lines, *(tr("Warning: {warning}", warning=worded(each)) for each in explanation.warnings)])
 
@@ -54,6 +60,18 @@ def verdict(explanation: Explanation) -> str:
         return tr(
             "It is not known who wrote this line. It appeared while the command of step {step} of session {session} "
             "ran on {when}, so it may be that command's work, or yours.",
+            **values,
+        )
+    if origin.merged and origin.merged.worktree:
+        return tr(
+            "Written by step {step} of session {session} on {when}, in the worktree {name}, and applied from there.",
+            name=origin.merged.worktree,
+            **values,
+        )
+    if action.intent and action.intent.tool == "apply" and not action.call:
+        return tr(
+            "Applied from {source} in session {session} on {when}. No step on record wrote it there.",
+            source=worded(action.intent.title),
             **values,
         )
     if action.parent:

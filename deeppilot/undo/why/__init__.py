@@ -8,6 +8,7 @@ from pathlib import Path
 
 from deeppilot.core.phrases import Phrase
 from deeppilot.undo.why.lines import split_file
+from deeppilot.undo.why.merges import behind_merge
 from deeppilot.undo.why.record import Record
 from deeppilot.undo.why.tracing import Origin, Place, Tracer
 from deeppilot.workspace.checkpoints import CheckpointError, Store
@@ -62,6 +63,8 @@ def _explain_in(store: Store, place: Place, objects: Objects) -> Explanation:
     record = Record(store, objects)
     tracer = Tracer(record, place)
     origin = tracer.trace()
+    if origin and origin.action.call is None:
+        origin = behind_merge(record, origin, tracer.place) or origin
     text = HIDDEN if is_secret(place.path) else store.secrets.load(objects).mask_line(place.text)
     return Explanation(text, origin, tuple(record.warnings), tracer.from_git)
 

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
+from deeppilot.core.events import Event
 from deeppilot.core.phrases import Phrase
 from deeppilot.core.trajectory import ActionRecord
 from deeppilot.core.values import FileChange
@@ -14,6 +16,8 @@ from deeppilot.undo.effects import Effects
 from deeppilot.undo.history import Effect, History
 from deeppilot.workspace.checkpoints import Store
 from deeppilot.workspace.checkpoints.objects import Objects
+
+Logs = Iterable[tuple[SessionInfo, Sequence[Event]]]
 
 
 @dataclass
@@ -36,7 +40,9 @@ class Step:
 
 
 class Record:
-    def __init__(self, store: Store, objects: Objects) -> None:
+    def __init__(self, store: Store, objects: Objects, logs: Logs | None = None, until: float = math.inf) -> None:
+        """With `logs`, it is the record of those alone. Steps after the Unix time `until` are left out."""
+        self._logs, self._until = logs, until
         self.store = store
         self.objects = objects
         self.warnings: list[str] = []
@@ -44,12 +50,7 @@ class Record:
 
     def steps(self) -> list[Step]:
         found: dict[tuple[float, str], Step] = {}
-        for session in own_sessions(self.store.workspace):
-            try:
-                events = read_events(session.path)
-            except SessionError as error:
-                self.warnings.append(str(error))
-                continue
+        for session, events in self._logs or self._read_logs():
             history, job_may_run = History(events), False
             for action in history.calls:
                 at = action.started.at if action.started else 0
@@ -61,7 +62,14 @@ class Record:
                     step.histories.insert(0, history)
                 else:
                     step.histories.append(history)
-        return sorted(found.values(), key=lambda step: step.at)[::-1]
+        return sorted((step for step in found.values() if step.at <= self._until), key=lambda step: step.at)[::-1]
+
+    def _read_logs(self) -> Logs:
+        for session in own_sessions(self.store.workspace):
+            try:
+                yield session, read_events(session.path)
+            except SessionError as error:
+                self.warnings.append(str(error))
 
     def effects(self, step: Step) -> list[Effect]:
         """What stands of its changes to files, and of those of the jobs after it, newest first."""

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
+from deeppilot.core.events import Merged
 from deeppilot.core.phrases import Phrase
 from deeppilot.core.trajectory import ActionRecord
 from deeppilot.core.values import FileChange
@@ -34,6 +35,8 @@ class Origin:
     line: int
     certain: bool = True
     """False when the line only appeared while the action or a job ran, so that it may be the user's."""
+    merged: Merged | None = None
+    """Set when the step was taken in a copy of the workspace, whose work was then applied."""
 
     @property
     def at(self) -> float:
@@ -73,6 +76,11 @@ class Tracer:
         self._steps_with_jobs = 0
         self._lines = lru_cache(maxsize=8)(self._read_lines)
         self.from_git = False
+
+    @property
+    def place(self) -> Place:
+        """After `trace`, the line as its origin left it."""
+        return self._place
 
     def trace(self) -> Origin | None:
         for step in self._record.steps():

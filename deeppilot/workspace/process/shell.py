@@ -76,7 +76,8 @@ class Shell:
         self._count += 1
         job_id = f"job-{self._count}-{self._run}"
         keys = real_keys({*self._secrets, *(os.environ.get(name, "").strip() for name in self._hidden_variables)})
-        variables = environment.for_command(without_keys(os.environ, self._hidden_variables, keys), terminal=terminal)
+        inherited = without_keys({**os.environ, **self.workspace.variables}, self._hidden_variables, keys)
+        variables = environment.for_command(inherited, terminal=terminal)
         variables["PWD"] = str(workdir)
         if read_only:
             variables = harmless_git(variables)
