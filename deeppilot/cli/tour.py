@@ -45,5 +45,5 @@ def tour_launch(folder: Path, base_url: str, users: Settings) -> Launch:
     root, home = folder / "shop", Home(folder / "state", folder / "state")
     project.create(root)
     options = {name: getattr(users, name) for name in _KEPT_SETTINGS}
-    options |= {"base_url": base_url, "model": "recorded-replies", "context_window": 128_000}
+    options |= {"base_url": base_url, "model": "recorded-replies", "context_window": 128_000, "other_agents": False}
     return Launch(root, Workspace(root, home), load(root, home, options))

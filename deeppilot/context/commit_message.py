@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
+REQUEST = "Write a git commit message for the diff below"
 _LONGEST_DIFF = 12_000
 
 
@@ -13,7 +14,7 @@ def question(diff: str, recent_subjects: Sequence[str]) -> str:
     examples = "".join(f"\n- {subject}" for subject in recent_subjects)
     style = f" Follow the style and the language of this repository's latest subjects:{examples}" if examples else ""
     return (
-        "Write a git commit message for the diff below: a subject of at most 72 characters and, only if it helps, a "
+        f"{REQUEST}: a subject of at most 72 characters and, only if it helps, a "
         f"blank line and a short body that says why. Reply with the message alone, and call no tools.{style}\n\n{shown}"
     )
 

@@ -14,8 +14,9 @@ from deeppilot.core.ports import Request, Tool
 from deeppilot.core.supervisor import AgentView, Supervisor
 from deeppilot.session.log import SessionError
 
+SIDE_REQUEST = "This is a side request from the user."
 _ASIDE = (
-    "This is a side request from the user. Answer it in text, from what you know already: call no tool, and do not go "
+    SIDE_REQUEST + " Answer it in text, from what you know already: call no tool, and do not go "
     "on with the work. Neither it nor your answer will stay in the conversation.\n\n{text}"
 )
 

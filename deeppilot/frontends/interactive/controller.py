@@ -82,7 +82,7 @@ class Controller:
             if view.session.model.lacks_key and "/login" not in first_inputs:
                 from deeppilot.frontends.interactive.commands.login import login
 
-                await self._reporting_errors(partial(login, view, ""))
+                await self._reporting_errors(partial(login, view, "", with_tour=True))
             for text in first_inputs:
                 await self._reporting_errors(partial(self._act_on, text), text)
 

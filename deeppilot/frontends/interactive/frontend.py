@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Protocol
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Protocol, TypeVar
 
 from deeppilot.frontends.interactive.dialogs.menu import Menu, MenuDialog, Picked
 from deeppilot.frontends.interactive.dialogs.stack import Dialogs
@@ -12,6 +12,8 @@ from deeppilot.frontends.render.transcript import Block
 if TYPE_CHECKING:
     from deeppilot.frontends.review.loading import ReviewSource
     from deeppilot.frontends.review.state import Review, Verdicts
+
+T = TypeVar("T")
 
 
 class InputError(Exception):
@@ -37,6 +39,9 @@ class Frontend(Protocol):
 
     async def edit_text(self, text: str) -> str:
         """In the user's editor. OSError if that fails."""
+
+    async def lend_terminal(self, program: Callable[[], T]) -> T:
+        """Runs it in a thread, with the terminal to itself."""
 
     async def review(self, source: ReviewSource, review: Review) -> Verdicts | None:
         """Shows the changes. None unless the user asks for something to be dropped or sent."""

@@ -198,6 +198,6 @@ class SessionView:
                     self.frontend.call_user(blocks[-1].text)
         self.frontend.show(blocks)
         if isinstance(event, e.TurnEnded) and event.files_changed:
-            self.tell(tr("/diff reviews the changes, /commit commits them, and /undo takes them back."))
+            self.tell(tr("/diff reviews the changes · /commit commits them · /undo takes them back"))
         if isinstance(event, e.TurnEnded) and self.can_go_on:
             self.tell(tr("Enter goes on, with the same budget again."))

@@ -5,9 +5,9 @@ from __future__ import annotations
 import asyncio
 import signal
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from prompt_toolkit.application import in_terminal
 from prompt_toolkit.filters import Condition, is_searching
@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     from deeppilot.frontends.review.loading import ReviewSource
     from deeppilot.frontends.review.state import Review, Verdicts
 
+T = TypeVar("T")
 _KEYS = [
     ("Enter", translatable("send, or steer a turn")),
     ("Ctrl+J, Alt+Enter", translatable("add a line")),
@@ -78,7 +79,7 @@ class PlainApp:
         self._printing: asyncio.TimerHandle | None = None
         self._told_dialog: object = None
         self._told_choices: object = None
-        self._editing = False
+        self._lent_out = False
         self._title = desktop.WindowTitle(self.send_codes)
 
     async def serve(self, first_inputs: Sequence[str]) -> None:
@@ -128,12 +129,15 @@ class PlainApp:
             print(codes, end="", flush=True)
 
     async def edit_text(self, text: str) -> str:
-        self._editing = True
+        return await self.lend_terminal(lambda: desktop.edit(text))
+
+    async def lend_terminal(self, program: Callable[[], T]) -> T:
+        self._lent_out = True
         try:
             async with in_terminal():
-                return await asyncio.to_thread(desktop.edit, text)
+                return await asyncio.to_thread(program)
         finally:
-            self._editing = False
+            self._lent_out = False
             self.show(())
 
     def use_theme(self, theme: str) -> None:
@@ -157,7 +161,7 @@ class PlainApp:
 
     def _print(self) -> None:
         self._printing = None
-        if self._editing:
+        if self._lent_out:
             return
         blocks, self._changed, width = self._changed, {}, self._console.width
         lines = [line for block in blocks for line in self._printer.news(block, width)]

@@ -36,7 +36,10 @@ class TourGuide:
             if session.busy:
                 return 2, tr("It thinks, acts and observes the result, one step at a time.")
             return 1, tr("This is a scratch repository. Press Enter to send the message.")
-        if any(isinstance(event, Restored) for event in session.events):
+        restored = next((event for event in reversed(session.events) if isinstance(event, Restored)), None)
+        if restored and restored.action == "redo":
+            return 5, tr("The fix is back. That is the tour: /quit leaves.")
+        if restored:
             return 5, tr("The file is as it was, and /redo would bring the fix back. That is the tour: /quit leaves.")
         if "diff" not in self._commands:
             return 3, tr("The tests pass. Type /diff to review the change, and Esc to come back.")

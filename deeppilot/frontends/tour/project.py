@@ -54,6 +54,8 @@ def create(root: Path) -> None:
     (root / PROGRAM).write_text(_PROGRAM_TEXT)
     (root / TESTS).write_text(_TESTS_TEXT)
     environment = isolated_git(root / ".git", {"GIT_WORK_TREE": str(root)})
-    author = ("-c", "user.name=DeepPilot", "-c", "user.email=tour@deeppilot.invalid")
-    for arguments in (("init", "-q", "-b", "main"), ("add", "."), (*author, "commit", "-q", "-m", "Add a basket")):
+    # In the repository's own settings, so that /commit works for someone who has not set up git.
+    settings = {"user.name": "DeepPilot", "user.email": "tour@deeppilot.invalid", "commit.gpgSign": "false"}
+    setting_up = [("init", "-q", "-b", "main"), *(("config", *setting) for setting in settings.items())]
+    for arguments in (*setting_up, ("add", "."), ("commit", "-q", "-m", "Add a basket")):
         run_git(root, *arguments, environment=environment)

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
+from deeppilot.context import commit_message
 from deeppilot.core.events import CallFinished, Event
 from deeppilot.core.values import Json, Status
 from deeppilot.frontends.language import tr
 from deeppilot.frontends.tour import project
+from deeppilot.session.beside_turn import SIDE_REQUEST
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,11 @@ class Recording:
             else:
                 self._went_otherwise = event.observation.status not in ("interrupted", "never_ran")
 
-    def next_reply(self) -> RecordedReply:
+    def reply_to(self, last_message: str) -> RecordedReply:
+        if SIDE_REQUEST in last_message:  # /btw and /commit must not use up a step of the recording.
+            if commit_message.REQUEST in last_message:
+                return RecordedReply(text=tr("Count each item's quantity in the total"))
+            return RecordedReply(text=tr("The recording has no answer to that. With a key, a real model would."))
         if self._went_otherwise:
             self._went_otherwise = False
             return RecordedReply(

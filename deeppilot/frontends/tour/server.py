@@ -38,15 +38,16 @@ class _Handler(BaseHTTPRequestHandler):
         """The app has the terminal."""
 
     def do_POST(self) -> None:
-        self.rfile.read(int(self.headers["Content-Length"]))
+        body = self.rfile.read(int(self.headers["Content-Length"]))
         if not self.path.endswith("/chat/completions"):
             self.send_error(404)
             return
+        reply = self._recording.reply_to(str(json.loads(body)["messages"][-1].get("content")))
         with suppress(OSError):  # The user may interrupt.
             self.send_response(200)
             self.send_header("Content-Type", "text/event-stream")
             self.end_headers()
-            for choice in _choices(self._recording.next_reply()):
+            for choice in _choices(reply):
                 self.wfile.write(f"data: {json.dumps({'choices': [choice]})}\n\n".encode())
                 time.sleep(_PIECE_SECONDS)
             self.wfile.write(b"data: [DONE]\n\n")

@@ -154,7 +154,7 @@ class DeepPilotApp(TerminalApp):
     async def review(self, source: ReviewSource, review: Review) -> Verdicts | None:
         from deeppilot.frontends.tui.review_screen import review_over
 
-        return await review_over(self, self.dialogs, source, review)
+        return await review_over(self, self.dialogs, source, review, next(iter(self.controller.banner()), ""))
 
     def describe_keys(self) -> list[tuple[str, str]]:
         return self.keymap.described()

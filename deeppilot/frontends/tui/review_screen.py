@@ -15,7 +15,7 @@ from deeppilot.frontends.interactive.dialogs.hints import choice_at
 from deeppilot.frontends.interactive.dialogs.stack import Dialog, Dialogs, Draft, Entry
 from deeppilot.frontends.interactive.sent_messages import SentMessages
 from deeppilot.frontends.language import tr
-from deeppilot.frontends.render.lines import Line, cells
+from deeppilot.frontends.render.lines import Line, cells, fit
 from deeppilot.frontends.review.loading import ReviewSource
 from deeppilot.frontends.review.page import ReviewPage
 from deeppilot.frontends.review.state import Review, Verdicts
@@ -27,7 +27,9 @@ from deeppilot.undo.operations import UndoError
 _WHEEL_ROWS = 3
 
 
-async def review_over(terminal: TerminalApp, dialogs: Dialogs, source: ReviewSource, review: Review) -> Verdicts | None:
+async def review_over(
+    terminal: TerminalApp, dialogs: Dialogs, source: ReviewSource, review: Review, banner: str
+) -> Verdicts | None:
     """Covers the app until the review is over."""
     dialog = _UnderReview("")
 
@@ -35,7 +37,7 @@ async def review_over(terminal: TerminalApp, dialogs: Dialogs, source: ReviewSou
         terminal.pop_screen()
         dialog.finish(verdicts)
 
-    terminal.push_screen(ReviewScreen(terminal, source, review, done))
+    terminal.push_screen(ReviewScreen(terminal, source, review, done, banner))
     return await dialogs.run(dialog)
 
 
@@ -59,12 +61,17 @@ class ReviewScreen(KeyedScreen):
     AUTO_FOCUS = ""
 
     def __init__(
-        self, terminal: TerminalApp, source: ReviewSource, review: Review, done: Callable[[Verdicts | None], None]
+        self,
+        terminal: TerminalApp,
+        source: ReviewSource,
+        review: Review,
+        done: Callable[[Verdicts | None], None],
+        banner: str = "",
     ) -> None:
-        """`done` is given None when the user leaves with Esc."""
+        """`done` is given None when the user leaves with Esc. `banner` is the tour's, which must stay in sight."""
         super().__init__()
         self._terminal, self._source, self._done = terminal, source, done
-        self._page = ReviewPage(review)
+        self._page, self._banner = ReviewPage(review), banner
         self._canvas, self._sign = Canvas("page"), Canvas()
         self._canvas.colours = self._sign.colours = terminal.colours
         self._prompt = Prompt(SentMessages(Path(os.devnull)), self._draw_later)
@@ -207,4 +214,5 @@ class ReviewScreen(KeyedScreen):
     def _draw(self) -> None:
         width, height = self._terminal.size
         entry_rows = max(self._prompt.size.height, 1) if self._page.is_commenting else 0
-        self._canvas.paint(self._page.rows(width, height - entry_rows))
+        banner = [Line(((f" {fit(self._banner, width - 1)}", "accent bold"),), fill="picked")] if self._banner else []
+        self._canvas.paint([*banner, *self._page.rows(width, height - entry_rows - len(banner))])

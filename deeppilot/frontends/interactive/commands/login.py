@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import subprocess
+import sys
+
 from deeppilot.core.masking import SHORTEST_KEY
 from deeppilot.core.ports import ModelError
 from deeppilot.frontends.interactive.commands.models import tell_model
@@ -18,22 +21,24 @@ from deeppilot.settings.schema import SettingsError
 _MODELS_NAMED = 6
 
 
-async def login(view: SessionView, _: str) -> None:
+async def login(view: SessionView, _: str, with_tour: bool = False) -> None:
     """It asks until something works, or the user leaves it."""
     while True:
         try:
-            return await _offer(view)
+            return await _offer(view, with_tour)
         except (InputError, SettingsError, ModelError) as error:
             view.tell(str(error), "error")
 
 
-async def _offer(view: SessionView) -> None:
+async def _offer(view: SessionView, with_tour: bool) -> None:
     present, providers = view.session.login(), view.session.providers()
     ways = [
         Choice(tr("Enter an API key"), present.host),
         Choice(tr("Use a server on this machine"), tr("Ollama, LM Studio or llama.cpp")),
         Choice(tr("Run a model file"), tr("starts llama-server, as --local does")),
     ]
+    if with_tour:
+        ways.append(Choice(tr("Take the tour first"), tr("two minutes in a scratch repository, with no key")))
     others = [Choice(each.profile, f"{each.title} · {_place(each)}") for each in providers]
     title = tr("Paste your API key for {host}, or pick another way", host=present.host)
     picked = await view.choose(Menu(title, [*ways, *others], _about_keys(present), typing="secret"))
@@ -48,8 +53,20 @@ async def _offer(view: SessionView) -> None:
         await _use_local_server(view)
     elif picked.indexes == (2,):
         await _use_model_file(view)
+    elif with_tour and picked.indexes == (3,):
+        await _take_tour(view)
+        await _offer(view, with_tour)
     else:
         await _use_provider(view, providers[picked.indexes[0] - len(ways)])
+
+
+async def _take_tour(view: SessionView) -> None:
+    """As a program of its own, so that it shares nothing with this session."""
+    # -P keeps a folder named deeppilot in the workspace from being imported.
+    command = [sys.executable, "-P", "-m", "deeppilot", "tour", *(["--plain"] if view.session.settings.plain else [])]
+    if status := await view.frontend.lend_terminal(lambda: subprocess.run(command).returncode):
+        raise InputError(tr("The tour ended with status {status}. Run `deeppilot tour` to see why.", status=status))
+    view.tell(tr("The tour is over. To work on your own files, choose a model."))
 
 
 def _place(provider: Provider) -> str:
