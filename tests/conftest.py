@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from deeppilot.frontends.language import use_language
 from deeppilot.settings.places import Home
 from deeppilot.workspace.paths import Workspace
 from tests.support.standin import StandIn
@@ -35,6 +36,8 @@ def isolated(tmp_path, monkeypatch):
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
     (tmp_path / "user").mkdir()
     (tmp_path / "gitconfig").write_text("[user]\nname = Test\nemail = test@example.com\n[init]\ndefaultBranch = main\n")
+    yield
+    use_language("en")
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pydantic import Field
 
-from deeppilot.core.plurals import count
+from deeppilot.core.phrases import Phrase
 from deeppilot.core.ports import Action, CallContext, ToolError
 from deeppilot.core.values import Intent, Observation
 from deeppilot.tools.base import Arguments, TypedTool
@@ -134,24 +134,26 @@ class BashTool(TypedTool[BashArguments]):
 
     def _result(self, job: Job, notes: list[str], timed_out_after: float | None) -> Observation:
         text = job.output.take(more_to_come=job.process.alive)
-        summary = count(len(text.removesuffix("\n").split("\n")), "line") if text else "no output"
+        summary = (
+            Phrase("tools.lines", count=text.removesuffix("\n").count("\n") + 1) if text else Phrase("tools.no_output")
+        )
         status = None if job.killed else job.process.status
         if timed_out_after is not None:
-            summary = f"timed out after {timed_out_after:g} s"
+            summary = Phrase("tools.timed_out", seconds=timed_out_after)
             background = ", or use run_in_background" if self._job_tools else ""
             notes.append(f"The command {summary}, and was ended. Raise timeoutMs{background}.")
         elif job.killed:
-            summary = "waited for input"
+            summary = Phrase("tools.waited_for_input")
             notes.append("It waited for input, which cannot be typed here, and was ended. Pipe the answers in.")
         elif job.process.alive:
             self._shell.add_job(job)
-            summary += f", {job.id} still running"
+            summary = Phrase("tools.still_running", result=summary, job=job.id)
             if status is None:
                 notes.append(f"It waits for input, and goes on as {job.id}. Type into it with job_input.")
             else:
                 notes.append(f"It left processes running in the background, as {job.id}. {self._shell.lifetime(job)}")
         notes += [*self._shell.sandbox_notes(job, text), *advice(job, text)]
         if status:
-            summary = f"exit {status}"
+            summary = Phrase("tools.exit", status=status)
             notes.append(f"exit status {status}")
         return Observation(with_notes(text, notes), "failed" if status or job.killed else "ok", summary)

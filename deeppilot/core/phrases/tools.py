@@ -5,6 +5,12 @@ from deeppilot.core.phrases import Wording
 WORDINGS: dict[str, Wording] = {
     "read_instead": "not there, so {path} was read",
     "lines": ("{count} line", "{count:,} lines"),
+    "no_output": "no output",
+    "exit": "exit {status}",
+    "timed_out": "timed out after {seconds:g} s",
+    "waited_for_input": "waited for input",
+    "still_running": "{result}, {job} still running",
+    "results": ("{count} result", "{count} results"),
     "line_range": "lines {first}–{last}",
     "entries": ("{count} entry", "{count:,} entries"),
     "image": "image",

@@ -21,7 +21,9 @@ _OUTPUT_ROWS, _FAILURE_ROWS, _OWN_COMMAND_ROWS, _DIFF_ROWS, _STREAMING_ROWS, _NA
 _CHANGING_TOOLS = ("bash", "edit", "write", "apply_patch")
 _STATE_ROLES = {"ok": "good", "failed": "bad", "invalid": "bad", "queued": "dim", "running": "accent"}
 _COUNTS = re.compile(r" (\+[\d,]+) (−[\d,]+)$")
-_NOTES_FOR_MODEL = re.compile(r"(?:^\[(?:exit status \d+|[A-Z][^\n]* [^\n]*\.)\]\n?)+\Z", re.MULTILINE)
+_NOTES_FOR_MODEL = re.compile(
+    r"(?:^\[(?:exit status \d+|[A-Z][^\n]* [^\n]*\.)\]\n?|\A\(no output\)\n?)+\Z", re.MULTILINE
+)
 _EDGE = ("│ ", "rule")
 
 

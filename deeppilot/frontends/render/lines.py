@@ -170,7 +170,7 @@ def _row_ends(text: str, width: int) -> Iterator[int]:
             word = text[space or start : end]
             after_wide = (n for n in range(end, space or start, -1) if _is_wide(text[n - 1]))
             end = (0 if word.isascii() else next(after_wide, 0)) or space or end
-        elif end - start > 2 and (text[end] in _NEVER_FIRST or text[end - 1] in _NEVER_LAST):
+        if start + 2 < end < len(text) and (text[end] in _NEVER_FIRST or text[end - 1] in _NEVER_LAST):
             end = _before_last_word(text, start, end)
         if end == len(text):
             break

@@ -9,6 +9,7 @@ from typing import Annotated
 
 from pydantic import BeforeValidator
 
+from deeppilot.core.phrases import Phrase
 from deeppilot.core.ports import Action, CallContext, ToolError
 from deeppilot.core.values import Intent, Observation
 from deeppilot.tools.base import Arguments, TypedTool
@@ -90,4 +91,4 @@ def _report(outcomes: dict[str, list[Hit] | ToolError]) -> Observation:
                     lines.append(f"  {hit.snippet}")
                 listed.add(hit.url)
         sections.append("\n".join(lines))
-    return Observation("\n\n".join(sections), summary=f"{len(listed)} result{'' if len(listed) == 1 else 's'}")
+    return Observation("\n\n".join(sections), summary=Phrase("tools.results", count=len(listed)))

@@ -8,7 +8,8 @@ from deeppilot.core.events import Reply, UserMessage
 from deeppilot.frontends.interactive.dialogs.menu import Choice, Menu
 from deeppilot.frontends.interactive.frontend import InputError
 from deeppilot.frontends.interactive.session_view import SessionView
-from deeppilot.frontends.language import tr, translatable, worded
+from deeppilot.frontends.language import listed, tr, translatable, worded
+from deeppilot.frontends.render.blocks import LABELS
 from deeppilot.frontends.render.headlines import headline
 from deeppilot.frontends.render.transcript import Block, Transcript
 from deeppilot.frontends.reports.plans import concerns, git_rows, verb
@@ -88,14 +89,18 @@ async def pick_point(view: SessionView, step: str, title: str, with_end: bool = 
 
 def _describe(point: Point) -> str:
     if isinstance(first := point.first, UserMessage):
-        return f"prompt: {first.text[:300]}"
+        return tr("prompt: {text}", text=first.text[:300])
     calls = [headline(Block("action", call=call))[2:] for call in first.calls]
-    return f"step {first.step}: {', '.join(calls) or first.text[:300]}"
+    return tr("step {step}: {text}", step=first.step, text=listed(calls) or first.text[:300])
+
+
+def _labelled(block: Block) -> str:
+    return f"{tr(LABELS[block.kind])}  {headline(block)}" if block.kind in LABELS else headline(block)
 
 
 def _happened(point: Point) -> Block:
     blocks = [block for block in Transcript(events=point.events).blocks if not block.hidden and block.kind != "note"]
-    said = [block.text if block.kind in ("user", "answer") else f"{block.kind}: {headline(block)}" for block in blocks]
+    said = [block.text if block.kind in ("user", "answer") else _labelled(block) for block in blocks]
     return Block("report", "\n".join(said), changes=tuple(change for block in blocks for change in block.changes))
 
 

@@ -1,0 +1,3 @@
+from tests.frontends.tui.conftest import app
+
+__all__ = ["app"]
