@@ -202,7 +202,11 @@ def _subcommand(command: str) -> argparse.ArgumentParser:
         case "doctor":
             add_settings(parser)
         case "acp":
-            add("--login", action="store_true", help="choose a provider and store its key, in the terminal; then exit")
+            add(
+                "--login",
+                action="store_true",
+                help=tr("choose a provider and store its key, in the terminal; then exit"),
+            )
             add_settings(parser)
         case "mcp" | "eval":
             # These have many arguments of their own, which live with them.

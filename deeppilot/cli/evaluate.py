@@ -7,49 +7,57 @@ import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from deeppilot.frontends.language import tr, translatable
+
 if TYPE_CHECKING:
     from deeppilot.workspace.paths import Workspace
 
 _VARIED = {
-    "model": "default: that of your settings",
-    "profile": "a server of your settings, or a preset",
-    "api": "chat, responses, messages",
-    "approach": "think, balanced, act",
-    "effort": "off, low, high, max",
-    "protocol": "native, text",
-    "tools": "standard, minimal, none (a single answer)",
+    "model": translatable("default: that of your settings"),
+    "profile": translatable("a server of your settings, or a preset"),
+    "api": translatable("chat, responses, messages"),
+    "approach": translatable("think, balanced, act"),
+    "effort": translatable("off, low, high, max"),
+    "protocol": translatable("native, text"),
+    "tools": translatable("standard, minimal, none (a single answer)"),
 }
 _SHARED = {
-    "base_url": (str, "URL", "any compatible server"),
-    "local": (str, "MODEL", "start llama-server on a GGUF file or a Hugging Face repository"),
-    "context_window": (int, "N", "in tokens, where the server does not tell"),
-    "max_steps": (int, "N", "default: 200"),
-    "max_tokens": (int, "N", "input and output together"),
-    "max_cost": (float, "AMOUNT", "in USD, or the currency of your settings"),
-    "max_time": (float, "SECONDS", "default: 600"),
+    "base_url": (str, "URL", translatable("any compatible server")),
+    "local": (str, "MODEL", translatable("start llama-server on a GGUF file or a Hugging Face repository")),
+    "context_window": (int, "N", translatable("in tokens, where the server does not tell")),
+    "max_steps": (int, "N", translatable("default: 200")),
+    "max_tokens": (int, "N", translatable("input and output together")),
+    "max_cost": (float, "AMOUNT", translatable("in USD, or the currency of your settings")),
+    "max_time": (float, "SECONDS", translatable("default: 600")),
 }
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = "example: deeppilot eval --examples --tools standard,none --repeats 3"
+    parser.epilog = tr("example: deeppilot eval --examples --tools standard,none --repeats 3")
     which = parser.add_mutually_exclusive_group(required=True)
-    which.add_argument("folder", nargs="?", metavar="DIR", help="tasks, each with prompt.md, start/ and check/")
-    which.add_argument("--examples", action="store_true", help="the tasks that come with DeepPilot")
+    which.add_argument("folder", nargs="?", metavar="DIR", help=tr("tasks, each with prompt.md, start/ and check/"))
+    which.add_argument("--examples", action="store_true", help=tr("the tasks that come with DeepPilot"))
     add = parser.add_argument
-    add("--task", action="append", default=[], metavar="PATTERN", help="only these, as in 'py-*'; repeatable")
-    add("--repeats", type=_up_to(1000), default=1, metavar="N", help="attempts at each task; default: 1")
-    add("-j", "--jobs", type=_up_to(64), default=4, metavar="N", help="attempts at a time; default: 4")
-    add("--check-time", type=_up_to(86_400), default=120, metavar="SECONDS", help="for one check; default: 120")
-    add("--out", metavar="DIR", help="where results are kept, and resumed from; default: in DeepPilot's own folder")
-    add("--json", action="store_true", help="print the report as JSON")
-    add("--verify", action="store_true", help="use no model: see that each check fails on start/, passes on solution/")
-    add("--trust", action="store_true", help="accept this repository's own settings for this run")
-    varied = parser.add_argument_group("variants", "Give several values, as in A,B, to set them side by side.")
+    add("--task", action="append", default=[], metavar="PATTERN", help=tr("only these, as in 'py-*'; repeatable"))
+    add("--repeats", type=_up_to(1000), default=1, metavar="N", help=tr("attempts at each task; default: 1"))
+    add("-j", "--jobs", type=_up_to(64), default=4, metavar="N", help=tr("attempts at a time; default: 4"))
+    add("--check-time", type=_up_to(86_400), default=120, metavar="SECONDS", help=tr("for one check; default: 120"))
+    add("--out", metavar="DIR", help=tr("where results are kept, and resumed from; default: in DeepPilot's own folder"))
+    add("--json", action="store_true", help=tr("print the report as JSON"))
+    add(
+        "--verify",
+        action="store_true",
+        help=tr("use no model: see that each check fails on start/, passes on solution/"),
+    )
+    add("--trust", action="store_true", help=tr("accept this repository's own settings for this run"))
+    varied = parser.add_argument_group(tr("variants"), tr("Give several values, as in A,B, to set them side by side."))
     for name, text in _VARIED.items():
-        varied.add_argument(f"--{name}", type=_values, action="extend", metavar="A[,B]", help=text)
-    shared = parser.add_argument_group("for each attempt")
+        varied.add_argument(f"--{name}", type=_values, action="extend", metavar="A[,B]", help=tr(text))
+    shared = parser.add_argument_group(tr("for each attempt"))
     for name, (kind, metavar, text) in _SHARED.items():
-        shared.add_argument(f"--{name.replace('_', '-')}", dest=f"set_{name}", type=kind, metavar=metavar, help=text)
+        shared.add_argument(
+            f"--{name.replace('_', '-')}", dest=f"set_{name}", type=kind, metavar=metavar, help=tr(text)
+        )
 
 
 def run(args: argparse.Namespace, workspace: Workspace) -> int:
@@ -63,21 +71,21 @@ def run(args: argparse.Namespace, workspace: Workspace) -> int:
     try:
         return asyncio.run(evaluate(args, workspace))
     except EvaluationError as error:
-        print(visible(f"deeppilot: {error}"), file=sys.stderr)
+        print(f"deeppilot: {visible(str(error))}", file=sys.stderr)
         return 1
 
 
 def _values(text: str) -> list[str]:
     values = [value.strip() for value in text.replace("，", ",").split(",")]
     if not all(values):
-        raise argparse.ArgumentTypeError(f"{text!r} has an empty value")
+        raise argparse.ArgumentTypeError(tr("{text!r} has an empty value", text=text))
     return values
 
 
 def _up_to(most: int) -> Callable[[str], int]:
     def number(text: str) -> int:
         if not 1 <= int(text) <= most:
-            raise argparse.ArgumentTypeError(f"must be from 1 to {most:,}")
+            raise argparse.ArgumentTypeError(tr("must be from 1 to {most:,}", most=most))
         return int(text)
 
     return number

@@ -14,7 +14,6 @@ from pathlib import Path
 
 from rich.console import Console
 
-from deeppilot.core.plurals import count
 from deeppilot.evaluation.progress import show_progress
 from deeppilot.evaluation.report import summarise, table
 from deeppilot.evaluation.runner import Evaluation
@@ -22,6 +21,7 @@ from deeppilot.evaluation.scratch import EvaluationError, Scratch, open_scratch
 from deeppilot.evaluation.tasks import CHECK_PROGRAMS, EXAMPLES, Task, find_tasks, secret_places
 from deeppilot.evaluation.variants import Variant, make_variants
 from deeppilot.frontends.jsonout import print_json
+from deeppilot.frontends.language import listed, tr, tr_count
 from deeppilot.frontends.render.text import visible
 from deeppilot.settings.load import load
 from deeppilot.settings.places import write_private
@@ -40,7 +40,7 @@ async def evaluate(args: argparse.Namespace, workspace: Workspace) -> int:
     variants = [] if args.verify else make_variants(workspace, keys, args.settings, args.choices, args.trust)
     out = _real(args.out) if args.out else home.project(suite) / "evaluation"
     if any(out.is_relative_to(task.folder / part) for task in tasks for part in ("start", "check", "solution")):
-        raise SettingsError(f"--out names {out}, which is part of a task.")
+        raise SettingsError(tr("--out names {folder}, which is part of a task.", folder=out))
     hidden = [*secret_places(suite, tasks), out / "attempts", home.config, home.state]
     hidden += filter(Path.is_file, [workspace.root / ".env"])  # A folder of that name is a virtual environment.
     with open_scratch(hidden, keys, args.check_time) as scratch:
@@ -51,7 +51,9 @@ async def evaluate(args: argparse.Namespace, workspace: Workspace) -> int:
         try:
             lock.acquire()
         except BlockingIOError:
-            raise EvaluationError(f"Another evaluation is writing to {out}. Wait for it, or give --out.") from None
+            raise EvaluationError(
+                tr("Another evaluation is writing to {folder}. Wait for it, or give --out.", folder=out)
+            ) from None
         with lock:
             return await _measure(args, tasks, variants, scratch, out)
 
@@ -71,10 +73,20 @@ async def _measure(
     evaluation = Evaluation(tasks, variants, args.repeats, out / "attempts")
     settings = [variant.configuration.settings for variant in variants]
     jobs = 1 if any(each.local for each in settings) else args.jobs  # Each attempt would load the model for itself.
-    plan = f"{count(len(tasks), 'task')} × {count(len(variants), 'variant')} × {count(args.repeats, 'repeat')}"
-    _tell(f"{plan}, {jobs} at a time.")
+    sizes = (
+        tr_count("{count:,} task", "{count:,} tasks", len(tasks)),
+        tr_count("{count:,} variant", "{count:,} variants", len(variants)),
+        tr_count("{count:,} repeat", "{count:,} repeats", args.repeats),
+    )
+    _tell(tr("{plan}, {jobs} at a time.", plan=" × ".join(sizes), jobs=jobs))
     if evaluation.results:
-        _tell(f"{count(len(evaluation.results), 'attempt')} made earlier will count. A new --out measures afresh.")
+        _tell(
+            tr_count(
+                "{count:,} attempt made earlier will count. A new --out measures afresh.",
+                "{count:,} attempts made earlier will count. A new --out measures afresh.",
+                len(evaluation.results),
+            )
+        )
     with show_progress(evaluation) as on_result:
         finished = await _until_signal(evaluation.run(scratch, jobs, on_result))
 
@@ -84,12 +96,24 @@ async def _measure(
         print_json(summary)
     elif evaluation.results:
         Console(width=None if sys.stdout.isatty() else 10_000).print(table(summary))
-    _tell(f"The report and every trajectory are in {out}")
+    _tell(tr("The report and every trajectory are in {folder}", folder=out))
     errors = sum(result.reason == "error" for result in evaluation.results.values())
     if errors:
-        _tell(f"{count(errors, 'attempt')} ended in an error, which counts as a failure. The same command tries again.")
+        _tell(
+            tr_count(
+                "{count:,} attempt ended in an error, which counts as a failure. The same command tries again.",
+                "{count:,} attempts ended in an error, which counts as a failure. The same command tries again.",
+                errors,
+            )
+        )
     if not finished:
-        _tell(f"Interrupted after {len(evaluation.results)} of {len(evaluation.attempts)}. The same command goes on.")
+        _tell(
+            tr(
+                "Interrupted after {done} of {total}. The same command goes on.",
+                done=len(evaluation.results),
+                total=len(evaluation.attempts),
+            )
+        )
     return int(bool(errors)) if finished else _INTERRUPTED
 
 
@@ -108,11 +132,12 @@ def _runnable(tasks: Sequence[Task]) -> list[Task]:
     """A check that cannot run would look like the agent's failure."""
     missing = {program for task in tasks if not shutil.which(program := CHECK_PROGRAMS[task.check])}
     kept = [task for task in tasks if CHECK_PROGRAMS[task.check] not in missing]
-    why = f"PATH lacks {' and '.join(sorted(missing))}"
+    programs = listed(sorted(missing))
     if not kept:
-        raise EvaluationError(f"No task can be checked: {why}.")
+        raise EvaluationError(tr("No task can be checked: PATH lacks {programs}.", programs=programs))
     if missing:
-        _tell(f"{why}, so these are left out: {', '.join(task.name for task in tasks if task not in kept)}.")
+        left_out = listed(task.name for task in tasks if task not in kept)
+        _tell(tr("PATH lacks {programs}, so these are left out: {tasks}.", programs=programs, tasks=left_out))
     return kept
 
 

@@ -14,6 +14,7 @@ from rich.text import Text
 
 from deeppilot.core.values import Json, Usage
 from deeppilot.evaluation.attempts import Attempt, Result
+from deeppilot.frontends.language import tr
 from deeppilot.frontends.render.text import compact_number, duration, money, one_line
 
 _Z = 1.96  # For 95%.
@@ -85,32 +86,34 @@ def table(summary: Json) -> Table:
     variants, currency = summary["variants"], summary["currency"]
 
     def cost(amount: float | None, among: int = 1) -> str:
-        return "unknown" if amount is None else money({currency: amount / among}, currency)
+        return tr("unknown") if amount is None else money({currency: amount / among}, currency)
 
     def endings(variant: Json) -> str:
         others = (f"{times} {reason}" for reason, times in variant["reasons"].items() if reason != "completed")
         return ", ".join(others) or "0"
 
     figures: dict[str, Callable[[Json], str]] = {
-        "model": lambda one: one["model"] or "the server's first",
-        "passed": lambda one: f"{one['passed']} of {one['attempts']}",
-        "pass rate": lambda one: f"{one['pass_rate']:.0%}",
-        "95% interval": lambda one: "{:.0%}–{:.0%}".format(*one["interval"]),
-        "stopped early": endings,
-        "mean steps": lambda one: f"{one['steps'] / one['attempts']:.1f}",
-        "mean tokens in": lambda one: compact_number(one["usage"]["input"] // one["attempts"]),
-        "mean tokens out": lambda one: compact_number(one["usage"]["output"] // one["attempts"]),
-        "cache hits": lambda one: f"{one['usage']['cached'] / (one['usage']['input'] or 1):.0%}",
-        "mean time": lambda one: duration(one["seconds"] / one["attempts"]),
-        "mean cost": lambda one: cost(one["cost"], one["attempts"]),
-        "total cost": lambda one: cost(one["cost"]),
+        tr("model"): lambda one: one["model"] or tr("the server's first"),
+        tr("passed"): lambda one: tr("{number} of {total}", number=one["passed"], total=one["attempts"]),
+        tr("pass rate"): lambda one: f"{one['pass_rate']:.0%}",
+        tr("95% interval"): lambda one: "{:.0%}–{:.0%}".format(*one["interval"]),
+        tr("stopped early"): endings,
+        tr("mean steps"): lambda one: f"{one['steps'] / one['attempts']:.1f}",
+        tr("mean tokens in"): lambda one: compact_number(one["usage"]["input"] // one["attempts"]),
+        tr("mean tokens out"): lambda one: compact_number(one["usage"]["output"] // one["attempts"]),
+        tr("cache hits"): lambda one: f"{one['usage']['cached'] / (one['usage']['input'] or 1):.0%}",
+        tr("mean time"): lambda one: duration(one["seconds"] / one["attempts"]),
+        tr("mean cost"): lambda one: cost(one["cost"], one["attempts"]),
+        tr("total cost"): lambda one: cost(one["cost"]),
     }
     labels = (Text(one_line(one["label"]).replace(" ", "\n")) for one in variants)
     columns = (Column(label, justify="right", overflow="fold") for label in labels)
     grid = Table(Column(overflow="fold"), *columns, box=box.HORIZONTALS)
 
     def add(name: str, cells: Iterable[str]) -> None:
-        grid.add_row(*(Text(one_line(cell)) for cell in (name, *cells)), style="bold" if name == "pass rate" else "")
+        grid.add_row(
+            *(Text(one_line(cell)) for cell in (name, *cells)), style="bold" if name == tr("pass rate") else ""
+        )
 
     for name, figure in figures.items():
         add(name, map(figure, variants))
