@@ -15,8 +15,10 @@ from deeppilot.core.events import WORKING
 from deeppilot.core.masking import masked
 from deeppilot.frontends.language import tr
 from deeppilot.frontends.render.text import visible
+from deeppilot.frontends.reports.status import inventory_lines
 from deeppilot.model.connection import ModelConnection
 from deeppilot.session.launch import Launch
+from deeppilot.session.status import inventory_without_session
 from deeppilot.settings.schema import SettingsError
 from deeppilot.workspace.git.call import OLDEST_GIT_NAME, is_too_old
 from deeppilot.workspace.paths import Workspace
@@ -36,7 +38,7 @@ async def _report(launch: Launch) -> int:
     configuration, failed = launch.configuration, False
     connection = ModelConnection(configuration.settings, configuration.keys, _progress)
     try:
-        for findings in (examine_model(connection), _machine(launch)):
+        for findings in (examine_model(connection), _machine(launch), _users_files(launch)):
             async for finding in findings:
                 print(visible(masked(finding.line(), configuration.keys.known())), flush=True)
                 failed |= finding.state == "FAIL"
@@ -75,6 +77,12 @@ async def _machine(launch: Launch) -> AsyncIterator[Finding]:
         yield Finding("sandbox", "ok", tr("a command ran in it"))
     if configuration.warning:
         yield Finding("settings", "warn", configuration.warning)
+
+
+async def _users_files(launch: Launch) -> AsyncIterator[Finding]:
+    """What a session here would load, and what it would not. No hook or MCP server is run."""
+    for line in inventory_lines(inventory_without_session(launch)):
+        yield Finding(line.kind, "warn" if line.warns else "ok" if line.in_use else "skip", line.text)
 
 
 async def _version(program: str) -> str:

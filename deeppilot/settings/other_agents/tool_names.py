@@ -19,6 +19,7 @@ _CLAUDE_NAMES = {
     "todo_write": ("TodoWrite",),
     "ask_user_question": ("AskUserQuestion",),
     "exit_plan_mode": ("ExitPlanMode",),
+    "mcp__*__read_mcp_resource": ("ReadMcpResourceTool", "ListMcpResourcesTool"),
     "job_output": ("BashOutput", "TaskOutput"),
     "job_kill": ("KillShell", "KillBash", "TaskStop"),
 }
