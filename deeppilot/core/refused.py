@@ -53,13 +53,18 @@ def described(trial: SetAside, messages: Sequence[Message]) -> list[Phrase]:
 
 def _text_described(message: Message) -> Phrase:
     if message.call:
-        return Phrase("model.item_result", tool=message.call.name, step=message.step)
+        # One step may call a tool several times, and the first argument usually tells those calls apart.
+        subject = next((value for value in message.call.parse_or_empty().values() if isinstance(value, str)), "")
+        return Phrase("model.item_result", tool=f"{message.call.name} {_start_of(subject)}".strip(), step=message.step)
     if message.reply:
         return Phrase("model.item_reply", step=message.step)
     if message.kind == "user":
-        is_long = len(message.text) > _QUOTED_LENGTH
-        return Phrase("model.item_message", start=f"{message.text[:_QUOTED_LENGTH]}…" if is_long else message.text)
+        return Phrase("model.item_message", start=_start_of(message.text))
     return Phrase("model.item_note")
+
+
+def _start_of(text: str) -> str:
+    return f"{text[:_QUOTED_LENGTH]}…" if len(text) > _QUOTED_LENGTH else text
 
 
 def _images_of(messages: Sequence[Message]) -> SetAside:

@@ -104,6 +104,8 @@ def explained(refusal: Refusal, server: Server, models: Sequence[str] = (), has_
         return RefusalError(Phrase("model.no_tools", host=host, model=server.model), said, about="tool calling")
     if _says(_NO_MODEL, said):
         return RefusalError(_unknown_model(server, models), said, about="model")
+    if status == 403 and server.key:  # Some say so for a key that is blocked, or that lacks a right.
+        return RefusalError(Phrase("model.key_forbidden", host=host, origin=server.key_origin), said)
     if 300 <= status < 400:
         return RefusalError(Phrase("model.redirects", host=host, address=refusal.headers.get("location", "?")))
     if status in (404, 405):

@@ -1,3 +1,4 @@
+import json
 import re
 
 import pytest
@@ -120,3 +121,25 @@ def test_an_untrusted_server_is_not_tried(examine, standin, root, configure, mon
     with pytest.raises(SettingsError, match="--trust"):
         examine()
     assert not standin.requests
+
+
+def test_it_lists_what_is_loaded_and_what_is_not_and_runs_none_of_it(standin, root, workspace, monkeypatch, capsys):
+    hook = {"hooks": [{"type": "command", "command": "touch ran"}]}
+    (root / ".claude").mkdir()
+    (root / ".claude/settings.json").write_text(
+        json.dumps({"env": {"A": "1"}, "hooks": {"SessionStart": [hook], "PreCompact": [hook]}})
+    )
+    (root / "CLAUDE.md").write_text("See @RULES.md")
+    (root / "RULES.md").write_text("Be brief.")
+    standin.script(PING, echo)
+    monkeypatch.chdir(root)
+    assert doctor.run(parse(["doctor", "--trust"]), workspace) == 0
+    lines = [" ".join(line.partition(":")[0].split()) for line in capsys.readouterr().out.splitlines()]
+    assert lines[-5:] == [
+        "ok instructions CLAUDE.md",
+        "ok instructions @RULES.md (CLAUDE.md)",
+        "ok hook SessionStart touch ran (.claude/settings.json)",
+        "skip hook PreCompact touch ran (.claude/settings.json)",
+        "warn setting env (.claude/settings.json)",
+    ]
+    assert not (root / "ran").exists()

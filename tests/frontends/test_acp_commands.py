@@ -98,7 +98,7 @@ async def test_a_long_menu_comes_in_pages(root, standin):
 
 
 async def test_during_a_turn_a_report_comes_at_once_and_undo_has_to_wait(editor, standin):
-    standin.script(Say(thought="Thinking", hold=(hold := threading.Event())))
+    standin.script(Say("done", thought="Thinking", hold=(hold := threading.Event())))
     turn = asyncio.create_task(editor.say("more"))
     await editor.until(lambda: editor.text("agent_thought_chunk"))
     assert await editor.say("/cost") == "end_turn" and "input tokens" in editor.text()
@@ -121,7 +121,7 @@ async def test_the_users_own_command_wins_and_a_terminal_command_is_not_sent(roo
 
 
 async def test_a_servers_prompts_become_commands_once_it_has_started(root, standin):
-    server = schema.McpServerStdio(name="s", env=[], **mcp_server.settings())
+    server = schema.McpServerStdio(name="s", env=[], **mcp_server.settings("full"))
     async with connected() as editor:
         await editor.open(root, mcp_servers=[server])
         await editor.until(lambda: len(editor.of("available_commands_update")) == 2)
@@ -186,7 +186,9 @@ async def test_after_a_refused_key_the_terminal_signs_in_and_the_session_goes_on
         assert refusal.value.code == SIGN_IN_NEEDED
         signing_in = terminal("acp", *method.args)
         signing_in.wait_for("Paste your API key")
-        signing_in.type(standin.key)
+        signing_in.send(standin.key)
+        signing_in.wait_for("*" * len(standin.key))
+        signing_in.send("\r")
         assert signing_in.wait_for_exit() == 0
         assert await editor.say("again") == "end_turn"
 

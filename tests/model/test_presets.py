@@ -221,3 +221,9 @@ def test_a_loose_schema_is_made_valid_for_the_strict_servers(profile, model):
         assert all(isinstance(value, str) for value in part.get("enum", ()))
     jsonschema.validate({"any": "x", "mode": "a", "size": 2, "list": None, "either": 3, "nested": {"deep": 4}}, schema)
     assert schema_for(LOOSE, PRESETS["deepseek"], "deepseek-flash") is LOOSE
+
+
+async def test_a_key_that_is_forbidden_is_named_too(turn, standin):
+    standin.script(error(403, "Your API key was reported as leaked."))
+    detail = (await turn())[-1].detail
+    assert "DEEPSEEK_API_KEY in the environment" in detail and "reported as leaked" in detail

@@ -36,7 +36,7 @@ async def test_only_the_refused_result_is_set_aside_and_both_sides_are_told(turn
     refuse(standin, "forbidden", reading("a", "b", "c"), Say("Without b.", "Hm."), "Still here.")
     seen = await turn(**server)
     assert end(seen).answer == "Without b."
-    assert "the result of read in step 1" in notices(seen)
+    assert "the result of read b in step 1" in notices(seen)
     assert "forbidden" in "".join(each.observation.text for each in of(seen, events.CallFinished))
     asked = len(standin.requests)
     assert (end(await turn(resume=True)).answer, len(standin.requests)) == ("Still here.", asked + 1)

@@ -21,6 +21,7 @@ WORDINGS: dict[str, Wording] = {
     "no_key": "There is no API key. {advice}",
     "needs_key": "{host} needs an API key. {advice}",
     "key_refused": "{host} did not accept the API key. {advice} {origin}",
+    "key_forbidden": "{host} refused the request (403). {origin}",
     "key_not_taken": "{host} did not accept the key, so nothing was changed. {origin}",
     "key_not_tested": "{host} lists no models, so the key could not be tested. `deeppilot doctor` tests it.",
     "key_from_environment": "The key came from the variable {variable} in the environment.",
@@ -36,7 +37,7 @@ WORDINGS: dict[str, Wording] = {
         "The request does not fit the model's context window. "
         "Use /compact, /rewind or /new, or a model with a larger window."
     ),
-    "request_filtered": "The content filter at {host} refused the conversation. Go back with /rewind, or use /new.",
+    "request_filtered": "The content filter at {host} refused the conversation. If that goes on, use /rewind or /new.",
     "no_tools": "{host} refuses tool calls for {model}. Try --protocol text.",
     "unknown_model": "{host} does not know the model {model}. Choose one with /model or --model.",
     "unknown_model_among": (

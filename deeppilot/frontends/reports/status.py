@@ -65,14 +65,15 @@ def status_text(session: LiveSession) -> str:
 
 
 def inventory_lines(items: Sequence[Item]) -> list[InventoryLine]:
-    """What one file gives of one kind, for one reason, shares a line."""
-    groups: dict[tuple[ItemKind, str, bool, str, bool], list[str]] = {}
+    """What one file gives of one kind, for one reason, shares a line. A hook, being a command, has its own."""
+    groups: dict[tuple[ItemKind, str, bool, str, bool, object], list[str]] = {}
     for item in sorted(items, key=lambda item: (not item.in_use, list(_KINDS).index(item.kind))):
-        names = groups.setdefault((item.kind, item.file, item.in_use, item.remark, item.warns), [])
+        apart = item.name if item.kind == "hook" else bool(item.name)  # A file is also apart from its imports.
+        names = groups.setdefault((item.kind, item.file, item.in_use, item.remark, item.warns, apart), [])
         if item.name:
             names.append(_cut(one_line(item.name), _LONGEST_NAME))
     lines = []
-    for (kind, file, in_use, remark, warns), names in groups.items():
+    for (kind, file, in_use, remark, warns, _), names in groups.items():
         text = f"{_listed(names, whole=warns)} ({file})" if names else file
         lines.append(InventoryLine(tr(_KINDS[kind]), f"{text}: {worded(remark)}" if remark else text, in_use, warns))
     return lines
