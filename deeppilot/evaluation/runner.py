@@ -10,6 +10,7 @@ from deeppilot.evaluation.attempts import Attempt, Result
 from deeppilot.evaluation.scratch import EvaluationError, Scratch
 from deeppilot.evaluation.tasks import Task
 from deeppilot.evaluation.variants import Variant
+from deeppilot.frontends.language import tr
 
 
 class Evaluation:
@@ -35,7 +36,12 @@ class Evaluation:
                 elif result.reason == "error" and attempt.variant.digest not in answered:
                     # A wrong key or address would fail every task, and say nothing about the agent.
                     raise EvaluationError(
-                        f"{attempt.variant.label} gave no reply to {attempt.task.name}. {result.detail}"
+                        tr(
+                            "{variant} gave no reply to {task}. {cause}",
+                            variant=attempt.variant.label,
+                            task=attempt.task.name,
+                            cause=result.detail,
+                        )
                     )
                 self.results[attempt] = result
                 on_result(attempt, result)

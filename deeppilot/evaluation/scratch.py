@@ -11,6 +11,7 @@ from pathlib import Path
 
 from deeppilot.core.ports import ToolError
 from deeppilot.evaluation.tasks import CHECK_PROGRAMS, Task
+from deeppilot.frontends.language import tr
 from deeppilot.settings.files import read_small
 from deeppilot.settings.keys import Keys
 from deeppilot.settings.places import Home
@@ -50,7 +51,9 @@ class Scratch:
         (root := self.folder / "probe").mkdir()
         async with self._shell(Workspace(root, Home(self.folder, self.folder))) as shell:
             if problem := await shell.sandbox_problem():
-                raise EvaluationError(f"Tasks run only in the sandbox, and it cannot start. {problem}")
+                raise EvaluationError(
+                    tr("Tasks run only in the sandbox, and it cannot start. {problem}", problem=problem)
+                )
 
     async def judge(self, task: Task, workspace: Workspace) -> Judgement:
         """Call it once the agent and its jobs have ended. The check runs their code, so it is sandboxed as well."""
@@ -77,13 +80,17 @@ class Scratch:
         """Why the task measures nothing; empty if its check fails at the start and passes on its solution."""
         async with self.copy_of(task) as workspace:
             if (await self.judge(task, workspace)).passed:
-                return "its check passes on the starting files"
+                return tr("its check passes on the starting files")
         if not (task.folder / "solution").is_dir():
-            return "it has no solution/"
+            return tr("it has no solution/")
         async with self.copy_of(task) as workspace:
             task.lay_over("solution", workspace.root)
             judgement = await self.judge(task, workspace)
-        return "" if judgement.passed else f"its check fails on the solution:\n{judgement.output.rstrip()}"
+        return (
+            ""
+            if judgement.passed
+            else tr("its check fails on the solution:\n{output}", output=judgement.output.rstrip())
+        )
 
     @asynccontextmanager
     async def _shell(self, workspace: Workspace) -> AsyncIterator[Shell]:

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from deeppilot.frontends.language import listed, tr
 from deeppilot.settings.files import read_small
 from deeppilot.settings.places import find_root
 from deeppilot.settings.schema import SettingsError
@@ -63,14 +64,16 @@ class Task:
 def find_tasks(suite: Path, patterns: Sequence[str] = ()) -> list[Task]:
     """`suite` holds a folder for each task, or is one itself. SettingsError names whatever is amiss."""
     if not suite.is_dir():
-        raise SettingsError(f"{suite} is not a folder.")
+        raise SettingsError(tr("{path} is not a folder.", path=suite))
     candidates = [suite] if (suite / "prompt.md").exists() else sorted(suite.iterdir())
     folders = [folder for folder in candidates if any(os.path.exists(folder / part) for part in _PARTS)]
     if not folders:
-        raise SettingsError(f"{suite} holds no task. A task is a folder with prompt.md, start/ and check/.")
+        raise SettingsError(
+            tr("{folder} holds no task. A task is a folder with prompt.md, start/ and check/.", folder=suite)
+        )
     for pattern in patterns:
         if not any(fnmatchcase(folder.name, pattern) for folder in folders):
-            raise SettingsError(f"No task in {suite} matches {pattern!r}.")
+            raise SettingsError(tr("No task in {folder} matches {pattern!r}.", folder=suite, pattern=pattern))
     return [_task(folder) for folder in folders if any(fnmatchcase(folder.name, one) for one in patterns or ["*"])]
 
 
@@ -93,10 +96,12 @@ def entries(folder: Path) -> Iterator[Path]:
 
 def _task(folder: Path) -> Task:
     if not (prompt := read_small(folder / "prompt.md").replace("\r\n", "\n").strip()):
-        raise SettingsError(f"{folder / 'prompt.md'} is missing or empty.")
+        raise SettingsError(tr("{path} is missing or empty.", path=folder / "prompt.md"))
     checks = [name for name in CHECK_PROGRAMS if (folder / "check" / name).is_file()]
     if len(checks) != 1:
-        raise SettingsError(f"{folder / 'check'} must hold exactly one of {', '.join(CHECK_PROGRAMS)}.")
+        raise SettingsError(
+            tr("{folder} must hold exactly one of {names}.", folder=folder / "check", names=listed(CHECK_PROGRAMS))
+        )
     digest = hashlib.sha256(prompt.encode(errors="replace"))
     for part in ("start", "check"):
         for path in entries(folder / part):
@@ -112,4 +117,6 @@ def _fingerprint(path: Path, part: str) -> bytes:
             return hashlib.file_digest(file, "sha256").digest()
     if path.is_dir() and not path.is_symlink():
         return b""
-    raise SettingsError(f"{path} cannot be copied. A task holds files and folders; a check's links must lead to files.")
+    raise SettingsError(
+        tr("{path} cannot be copied. A task holds files and folders; a check's links must lead to files.", path=path)
+    )

@@ -8,6 +8,7 @@ from itertools import product
 from typing import Any
 
 from deeppilot.core.conversation import digest
+from deeppilot.frontends.language import tr
 from deeppilot.model.server import choose_server
 from deeppilot.settings.keys import Keys
 from deeppilot.settings.load import Configuration, load
@@ -45,7 +46,9 @@ def make_variants(
     variants: dict[str, Variant] = {}
     for number, values in enumerate(product(*choices.values())):
         if number == _MOST_VARIANTS:
-            raise SettingsError(f"These options make more than {_MOST_VARIANTS} variants, which is the limit.")
+            raise SettingsError(
+                tr("These options make more than {most} variants, which is the limit.", most=_MOST_VARIANTS)
+            )
         chosen = dict(zip(choices, values, strict=True))
         configuration = load(workspace.root, workspace.home, {**options, **chosen}, trusted)
         if configuration.blocked:
