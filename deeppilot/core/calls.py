@@ -81,7 +81,7 @@ class CallRunner:
             CallRun(self, replace(part, key=f"{call.key}.{number}"), offered.get(part.name), is_repaired=True)
             for number, part in enumerate(repair.calls, 1)
         ]
-        return SplitRun(call.key, parts, repair.note, self.agent.journal.record)
+        return SplitRun(call.key, parts, repair, self.agent.journal.record)
 
 
 async def _perform(run: CallRun | SplitRun, batch: Sequence[CallRun | SplitRun]) -> None:
@@ -121,6 +121,8 @@ class CallRun:
         self._result: CallFinished | None = None
         self._finished: Observation | None = None
         self._is_decided = False
+        self._granted_early: tuple[Intent, Grant] | None = None
+        self._implied_objections: dict[tuple[str, str], str] = {}
         self._performing: asyncio.Task[object] | None = None
         self._context = CallContext(
             key=call.key,
@@ -128,7 +130,7 @@ class CallRun:
             record=self._record,
             permit=self._permit,
             ask=lambda question: runner.gate.ask(question, agent.meter),
-            objection=self._objection,
+            objection=self._objection_to_implied,
             messages=agent.journal.conversation.messages,
             keys=agent.journal.secrets,
             room=min((each.room_for_observation(agent) for each in runner.supervisors), default=UNLIMITED),
@@ -184,6 +186,21 @@ class CallRun:
             return _failure(error)
         return None
 
+    async def seek_permission(self) -> Observation | None:
+        """Ahead of `perform`, which asks again only if the intent has changed by then. A refusal ends the call."""
+        try:
+            permitted = await self._prepare_and_permit()
+        except LogError:
+            raise
+        except Exception as error:
+            permitted = _failure(error)
+        if isinstance(permitted, Observation):
+            self.finish(permitted)
+            return permitted
+        action, grant = permitted
+        self._granted_early = action.intent, grant
+        return None
+
     async def _prepare_and_permit(self) -> tuple[Action, Grant] | Observation:
         agent, given_by = self._agent, ""
         if self._call.fault:
@@ -198,6 +215,8 @@ class CallRun:
                 sent = self._call.arguments[:300]
                 return Observation(f"The arguments must be one JSON object ({error}). You sent: {sent}", "invalid")
             action = await self._tool.prepare(arguments, self._context)
+            if self._granted_early and self._granted_early[0] == action.intent:
+                return action, self._granted_early[1]
             self._record(CallPrepared(self._call.key, action.intent, self._call if self._is_repaired else None))
             if self._grant:
                 return action, self._grant
@@ -218,6 +237,15 @@ class CallRun:
             if refusal := await supervisor.before_call(self._agent, call, intent):
                 return refusal
         return ""
+
+    async def _objection_to_implied(self, call: Call, intent: Intent) -> str:
+        """Nobody is asked about a call that is only implied, so a hook that wants to ask objects too."""
+        asked = (call.name, call.arguments)
+        if asked not in self._implied_objections:
+            refusal = await self._objection(call, intent)
+            question = self._runner.gate.take_required_approval(call.key)
+            self._implied_objections[asked] = refusal or question
+        return self._implied_objections[asked]
 
     async def _run(self, action: Action, grant: Grant) -> Observation:
         agent, intent, key = self._agent, action.intent, self._call.key

@@ -51,13 +51,17 @@ class Gate:
         """The next decision on this call asks, even where the policy would allow it."""
         self._must_ask[key] = why
 
+    def take_required_approval(self, key: str) -> str:
+        """Why the next decision on this call would have had to ask, or "". It then need not."""
+        return self._must_ask.pop(key, "")
+
     def judge_again(self) -> None:
         """The mode has changed, so the approval that waits may no longer be needed, or be allowed."""
         self._mode_changed.set()
 
     async def decide(self, key: str, intent: Intent, meter: Meter, given_by: str = "") -> Grant | Edited | Observation:
         """An Observation is a refusal. `given_by` names who wrote the command, and so needs not be asked."""
-        must_ask = self._must_ask.pop(key, "")
+        must_ask = self.take_required_approval(key)
         verdict, promise = await self._judge(intent, must_ask), ""
         if verdict.effect == "ask" and self.person and not given_by:
             async with self._one_question:

@@ -209,3 +209,5 @@ class Repair:
     """One, but for a patch to several files."""
     note: str = ""
     """Tells the model what was put right."""
+    has_follow_up: bool = False
+    """The last call is a command that follows the patch, and is no part of it."""

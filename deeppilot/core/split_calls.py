@@ -8,7 +8,10 @@ from typing import Protocol
 
 from deeppilot.core.events import CallFinished, CallPrepared, Event
 from deeppilot.core.phrases import Phrase
+from deeppilot.core.ports import Repair
 from deeppilot.core.values import Intent, Observation, Status
+
+_LEFT_OUT = Observation("This part never ran, since another did not succeed.", "never_ran")
 
 
 class Part(Protocol):
@@ -17,6 +20,8 @@ class Part(Protocol):
     def share_room(self, among: int) -> None: ...
 
     async def obstacle(self) -> Observation | None: ...
+
+    async def seek_permission(self) -> Observation | None: ...
 
     async def perform(self) -> Observation: ...
 
@@ -30,10 +35,14 @@ def with_note(observation: Observation, note: str) -> Observation:
 class SplitRun:
     """Each part is approved, checkpointed and logged as a call of its own. The model gets their results as one."""
 
-    def __init__(self, key: str, parts: Sequence[Part], note: str, record: Callable[[Event], None]) -> None:
-        self._key, self._parts, self._note, self._record = key, parts, note, record
+    def __init__(self, key: str, parts: Sequence[Part], repair: Repair, record: Callable[[Event], None]) -> None:
+        self._key, self._parts, self._note, self._record = key, parts, repair.note, record
+        self._all_or_none = parts[:-1] if repair.has_follow_up else parts
+        self._begun: list[Part] = []
+        """Those that may be in the log, and so are owed a result. A part keeps its first one."""
+        self._refusal: Observation | None = None
         self._results: list[Observation] = []
-        self._running: Part | None = None
+        self._is_running = False
         self._finished = False
         for part in parts:
             part.share_room(len(parts))
@@ -42,13 +51,14 @@ class SplitRun:
         return False
 
     def was_rejected_with_reason(self) -> bool:
-        return any(result.status == "rejected" and result.summary for result in self._results)
+        results = (*self._results, self._refusal)
+        return any(result and result.status == "rejected" and result.summary for result in results)
 
     def skip(self, observation: Observation) -> None:
         self._finish(observation)
 
     async def perform(self) -> None:
-        """Changes start only if every part fits, and stop at the first that does not succeed. Reads all run."""
+        """Changes start only once every part fits and is allowed, and stop at the first that fails. Reads all run."""
         if self._finished:
             return
         only_reads = all(part.is_parallel() for part in self._parts)
@@ -60,23 +70,34 @@ class SplitRun:
         )
         for number, part in enumerate(self._parts, 1):
             if obstacle := await part.obstacle():
-                text = f"None of the {len(self._parts)} parts was done, because of part {number}. {obstacle.text}"
-                self._finish(replace(obstacle, text=text))
+                self._give_up(number, obstacle)
+                return
+        for number, part in enumerate(() if only_reads else self._all_or_none, 1):
+            self._begun.append(part)
+            if refusal := await part.seek_permission():
+                self._give_up(number, refusal)
                 return
         for part in self._parts:
-            self._running = part
+            self._begun.append(part)
+            self._is_running = True
             self._results.append(await part.perform())
-            self._running = None
+            self._is_running = False
             if self._results[-1].status != "ok" and not only_reads:
                 break
         self._finish(self._joined(next((each.status for each in self._results if each.status != "ok"), "ok")))
 
     def finish(self, observation: Observation) -> None:
         """For when the turn was stopped."""
-        if self._running:
-            self._running.finish(observation)
+        for part in self._begun:
+            part.finish(observation)
+        if self._is_running:
             self._results.append(Observation("The next part was interrupted, and may have run.", "interrupted"))
         self._finish(self._joined("interrupted") if self._results else observation)
+
+    def _give_up(self, number: int, refusal: Observation) -> None:
+        self._refusal = refusal
+        text = f"None of the {len(self._parts)} parts was done, because of part {number}. {refusal.text}"
+        self._finish(replace(refusal, text=text))
 
     def _joined(self, status: Status) -> Observation:
         lines = [f"[Part {number}]\n{result.text}" for number, result in enumerate(self._results, 1)]
@@ -89,4 +110,6 @@ class SplitRun:
     def _finish(self, observation: Observation) -> None:
         if not self._finished:
             self._finished = True
+            for part in self._begun:
+                part.finish(_LEFT_OUT)
             self._record(CallFinished(self._key, with_note(observation, self._note)))

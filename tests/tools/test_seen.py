@@ -63,13 +63,14 @@ async def test_a_changed_file_that_was_printed_again_can_be_written(turn, standi
     assert results(await turn(mode="yolo")) == ["ok"] * 3
 
 
-@pytest.mark.parametrize("guard", ["deny", "ask", "hook"])
+@pytest.mark.parametrize("guard", ["deny", "ask", "hook", "asking hook"])
 async def test_an_edit_is_no_way_to_read_a_guarded_file(turn, standin, path, configure, guard):
-    if guard == "hook":
-        configure('[[hooks]]\nevent = "before_tool"\ntools = ["read"]\ncommand = "exit 2"\n')
-    standin.script(edit("b = 7", "x"), edit("b = 2 ", "x"), write("x"), "ok")
-    await turn(mode="edits", **{} if guard == "hook" else {guard: ["read(f.py)"]})
-    assert standin.observations == ["Error: f.py exists, and you have not read it. Read it first."] * 3
+    if "hook" in guard:  # One that does not answer in time leaves it to the user.
+        command = '"exit 2"' if guard == "hook" else '"sleep 9"\ntimeout = 0.1'
+        configure(f'[[hooks]]\nevent = "before_tool"\ntools = ["read"]\ncommand = {command}\n')
+    standin.script(edit("b = 7", "x"), edit("b = 2 ", "x"), write("x"), edit("b = 2", "b = 3"), "ok")
+    await turn(mode="edits", **{} if "hook" in guard else {guard: ["read(f.py)"]})
+    assert standin.observations == ["Error: f.py exists, and you have not read it. Read it first."] * 4
 
 
 async def test_a_line_with_our_key_can_be_kept_or_removed_but_not_copied(turn, standin, path):

@@ -12,8 +12,9 @@ from dataclasses import replace
 from deeppilot.core.lenient_json import read_arguments
 from deeppilot.core.ports import Repair, Tool
 from deeppilot.core.supervisor import Supervisor
-from deeppilot.core.values import Call, Json
+from deeppilot.core.values import Call
 from deeppilot.tools.repair import apply_patch
+from deeppilot.tools.repair.apply_patch import Meant
 from deeppilot.tools.repair.arguments import repaired_arguments
 from deeppilot.tools.repair.names import EDITOR_COMMANDS, EDITOR_TOOLS, TOOL_ALIASES, plain_name
 
@@ -36,11 +37,11 @@ def repair_call(call: Call, tools: Mapping[str, Tool]) -> Repair:
         return Repair((replace(call, fault=str(error)),))
     if not notes:
         return Repair((call,))
-    calls = [replace(call, name=name, arguments=json.dumps(given, ensure_ascii=False)) for name, given in meant]
-    return Repair(tuple(calls), f"[Your call was put right: {'; '.join(dict.fromkeys(notes))}.]")
+    calls = [replace(call, name=name, arguments=json.dumps(given, ensure_ascii=False)) for name, given in meant.calls]
+    return Repair(tuple(calls), f"[Your call was put right: {'; '.join(dict.fromkeys(notes))}.]", meant.has_follow_up)
 
 
-def _meant(call: Call, tools: Mapping[str, Tool], notes: list[str]) -> list[tuple[str, Json]]:
+def _meant(call: Call, tools: Mapping[str, Tool], notes: list[str]) -> Meant:
     name = _real_name(call.name, tools)
     if name is None and plain_name(call.name) in apply_patch.TOOL_NAMES and "edit" in tools:
         return apply_patch.calls_for_tool(call.arguments, tools, notes)
@@ -60,13 +61,13 @@ def _meant(call: Call, tools: Mapping[str, Tool], notes: list[str]) -> list[tupl
     if name != call.name:
         notes.insert(0, f"{call.name} is {name} here")
     arguments = repaired_arguments(tools[name], arguments, notes)
-    if name == "bash" and "edit" in tools and (calls := apply_patch.calls_for_command(arguments, tools, notes)):
-        return calls
+    if name == "bash" and "edit" in tools and (patch := apply_patch.calls_for_command(arguments, tools, notes)):
+        return patch
     paths = arguments.get("file_path")
     if name == "read" and isinstance(paths, list) and 1 < len(paths) <= _MOST_READS:
         notes.append("read takes one file, so each is a part, in your order")
-        return [(name, arguments | {"file_path": path}) for path in paths]
-    return [(name, arguments)]
+        return Meant([(name, arguments | {"file_path": path}) for path in paths])
+    return Meant([(name, arguments)])
 
 
 def _real_name(given: str, tools: Mapping[str, Tool]) -> str | None:

@@ -7,6 +7,7 @@ import re
 import shlex
 from collections.abc import Collection
 from contextlib import suppress
+from typing import NamedTuple
 
 from deeppilot.core.lenient_json import read_arguments
 from deeppilot.core.values import Json
@@ -30,7 +31,13 @@ _FORM = (
 )
 
 
-def calls_for_tool(arguments: str, tools: Collection[str], notes: list[str]) -> list[tuple[str, Json]]:
+class Meant(NamedTuple):
+    calls: list[tuple[str, Json]]
+    """Each is a tool's name and its arguments."""
+    has_follow_up: bool = False
+
+
+def calls_for_tool(arguments: str, tools: Collection[str], notes: list[str]) -> Meant:
     """The patch may be any one argument, or stand in place of the JSON."""
     texts = [arguments]
     with suppress(ValueError):
@@ -38,14 +45,14 @@ def calls_for_tool(arguments: str, tools: Collection[str], notes: list[str]) -> 
     patches = [text for text in texts if _BEGIN in text]
     if len(patches) != 1:
         raise ValueError(_FORM)
-    return _calls(patches[0], "", tools, notes)
+    return Meant(_calls(patches[0], "", tools, notes))
 
 
-def calls_for_command(arguments: Json, tools: Collection[str], notes: list[str]) -> list[tuple[str, Json]]:
-    """Empty if the command is no `apply_patch`. What follows the patch runs as a command of its own."""
+def calls_for_command(arguments: Json, tools: Collection[str], notes: list[str]) -> Meant | None:
+    """None if the command is no `apply_patch`. What follows the patch runs as a command of its own."""
     command, workdir = arguments.get("command"), str(arguments.get("workdir", ""))
     if not isinstance(command, str) or not re.search(_PROGRAM, command[:1000]):
-        return []
+        return None
     rest = ""
     if found := next(filter(None, (form.fullmatch(command) for form in _HERE_DOCUMENTS)), None):
         patch, rest = found["patch"], (found["rest"] or "").strip()
@@ -55,10 +62,12 @@ def calls_for_command(arguments: Json, tools: Collection[str], notes: list[str])
         except ValueError:
             raise ValueError(_FORM) from None
     else:
-        return []
+        return None
     folder = os.path.join(workdir, found["folder"].strip("'\"")) if found["cd"] else workdir
     calls = _calls(patch, folder, tools, notes)
-    return [*calls, ("bash", arguments | {"command": (found["cd"] or "") + rest})] if rest else calls
+    if rest:
+        calls.append(("bash", arguments | {"command": (found["cd"] or "") + rest}))
+    return Meant(calls, has_follow_up=bool(rest))
 
 
 def _calls(patch: str, folder: str, tools: Collection[str], notes: list[str]) -> list[tuple[str, Json]]:

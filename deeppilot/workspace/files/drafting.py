@@ -39,7 +39,6 @@ class Draft:
     new: bytes
     change: FileChange
     observation: Observation
-    quotes_file: bool
 
 
 def load(path: Path, name: str) -> bytes | None:
@@ -97,7 +96,7 @@ def draft(path: Path, name: str, data: bytes | None, wanted: Wanted, context: Ca
         summary=Phrase("tools.syntax_error", counts=counts) if warning else counts,
         seen={str(path): fingerprint if knows_all else in_part(fingerprint)},
     )
-    return Draft(data, new.data, change, observation, quotes_file=shows)
+    return Draft(data, new.data, change, observation)
 
 
 def _too_large(name: str) -> ToolError:

@@ -65,17 +65,9 @@ class Editor:
         reading = Intent("read", "read", name, (str(path),))
         if self.policy is None or (await self.policy.judge(reading)).effect != "allow":
             raise unread
-        # Hooks hear of this read only if some of the file's text is really about to be shown.
-        read_call = Call("", "read", json.dumps({"file_path": str(path)}), context.key)
-        try:
-            drafted = await asyncio.to_thread(draft, path, name, data, wanted, context)
-        except ToolError:
-            if await context.objection(read_call, reading):
-                raise unread from None
-            raise
-        if drafted.quotes_file and await context.objection(read_call, reading):
+        if await context.objection(Call("", "read", json.dumps({"file_path": str(path)}), context.key), reading):
             raise unread
-        return drafted
+        return await asyncio.to_thread(draft, path, name, data, wanted, context)
 
 
 def _apply(workspace: Workspace, given: str, path: Path, drafted: Draft) -> None:

@@ -68,11 +68,46 @@ async def test_a_patch_that_does_not_fit_changes_nothing(turn, standin, root, te
     assert {path.name: path.read_text() for path in root.iterdir()} == {"a.py": SOURCE}
 
 
-async def test_a_rule_stops_a_patch_at_its_file_and_the_model_hears_how_far_it_got(turn, standin, root):
-    text = patch(*(line for name in "abc" for line in (f"*** Add File: {name}", "+1")))
+THREE = patch(*(line for name in "abc" for line in (f"*** Add File: {name}", "+1")))
+
+
+async def test_a_rule_against_one_file_stops_the_whole_patch(turn, standin, root):
+    standin.script(call("apply_patch", patch=THREE), "ok")
+    assert results(await turn(mode="yolo", deny=["edit(b)"])) == ["denied", "never_ran", "denied"]
+    assert list(root.iterdir()) == []
+    assert "None of the 3 parts was done, because of part 2. Denied" in standin.observations[0]
+
+
+@pytest.mark.parametrize(("last", "made"), [(True, "abc"), (False, "")])
+async def test_each_file_is_asked_about_once_and_before_any_is_written(turn, standin, root, last, made):
+    answers, there = [True, True, last], []
+
+    def approve(_):
+        there.extend(root.iterdir())
+        return answers.pop(0)
+
+    standin.script(call("apply_patch", patch=THREE), "ok")
+    await turn(approve=approve)
+    assert (answers, there) == ([], [])
+    assert sorted(path.name for path in root.iterdir()) == list(made)
+
+
+async def test_a_refused_command_after_a_patch_leaves_the_patch_applied(turn, standin, root):
+    standin.script(call("bash", command=f"apply_patch <<'E'\n{THREE}\nE\nmake"), "ok")
+    assert results(await turn(mode="edits")) == ["ok", "ok", "ok", "denied", "denied"]
+
+
+async def test_two_parts_for_one_file_both_apply(turn, standin, root):
+    (root / "a.py").write_text(SOURCE)
+    standin.script(call("apply_patch", patch=patch(*UPDATE, "*** Update File: a.py", "-max = 1", "+max = 2")), "ok")
+    await turn(mode="edits")
+    assert (root / "a.py").read_text() == UPDATED.replace("max = 1", "max = 2")
+
+
+async def test_a_part_that_fails_as_it_runs_stops_the_rest_and_says_so(turn, standin, root):
+    text = patch("*** Add File: a", "+1", "*** Delete File: absent", "*** Add File: c", "+1")
     standin.script(call("apply_patch", patch=text), "ok")
-    assert results(await turn(mode="yolo", deny=["edit(b)"])) == ["ok", "denied", "denied"]
-    assert [path.name for path in root.iterdir()] == ["a"]
+    assert results(await turn(mode="yolo")) == ["ok", "failed", "never_ran", "failed"]
     assert "Created a" in standin.observations[0] and "left 1 of the 3 parts undone" in standin.observations[0]
 
 
