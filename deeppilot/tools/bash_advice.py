@@ -12,7 +12,9 @@ from deeppilot.workspace.process.environment import LIST_UNEDITED
 from deeppilot.workspace.process.job import Job
 
 _NOT_FOUND = re.compile(r"([\w.+-]{1,80})(?:: |：)(?:command not found|未找到命令)|Run '(conda|mamba) (?:shell )?init'")
-_UNANSWERED_PROMPT = re.compile(r"^(?:\((?:Pdb|gdb|lldb)\) |ipdb> |\(\d+/\d+\) Stage )[^\n]*\s*\Z", re.MULTILINE)
+_UNANSWERED_PROMPT = re.compile(
+    r"^(?:\((?:Pdb|gdb|lldb)\) |ipdb> |\(\d+/\d+\) Stage |bdb\.BdbQuit)[^\n]*\s*\Z", re.MULTILINE
+)
 _WANTS_TERMINAL = re.compile(
     r"^bdb\.BdbQuit|^EOFError: EOF when reading a line"
     r"|\b(?:not|isn't) (?:a |an |to a |from a )?(?:tty|terminal|interactive terminal)\b|\bno tty\b"

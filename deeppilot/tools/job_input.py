@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 import json
+import re
+from dataclasses import replace
 
 from deeppilot.core.ports import Action, CallContext, ToolError
 from deeppilot.core.values import Intent, Observation, Typing
 from deeppilot.tools.base import Arguments, TypedTool
-from deeppilot.tools.job_report import report, state_of
+from deeppilot.tools.job_report import report, state_of, with_notes
 from deeppilot.tools.job_wait import watching
 from deeppilot.workspace.process.job import Job
 from deeppilot.workspace.process.keyboard import Keyboard
 from deeppilot.workspace.process.shell import Shell
 
 MAX_TEXT = 100_000
+_SPELT_OUT_KEY = re.compile(r"\\(?:[nr]|u00[01][\da-f]|x[01][\da-f])\Z", re.IGNORECASE)
 
 
 class JobInputArguments(Arguments):
@@ -40,7 +43,8 @@ class JobInputTool(TypedTool[JobInputArguments]):
             with watching(job, context):
                 await keyboard.type(text)
                 await keyboard.settle()
-            return report(self._shell, job)
+            shown = report(self._shell, job)
+            return replace(shown, text=with_notes(shown.text, _slips(text, shown.text) if job.process.alive else []))
 
         if not text:  # That only looks, as job_output does.
             return Action(Intent(self.name, "internal", job.id, detail=job.command), run)
@@ -63,3 +67,14 @@ class JobInputTool(TypedTool[JobInputArguments]):
                 f"{job.id} ({state_of(job)}) has no terminal. End it, and start it again with terminal: true."
             )
         return job.keyboard
+
+
+def _slips(typed: str, shown: str) -> list[str]:
+    """The text is typed as it is, so a line that still stands at the prompt only looks like a silent program."""
+    last_lines = [line for line in shown.split("\n") if not line.startswith("[")][-1:]
+    unsent = typed.rpartition("\n")[2]
+    if not (unsent.strip() and unsent.isprintable() and any(line.endswith(unsent.rstrip()) for line in last_lines)):
+        return []
+    if key := _SPELT_OUT_KEY.search(unsent):
+        return [f"{key[0]} was typed as plain characters: write one backslash in the JSON. \\u0015 clears the line."]
+    return ["The line has not been entered. To enter it, type \\n."]

@@ -1,4 +1,4 @@
-"""Tells the model that a job has ended, at its next step."""
+"""Tells the model at its next step that a job has ended, or what the sandbox did about one that runs."""
 
 from __future__ import annotations
 
@@ -20,6 +20,10 @@ class JobNews(Supervisor):
     async def before_step(self, agent: AgentView) -> Stop | None:
         for job in self._ended(agent):
             self._tell(agent, job)
+        for job in self._shell.running():
+            # Such as the address that the user has to be given, or a host that the job is still trying to reach.
+            if job.started_by.startswith(agent.key_prefix) and (notes := self._shell.sandbox_notes(job, "")):
+                agent.journal.record(Note(f"About the job {job.id}: {' '.join(notes)}"))
         return None
 
     async def before_end(self, agent: AgentView) -> Stop | None:

@@ -50,9 +50,13 @@ async def test_a_repl_answers_survives_ctrl_c_and_ends_on_ctrl_d(either):
 async def test_pdb_says_what_it_needs_and_then_takes_commands(terminal, root):
     (root / "a.py").write_text("total = 6 * 7\nbreakpoint()\nprint('end')\n")
     assert "set terminal and run_in_background" in (await terminal.bash(f"{PYTHON} a.py")).text
+    assert "set terminal" in (await terminal.bash(f"{PYTHON} a.py 2>&1 | tail -2")).text
     seen = await terminal.bash(f"{PYTHON} a.py", terminal=True)  # Not in the background, but it waits for input.
     assert seen.status == "ok"
     assert (await terminal.type(job_id(seen), "p total\n")).text.startswith("(Pdb) p total\n42\n(Pdb)\n")
+    assert "has not been entered" in (await terminal.type(job_id(seen), "p 1")).text
+    assert "one backslash" in (await terminal.type(job_id(seen), "\\n")).text
+    assert (await terminal.type(job_id(seen), "\x15p 2\n")).text.endswith("waiting for job_input]")
     assert (await terminal.type(job_id(seen), "c\n")).text.endswith("exit status 0]")
 
 

@@ -24,6 +24,8 @@ WORDINGS: dict[str, Wording] = {
     "link_put_back": "The link {path} was removed while a sandboxed command ran, and was put back.",
     "cover_lost": "A sandboxed job was ended, because {path} was replaced and could not be protected from it again.",
     "host_refused": "A sandboxed command was not let through to {host}. To allow that, pass --allow '{rule}'.",
+    "private_host_refused": "A sandboxed command was not let through to {host}. Its address is private, so it needs "
+    "a rule with its exact name: pass --allow '{rule}'.",
     "port_opened": "{job} is listening at {address}",
     "port_opened_elsewhere": "{job} is listening at {address} (its own port, {port}, is taken or reserved on this "
     "machine).",

@@ -127,6 +127,22 @@ def _matched_part(lines: list[str], given: Sequence[str], column: int) -> tuple[
 
 
 def _rewrite(start: int, found: list[str], given: list[str], new: list[str], mid_line: bool) -> NearMatch | None:
+    if match := _rewrite_evenly(start, found, given, new, mid_line):
+        return match
+    # A file may have a stray space, which a model tidies as it quotes. That is harmless in a line that it only repeats.
+    given, new, done, new_done = list(given), list(new), 0, 0
+    for begin, end, _, new_end in [*changed_ranges(given, new), (len(given), 0, 0, 0)]:
+        for number in range(max(done, 1), begin):
+            if abs(len(_indent(given[number])) - len(_indent(found[number]))) == 1 and "\t" not in found[number]:
+                given[number] = new[new_done + number - done] = _indent(found[number]) + given[number].lstrip(_BLANK)
+        done, new_done = end, new_end
+    match = _rewrite_evenly(start, found, given, new, mid_line)
+    if match is None or match.shifted:
+        return None
+    return match._replace(differences=tuple(dict.fromkeys(("indentation", *match.differences))), shifted=True)
+
+
+def _rewrite_evenly(start: int, found: list[str], given: list[str], new: list[str], mid_line: bool) -> NearMatch | None:
     pairs = [(mine, theirs) for mine, theirs in zip(given, found, strict=True) if mine.strip()]
     # Text that starts without indentation may be quoted from its first character, with the later lines in full.
     from_first_character = bool(given[0].strip()) and not _indent(given[0]) and bool(_indent(found[0]))

@@ -10,7 +10,11 @@ from pathlib import Path
 from deeppilot.workspace.sandbox.layout import Layout, is_within, real_path
 
 _OWN_LOOPBACK = "localhost,127.0.0.1,::1,0.0.0.0"
-_PUBLIC_NPM_SETTING = re.compile(r"(?m)^[ \t]*((?:@[\w.-]+:)?registry|cafile|strict-ssl)[ \t]*=[ \t]*(.*?)\s*$")
+_NPM_SETTING = re.compile(r"(?m)^[ \t]*([a-z@][\w.:-]*)[ \t]*=[ \t]*(.*?)\s*$")
+_PUBLIC_NPM_NAME = re.compile(
+    r"(@[\w.-]+:)?registry|cafile|nodedir|save-prefix|install-strategy|node-linker|omit|include|before|loglevel"
+    r"|(minimum|min)-release-age|fetch-[\w-]+|maxsockets"
+)
 
 # Cargo cannot download into a read-only home, so it gets one in the cache, with the user's settings and with links to
 # the crates that the user already has. This runs in the sandbox, since earlier commands may have left links there.
@@ -36,7 +40,7 @@ class Environment:
             "UV_CACHE_DIR": str(self._cache / "uv"),
             "UV_LINK_MODE": "copy",  # A hard link cannot cross from the cache's mount to the workspace's.
         }
-        self._copy_npm_registries()
+        self._copy_npm_settings()
 
     def for_command(self, given: dict[str, str], proxy_port: int) -> dict[str, str]:
         replaced = {name.upper() for name in self._variables}
@@ -61,13 +65,17 @@ class Environment:
         self._variables["CARGO_HOME"] = str(self._cache / "cargo")
         return users, self._cache / "cargo"
 
-    def _copy_npm_registries(self) -> None:
-        """~/.npmrc is hidden, as it holds tokens. It also names the user's mirror, which npm needs."""
+    def _copy_npm_settings(self) -> None:
+        """~/.npmrc is hidden, as it holds tokens. It also names the user's mirror, and may say `ignore-scripts`."""
         if any(name.upper() == "NPM_CONFIG_USERCONFIG" for name in os.environ):
             return
         with suppress(OSError):
-            found = _PUBLIC_NPM_SETTING.findall((Path.home() / ".npmrc").read_text("utf-8-sig", errors="replace"))
-            lines = [f"{name}={re.sub(r'//[^/]*@', '//', value)}\n" for name, value in found]
+            found = _NPM_SETTING.findall((Path.home() / ".npmrc").read_text("utf-8-sig", errors="replace"))
+            lines = [
+                f"{name}={re.sub(r'//[^/]*@', '//', value)}\n"
+                for name, value in found
+                if value in ("true", "false") or _PUBLIC_NPM_NAME.fullmatch(name)
+            ]
             if lines:
                 with (self._layout.tmp / ".npmrc").open("x", encoding="utf-8") as copy:
                     copy.writelines(lines)

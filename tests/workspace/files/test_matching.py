@@ -5,6 +5,8 @@ import inspect
 import random
 import textwrap
 
+import pytest
+
 from deeppilot.core.ports import ToolError
 from deeppilot.workspace.files.hunks import parse_hunks, place_hunks
 from deeppilot.workspace.files.matching import find_changes
@@ -58,3 +60,13 @@ def test_the_hunks_of_a_diff_give_its_new_side():
         for cut in ("", "\n") if patch and old[-1].strip() and new[-1].strip() else ():
             text = "".join(["a\n", "b\n", "c\n", *old]).removesuffix(cut)
             assert applied(text, place_hunks(text, parse_hunks(patch)).changes) == "".join(new).removesuffix(cut)
+
+
+def test_a_stray_space_is_forgiven_only_in_a_line_that_stays():
+    text = "each(k => {\n    if (k) {\n        a(k);\n    }\n });\nend();\n"
+    old = "        a(k);\n    }\n});\nend();"
+    found = find_changes(text, old, old.replace("a(k);", "b(k);\n        c(k);"), everywhere=False)
+    assert applied(text, found.changes) == text.replace("a(k);", "b(k);\n        c(k);")
+    for other_old, new in ((old, old.replace("});", "}, 1);")), (old.replace("    }", "}"), "x\n}\n});\nend();")):
+        with pytest.raises(ToolError, match="not found"):
+            find_changes(text, other_old, new, everywhere=False)

@@ -67,11 +67,13 @@ async def test_while_the_user_thinks_the_clock_stops_and_so_does_the_command(aut
     monkeypatch.setattr(hosts, "SECONDS_BEFORE_PAUSE", 0)
 
     async def approve(approval):
-        await asyncio.sleep(6.2)  # Longer than the command may take.
+        await asyncio.sleep(0.5)
+        (root / "go").touch()
+        await asyncio.sleep(5.7)  # Longer than the command may take.
         approve.ticked = (root / "tick").exists()
         return True
 
-    command = "curl -s http://pkg.test/ & sleep 3; touch tick; wait"
+    command = "curl -s http://pkg.test/ & until [ -e go ]; do sleep 0.1; done; touch tick; wait"
     _, [told] = await auto(call("bash", command=command, timeoutMs=6000), approve=approve)
     assert (told, approve.ticked) == ("hello", False)
 
@@ -89,7 +91,7 @@ async def test_a_question_is_withdrawn_when_the_command_ends(auto, users_proxy, 
 async def test_a_name_with_a_private_address_needs_its_own_rule(auto, site):
     command = " ".join(f"curl -s http://{name}:{site.port}/;" for name in ("named.corp.test", "other.corp.test"))
     _, [told] = await auto(command, allow=["net(*)", "net", "net(*.corp.test)", "net(named.corp.test)"])
-    assert f"net(other.corp.test:{site.port})" in told
+    assert f"net(other.corp.test:{site.port})" in told and "no wildcard allows" in told
     assert [headers["Host"] for _, headers in site.requests] == [f"named.corp.test:{site.port}"]
 
 

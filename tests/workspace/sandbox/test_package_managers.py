@@ -83,13 +83,14 @@ async def test_npm_is_refused_at_once_then_installs_and_then_needs_only_the_cach
     version = manifest | {"dist": {"tarball": f"{INDEX}/greeting.tgz", "shasum": hashlib.sha1(packed).hexdigest()}}
     listing = {"name": "greeting", "dist-tags": {"latest": "1.0.0"}, "versions": {"1.0.0": version}}
     index.pages |= {"/greeting": json.dumps(listing).encode(), "/greeting.tgz": packed}
-    write(user / ".npmrc", f"registry={INDEX}/\n//index.test/:_authToken=TOKEN\n")
+    secrets = "//index.test/:_authToken=TOKEN\n_auth=TOKEN\nkey=TOKEN\nproxy=http://TOKEN@proxy.test\n"
+    write(user / ".npmrc", f"registry={INDEX}/\nignore-scripts = true\n{secrets}")
     write(root / "package.json", '{"dependencies": {"greeting": "1"}}')
     install = "npm install --no-audit --no-fund --no-update-notifier"
 
     _, [refused] = await auto(f"{install} 2>&1 | tail -0; cat /tmp/.npmrc")
     assert "--allow 'net(index.test)'" in refused
-    assert "TOKEN" not in refused
+    assert "TOKEN" not in refused and "ignore-scripts=true" in refused
     _, [installed] = await auto(f"{install} && node node_modules/greeting", **ALLOWED)
     assert installed.endswith("from the index")
     shutil.rmtree(root / "node_modules")

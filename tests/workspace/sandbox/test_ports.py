@@ -108,6 +108,16 @@ async def test_the_port_of_a_model_server_or_of_a_rule_is_never_taken(root, serv
         assert await exchange(int(opened[of_model].rpartition(":")[2])) == b"got this"
 
 
+async def test_the_model_is_told_a_jobs_address_without_asking_for_its_output(root, serve, standin, site):
+    async with Session(root, mode="auto") as session:
+        live = await serve(session, site.port)
+        await until(lambda: live.jobs()[0].addresses)
+        standin.script("Open it.")
+        async for _ in session.turn("where?"):
+            pass
+        assert sum(live.jobs()[0].addresses[0] in note.text for note in of(live.events, events.Note)) == 1
+
+
 async def test_the_setting_keeps_ports_shut(root, serve, standin):
     port = free_port()
     async with Session(root, mode="auto", open_job_ports=False) as session:

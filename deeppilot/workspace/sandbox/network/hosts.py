@@ -77,7 +77,7 @@ class Hosts:
         # The question stays open when one connection gives up, since the program may try again.
         decision = await asyncio.shield(command.decisions[question])
         if isinstance(decision, Observation):
-            raise RefusedError(_refusal(destination, decision))
+            raise RefusedError(_refusal(destination, decision, private))
         return decision
 
     async def _decide(self, command: SandboxedCommand, destination: Destination, private: bool) -> Grant | Observation:
@@ -98,10 +98,11 @@ class Hosts:
             if sum(not task.done() for task in command.decisions.values()) <= 1:
                 _signal(self._paused.pop(command, ()), signal.SIGCONT)
         if isinstance(decision, Observation):
-            command.add_obstacle(_refusal(destination, decision))
+            command.add_obstacle(_refusal(destination, decision, private))
             if _needed_approval(decision):
                 rule = net_rule_for(str(destination))
-                self._owner.record(Notice(Phrase("sandbox.host_refused", host=str(destination), rule=rule), "warning"))
+                code = "sandbox.private_host_refused" if private else "sandbox.host_refused"
+                self._owner.record(Notice(Phrase(code, host=str(destination), rule=rule), "warning"))
         return decision
 
     def _pause(self, command: SandboxedCommand) -> None:
@@ -129,12 +130,13 @@ def _needed_approval(refusal: Observation) -> bool:
     return code_of(refusal.summary) == "permission.needs_approval"
 
 
-def _refusal(destination: Destination, refusal: Observation) -> str:
+def _refusal(destination: Destination, refusal: Observation, private: bool) -> str:
     if not _needed_approval(refusal):
         return f"The sandbox refused the connection to {destination}. {refusal.text}"
     rule = net_rule_for(str(destination))
+    why = "its address is private, which no wildcard allows" if private else "no rule allows it"
     return (
-        f"The sandbox refused the connection to {destination}: no rule allows it, and nobody is there to approve it. "
+        f"The sandbox refused the connection to {destination}: {why}, and nobody is there to approve it. "
         f"Trying again will not help. The user can allow it with --allow '{rule}'."
     )
 
