@@ -68,6 +68,8 @@ def _review(session: LoggedSession, source: ReviewSource, turn: int | None, them
         _tell(tr("No change of this session stands."))
         return 0
     verdicts = run_review(source, review, theme)
+    if verdicts and verdicts.unsent:
+        _tell(f"{tr('Your comments were not sent. Here they are:')}\n\n{verdicts.unsent}")
     try:
         if verdicts and verdicts.dropped:
             asyncio.run(_drop(open_logged(session.workspace, session.path, tell=_tell), verdicts))

@@ -43,6 +43,7 @@ async def plan_commit(journal: Journal, store: Store) -> CommitPlan:
     committed = await asyncio.to_thread(repository.committed)
     files: dict[str, Blob | None] = {}
     left_out: list[Phrase] = []
+    planner = _Planner(journal, store, repository)
     for file in await standing_changes(journal, store):
         if file.secret:
             left_out.append(Phrase("commit.left_secret", path=file.path))
@@ -50,7 +51,7 @@ async def plan_commit(journal: Journal, store: Store) -> CommitPlan:
             left_out.append(Phrase("commit.left_elsewhere", path=file.path))
         else:
             try:
-                files[file.path] = await _on_top_of_head(journal, store, repository, file, committed.get(file.path))
+                files[file.path] = await planner.on_top_of_head(file, committed.get(file.path))
             except OverlapError:
                 left_out.append(Phrase("commit.left_overlap", path=file.path))
     files = {path: blob for path, blob in files.items() if blob != committed.get(path)}
@@ -71,22 +72,32 @@ async def make_commit(plan: CommitPlan, message: str) -> tuple[str, str]:
     return commit, Phrase("commit.staged_overlap", paths=overlapping) if overlapping else ""
 
 
-async def _on_top_of_head(
-    journal: Journal, store: Store, repository: Repository, file: StandingFile, committed: Blob | None
-) -> Blob | None:
-    with suppress(OverlapError):
-        return await asyncio.to_thread(repository.applied, await _versions(store, file), committed)
-    # The last commit may hold the agent's earlier work on these very lines. Git keeps its time to the second.
-    committed_at = await asyncio.to_thread(repository.last_committed_at, file.path)
-    for since in (committed_at, committed_at + 1) if committed_at else ():
-        later = [each for each in await standing_changes(journal, store, since=since) if each.path == file.path]
-        if not later and since == committed_at:
-            return committed
-        if not later:
-            break
+class _Planner:
+    def __init__(self, journal: Journal, store: Store, repository: Repository) -> None:
+        self._journal, self._store, self._repository = journal, store, repository
+        self._changes_since: dict[float, dict[str, StandingFile]] = {}
+
+    async def on_top_of_head(self, file: StandingFile, committed: Blob | None) -> Blob | None:
         with suppress(OverlapError):
-            return await asyncio.to_thread(repository.applied, await _versions(store, later[0]), committed)
-    raise OverlapError
+            return await self._applied(file, committed)
+        # The last commit may hold the agent's earlier work on these very lines. Git keeps its time to the second.
+        committed_at = await asyncio.to_thread(self._repository.last_committed_at, file.path)
+        if committed_at and not await self._changed_since(committed_at, file.path):
+            return committed
+        for since in (committed_at, committed_at + 1) if committed_at else ():
+            if later := await self._changed_since(since, file.path):
+                with suppress(OverlapError):
+                    return await self._applied(later, committed)
+        raise OverlapError
+
+    async def _applied(self, file: StandingFile, onto: Blob | None) -> Blob | None:
+        return await asyncio.to_thread(self._repository.applied, await _versions(self._store, file), onto)
+
+    async def _changed_since(self, since: float, path: str) -> StandingFile | None:
+        if since not in self._changes_since:
+            files = await standing_changes(self._journal, self._store, since=since)
+            self._changes_since[since] = {file.path: file for file in files}
+        return self._changes_since[since].get(path)
 
 
 async def _versions(store: Store, file: StandingFile) -> VersionPair:

@@ -44,7 +44,7 @@ class Frontend(Protocol):
         """Runs it in a thread, with the terminal to itself."""
 
     async def review(self, source: ReviewSource, review: Review) -> Verdicts | None:
-        """Shows the changes. None unless the user asks for something to be dropped or sent."""
+        """Shows the changes. None where the front end can only print them."""
 
     def use_theme(self, theme: str) -> None: ...
 

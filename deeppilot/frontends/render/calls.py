@@ -11,7 +11,7 @@ from deeppilot.core.values import FileChange
 from deeppilot.frontends.language import tr, tr_count, worded
 from deeppilot.frontends.render import headlines
 from deeppilot.frontends.render.code import highlight, language_of
-from deeppilot.frontends.render.diff import change_title, draw_diff, is_generated
+from deeppilot.frontends.render.diff import change_title, draw_diff, is_generated, line_counts
 from deeppilot.frontends.render.lines import Line, Span, capped, cells, fit, fit_spans, hang, split_lines, text_of, wrap
 from deeppilot.frontends.render.streamed_call import StreamedCall
 from deeppilot.frontends.render.text import one_line
@@ -20,10 +20,10 @@ from deeppilot.frontends.render.transcript import Block
 _OUTPUT_ROWS, _FAILURE_ROWS, _OWN_COMMAND_ROWS, _DIFF_ROWS, _STREAMING_ROWS, _NAMED_FILES = 4, 10, 14, 14, 8, 5
 _CHANGING_TOOLS = ("bash", "edit", "write", "apply_patch")
 _STATE_ROLES = {"ok": "good", "failed": "bad", "invalid": "bad", "queued": "dim", "running": "accent"}
-_COUNTS = re.compile(r" (\+[\d,]+) (−[\d,]+)$")
 _NOTES_FOR_MODEL = re.compile(
     r"(?:^\[(?:exit status \d+|[A-Z][^\n]* [^\n]*\.)\]\n?|\A\(no output\)\n?)+\Z", re.MULTILINE
 )
+_COUNTS = re.compile(r" \+([\d,]+) −([\d,]+)$")
 _EDGE = ("│ ", "rule")
 
 
@@ -90,7 +90,10 @@ def _action_row(action: Block, width: int, card: bool, is_open: bool) -> Line:
     state_role = _STATE_ROLES.get(action.state, "warning")
     subject, ending = headlines.subject(action), []
     if action.intent and action.intent.kind == "edit" and (counts := _COUNTS.search(subject)):
-        subject, ending = subject[: counts.start()], [(f" {counts[1]}", "good"), (f" {counts[2]}", "bad")]
+        subject, ending = (
+            subject[: counts.start()],
+            line_counts(*(int(count.replace(",", "")) for count in counts.groups())),
+        )
     result_role = "dim" if action.state in ("ok", "queued", "running") else state_role
     for detail, role in ((_result(action), result_role), (headlines.time_taken(action), "dim")):
         ending += [(" · ", "faint"), (detail, role)] if detail else []

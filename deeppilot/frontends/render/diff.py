@@ -38,9 +38,14 @@ def change_title(change: FileChange) -> list[Span]:
     return [
         (change.path.replace("\n", "␊"), "bold"),
         (f" {status}" if status else "", "dim"),
-        (f" +{change.added}", "good"),
-        (f" −{change.removed}", "bad"),
+        *line_counts(change.added, change.removed),
     ]
+
+
+def line_counts(added: int, removed: int) -> list[Span]:
+    """Each after a space. A count of none is left out."""
+    counts = (("+", added, "good"), ("−", removed, "bad"))
+    return [(f" {sign}{count:,}", role) for sign, count, role in counts if count]
 
 
 class DiffLine(NamedTuple):
@@ -57,15 +62,18 @@ def draw_diff(diff: str, path: str, width: int) -> Iterator[Line]:
         yield from wrap([(remark.rstrip("\n"), "dim")], width)
     hunks = [(int(parts[n]), int(parts[n + 1]), parts[n + 2].removesuffix("\n")) for n in range(0, len(parts), 3)]
     digits = max((len(str(max(old, new) + body.count("\n"))) for old, new, body in hunks), default=0)
+    is_new = diff.startswith("@@ -0,0 ")
     for number, (old, new, body) in enumerate(hunks):
         if number:
             yield Line(margin=(("⋮".rjust(digits), "dim"),))
         for line in hunk_lines(old, new, body, path):
-            yield from draw_line(line, line.old if line.sign == "-" else line.new, digits, width)
+            yield from draw_line(line, line.old if line.sign == "-" else line.new, digits, width, shaded=not is_new)
 
 
-def draw_line(line: DiffLine, number: int, digits: int, width: int) -> Iterator[Line]:
+def draw_line(line: DiffLine, number: int, digits: int, width: int, shaded: bool = True) -> Iterator[Line]:
+    """A new file is not `shaded`: with no old lines to tell apart, it reads better as plain code."""
     fill, colour = _KINDS.get(line.sign, ("", "faint"))
+    fill = fill if shaded else ""
     indent = (" " * (digits + 3), fill)
     margin = (f"{number:>{digits}} {line.sign} ", f"{fill} {colour}") if line.sign else indent
     return hang(wrap(line.spans, width - digits - 3, fill), margin, indent)

@@ -15,8 +15,10 @@ _CONTENTS = ("content", "new_string", "plan", "patch")
 class StreamedCall:
     """Each piece costs only its own length, and of a long text only the end is kept."""
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, root: str = "") -> None:
+        """A path inside `root` is shown from there, as it will be once the call is whole."""
         self.name = name
+        self._root_prefix = f"{root}/" if root else ""
         self._texts: dict[str, str] = {}
         self._dropped_lines: dict[str, int] = {}
         self._unread = ""
@@ -26,7 +28,9 @@ class StreamedCall:
     @property
     def subject(self) -> str:
         """The file or command, as far as it is known."""
-        return next((self._texts[key] for key in _SUBJECTS if key in self._texts), "")
+        key = next((key for key in _SUBJECTS if key in self._texts), "")
+        text = self._texts.get(key, "")
+        return text.removeprefix(self._root_prefix) if key.endswith("path") else text
 
     @property
     def content(self) -> tuple[int, str]:

@@ -97,6 +97,7 @@ class Transcript:
         self._currency = currency
         self._calls: dict[str, tuple[Block, Block]] = {}
         self._speakers = {"": _Speaker()}
+        self._root = ""
         self._turn = 0
         self._turn_unshown = False
         self._touched: list[Block] = []
@@ -134,6 +135,8 @@ class Transcript:
 
     def _apply(self, event: e.Event, speaker: _Speaker) -> None:
         match event:
+            case e.SessionStarted():
+                self._root = event.cwd
             case e.TurnStarted():
                 self._turn, self._turn_unshown = event.turn, True
             case e.UserMessage() if not speaker.depth:
@@ -184,7 +187,7 @@ class Transcript:
     def _call_delta(self, event: e.CallDelta, speaker: _Speaker) -> None:
         self._end_thought(speaker)
         action = self._streamed("action", speaker, f"call {event.index}")
-        action.streamed = action.streamed or StreamedCall(event.name)
+        action.streamed = action.streamed or StreamedCall(event.name, self._root)
         action.streamed.name = event.name or action.streamed.name
         action.streamed.feed(event.arguments)
         self._change(action)

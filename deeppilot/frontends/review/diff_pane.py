@@ -114,10 +114,9 @@ class DiffPane:
         if item.hunk.overlapped if item.hunk else item.file.overlapped:
             facts.append(tr("mixed with a later edit of yours"))
         elif origin and origin.intent and origin.intent.kind != "edit":
-            facts.append(tr("changed while a command ran, so it may be yours"))
-        spans: list[Span] = [(" · ".join(facts), "bold" if index == review.item_index else "dim")]
-        if item in review.dropped:
-            spans.append((f"  ✗ {tr('will be dropped')}", "bad bold"))
+            facts.append(tr("by a command, or by you meanwhile"))
+        spans: list[Span] = [(f"✗ {tr('will be dropped')}  ", "bad bold")] if item in review.dropped else []
+        spans.append((" · ".join(facts), "bold" if index == review.item_index else "dim"))
         lines = list(wrap(spans, self._width - 2, "code"))
         if item in review.comments:
             lines += hang(wrap([(review.comments[item], "warning")], self._width - 4, "code"), ("✎ ", "code warning"))

@@ -25,7 +25,8 @@ def draw_hunk(item: ReviewItem, width: int) -> Iterator[Line]:
         yield from _side_by_side(lines, digits, width)
     else:
         for line in lines:
-            yield from draw_line(line, line.old if line.sign == "-" else line.new, digits, width)
+            number = line.old if line.sign == "-" else line.new
+            yield from draw_line(line, number, digits, width, shaded=item.file.change.status != "added")
 
 
 def as_column(line: Line, width: int) -> list[Span]:

@@ -7,6 +7,7 @@ from itertools import islice
 
 from deeppilot.frontends.interactive.dialogs.hints import clickable, packed
 from deeppilot.frontends.language import tr, tr_count, translatable, worded
+from deeppilot.frontends.render.diff import line_counts
 from deeppilot.frontends.render.lines import Line, Span, cells, fit, hang, spread, text_of, wrap
 from deeppilot.frontends.render.text import one_line, padded
 from deeppilot.frontends.review.diff_pane import DiffPane
@@ -53,7 +54,7 @@ class ReviewPage:
         added = sum(file.change.added for file in review.files)
         removed = sum(file.change.removed for file in review.files)
         files = tr_count("{count:,} file", "{count:,} files", len(review.files))
-        left = [(f" {scope}", "accent bold"), (f" · {files} ", "dim"), *_counts(added, removed)]
+        left = [(f" {scope}", "accent bold"), (f" · {files}", "dim"), *line_counts(added, removed)]
         right: list[Span] = []
         if review.dropped:
             right.append((tr("{count:,} to drop", count=len(review.dropped)) + " ", "bad"))
@@ -86,7 +87,7 @@ class ReviewPage:
             marks.append((" ✗", "bad"))
         if any(item in review.comments for item in items):
             marks.append((" ✎", "warning"))
-        right = [*marks, (" ", ""), *_counts(file.change.added, file.change.removed), (" ", "")]
+        right = [*marks, *line_counts(file.change.added, file.change.removed), (" ", "")]
         sign, role = _STATUS_SIGNS[file.change.status]
         name = _ending(one_line(file.path, 1000), width - 5 - cells(text_of(right)))
         left = [("❯ " if current else "  ", "accent"), (f"{sign} ", role), (name, "bold" if current else "")]
@@ -101,18 +102,21 @@ class ReviewPage:
         return [_rule(one_line(review.item.file.path, 1000), place + more, width), *lines][:rows]
 
     def _why(self, width: int, height: int) -> list[Line]:
-        """Its height depends only on the screen's, so that the hunks do not move as the user goes through them."""
+        """Until `w` opens it, its height is fixed, so that the hunks do not move as the user goes through them."""
         origin = self.review.origin(self.review.item)
-        rows = max(height // 2, 4) if self.shows_why else max(height // 10, 2)
+        usual_rows = max(height // 12, 2)
+        rows = max(height // 2, 4) if self.shows_why else usual_rows
         if not origin:
-            return _filled([_rule(tr("Why"), "", width), Line(((f" {tr('No step is on record.')}", "dim"),))], rows + 1)
+            return _filled(
+                [_rule(tr("Why"), "", width), Line(((f" {tr('No step is on record.')}", "dim"),))], usual_rows + 1
+            )
         reply, intent = origin.reply, origin.intent
         parts = [(tr("Request"), origin.request), (tr("Thought"), (reply.thought or reply.text) if reply else "")]
         if self.shows_why:
             parts.append((tr("Action"), f"{intent.tool} {intent.command or intent.title}" if intent else ""))
             parts.append((tr("Approved by"), worded(origin.started.approved_by) if origin.started else ""))
         lines = _labelled([(label, text) for label, text in parts if text.strip()], width, rows)
-        return _filled([_rule(tr("Why"), "", width), *lines], rows + 1)
+        return _filled([_rule(tr("Why"), "", width), *lines], max(len(lines), usual_rows) + 1)
 
     def _keys(self, width: int) -> list[Line]:
         if self.is_commenting:
@@ -148,10 +152,6 @@ def _labelled(parts: Sequence[tuple[str, str]], width: int, rows: int) -> list[L
             shown[-1] = Line(((fit(shown[-1].text + whole[share].text, room), ""),))
         lines += hang(shown, (padded(f" {label}", label_width), "thought"))
     return lines
-
-
-def _counts(added: int, removed: int) -> list[Span]:
-    return [(f"+{added}", "good"), (f" −{removed}", "bad")]
 
 
 def _rule(left: str, right: str, width: int, role: str = "bold") -> Line:

@@ -21,6 +21,8 @@ class Verdicts:
     message: str
     """All comments as one message to the model, or ""."""
     turn: int | None
+    unsent: str = ""
+    """The comments of a review that was left with Esc. They are shown, so that one key cannot lose them."""
 
 
 class Review:
@@ -100,6 +102,10 @@ class Review:
             comments += self._comments_on(items)
         message = "\n\n".join(["I reviewed your changes. Please act on these comments.", *comments]) if comments else ""
         return Verdicts(tuple(dropped), message, self.turn)
+
+    def abandoned(self) -> Verdicts:
+        comments = (f"{item.file.path}:{item.line}: {text}" for item, text in self.comments.items())
+        return Verdicts((), "", self.turn, unsent="\n".join(comments))
 
     def _comments_on(self, items: Sequence[ReviewItem]) -> list[str]:
         """Each names the line that it will have once the marked hunks above it are gone."""

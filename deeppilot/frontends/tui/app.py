@@ -26,7 +26,7 @@ from deeppilot.frontends.tui.keys import Keymap
 from deeppilot.frontends.tui.overlays import Reader
 from deeppilot.frontends.tui.prompt import Prompt
 from deeppilot.frontends.tui.side_panel import SidePanel
-from deeppilot.frontends.tui.terminal import TerminalApp
+from deeppilot.frontends.tui.terminal import KeyedScreen, TerminalApp
 from deeppilot.frontends.tui.viewport import Viewport
 from deeppilot.session.launch import Launch
 
@@ -154,7 +154,7 @@ class DeepPilotApp(TerminalApp):
     async def review(self, source: ReviewSource, review: Review) -> Verdicts | None:
         from deeppilot.frontends.tui.review_screen import review_over
 
-        return await review_over(self, self.dialogs, source, review, next(iter(self.controller.banner()), ""))
+        return await review_over(self, self.dialogs, source, review)
 
     def describe_keys(self) -> list[tuple[str, str]]:
         return self.keymap.described()
@@ -175,6 +175,9 @@ class DeepPilotApp(TerminalApp):
         self.parts.draw(self.size.width, self.size.height, self.controls.hint)
         if view:
             self.show_title(window_title(view))
+        if isinstance(self.screen, KeyedScreen):
+            waits = tr("the agent is waiting for you") if self.dialogs.holds_up_agent else ""
+            self.screen.show_banner(next(iter(self.controller.banner()), waits))
 
         # After slow frames, wait longer, so that keys get their turn. One slow frame alone was probably an import.
         earlier, self._frame_cost = self._frame_cost, time.monotonic() - started

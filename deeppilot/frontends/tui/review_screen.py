@@ -27,21 +27,19 @@ from deeppilot.undo.operations import UndoError
 _WHEEL_ROWS = 3
 
 
-async def review_over(
-    terminal: TerminalApp, dialogs: Dialogs, source: ReviewSource, review: Review, banner: str
-) -> Verdicts | None:
+async def review_over(terminal: TerminalApp, dialogs: Dialogs, source: ReviewSource, review: Review) -> Verdicts:
     """Covers the app until the review is over."""
     dialog = _UnderReview("")
 
-    def done(verdicts: Verdicts | None) -> None:
+    def done(verdicts: Verdicts) -> None:
         terminal.pop_screen()
         dialog.finish(verdicts)
 
-    terminal.push_screen(ReviewScreen(terminal, source, review, done, banner))
+    terminal.push_screen(ReviewScreen(terminal, source, review, done))
     return await dialogs.run(dialog)
 
 
-class _UnderReview(Dialog[Verdicts | None]):
+class _UnderReview(Dialog[Verdicts]):
     """Stands on top of the dialogs meanwhile, so that an approval is not armed before it can be seen."""
 
     def choices(self, width: int, rows: int) -> list[Line]:
@@ -65,13 +63,11 @@ class ReviewScreen(KeyedScreen):
         terminal: TerminalApp,
         source: ReviewSource,
         review: Review,
-        done: Callable[[Verdicts | None], None],
-        banner: str = "",
+        done: Callable[[Verdicts], None],
     ) -> None:
-        """`done` is given None when the user leaves with Esc. `banner` is the tour's, which must stay in sight."""
         super().__init__()
         self._terminal, self._source, self._done = terminal, source, done
-        self._page, self._banner = ReviewPage(review), banner
+        self._page, self._banner = ReviewPage(review), ""
         self._canvas, self._sign = Canvas("page"), Canvas()
         self._canvas.colours = self._sign.colours = terminal.colours
         self._prompt = Prompt(SentMessages(Path(os.devnull)), self._draw_later)
@@ -100,6 +96,11 @@ class ReviewScreen(KeyedScreen):
     def paste(self, text: str) -> None:
         if self._page.is_commenting:
             self._prompt.type(text)
+
+    def show_banner(self, text: str) -> None:
+        if text != self._banner:
+            self._banner = text
+            self._draw_later()
 
     async def on_click(self, event: events.Click) -> None:
         lines, review = self._canvas.lines, self._page.review
@@ -165,9 +166,9 @@ class ReviewScreen(KeyedScreen):
             case "enter":
                 self._done(review.verdicts())
             case "escape" | "ctrl+c" | "ctrl+q":
-                self._done(None)
+                self._done(review.abandoned())
             case "q" if not (review.dropped or review.comments):
-                self._done(None)
+                self._done(review.abandoned())
 
     async def _type_comment(self, key: str, character: str) -> None:
         if key == "enter":

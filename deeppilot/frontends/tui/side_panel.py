@@ -8,7 +8,8 @@ from contextlib import suppress
 from deeppilot.frontends.interactive.dialogs.hints import clickable
 from deeppilot.frontends.interactive.session_view import SessionView
 from deeppilot.frontends.language import tr, tr_count
-from deeppilot.frontends.render.lines import Line, Span, cells, fit, hang, reach, spread, text_of, wrap
+from deeppilot.frontends.render.diff import line_counts
+from deeppilot.frontends.render.lines import Line, cells, fit, hang, reach, spread, text_of, wrap
 from deeppilot.frontends.render.text import one_line
 from deeppilot.frontends.render.transcript import Block
 from deeppilot.frontends.tui.prompt_area import todo_lines
@@ -60,7 +61,7 @@ class SidePanel:
     def _changed_files(self) -> list[Line]:
         lines = []
         for path, (added, removed) in list(self._files.items())[-100:]:
-            counts: list[Span] = [(f" +{added}", "good"), (f" −{removed}" if removed else "", "bad")]
+            counts = line_counts(added, removed)
             name = _path_end(path, _INNER - cells(text_of(counts)) - 1)
             lines.append(spread([(name, clickable("/diff"))], counts, _INNER))
         return [_heading(tr("Changed files"), "/diff"), *lines] if lines else []

@@ -33,6 +33,9 @@ class KeyedScreen(Screen[None], inherit_bindings=False):
     def paste(self, text: str) -> None:
         pass
 
+    def show_banner(self, text: str) -> None:
+        """What the user must not miss of the screen beneath."""
+
 
 class TerminalApp(AppWithInternals, inherit_bindings=False):
     ALLOW_SELECT = False

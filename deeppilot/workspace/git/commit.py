@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
 import tempfile
 from collections.abc import Mapping, Sequence
@@ -55,10 +56,13 @@ class Repository:
 
     def applied(self, change: VersionPair, onto: Blob | None) -> Blob | None:
         """`onto` with that change made to it. OverlapError if it has other changes in the same place."""
-        return self._merged(self._stored(change.path, change.old), onto, self._stored(change.path, change.new))
+        # Most files were as committed before the change, which needs no git process to find out.
+        is_unchanged = onto and change.old and onto == Blob(change.old.mode, _blob_id(change.old.data, len(onto.oid)))
+        base = onto if is_unchanged else self._stored(change.path, change.old)
+        return self._merged(base, onto, self._stored(change.path, change.new))
 
     def diff(self, files: Mapping[str, Blob | None]) -> str:
-        return self._compared(files, "--stat", "-p").decode(errors="replace")
+        return self._compared(files, "--stat", "--stat-count=40", "-p").decode(errors="replace")
 
     def line_counts(self, files: Mapping[str, Blob | None]) -> dict[str, tuple[int, int] | None]:
         listing = os.fsdecode(self._compared(files, "--numstat", "--no-renames", "-z"))
@@ -154,6 +158,10 @@ class Repository:
         rows: Sequence[tuple[str, Blob]] = sorted(((p, blob or removed) for p, blob in files.items()), key=_mode_of)
         listing = b"".join(os.fsencode(f"{blob.mode} {blob.oid}\t{path}\0") for path, blob in rows)
         run_git(self.root, "update-index", "-z", "--index-info", stdin=listing, environment=environment)
+
+
+def _blob_id(data: bytes, digits: int) -> str:
+    return hashlib.new("sha1" if digits == 40 else "sha256", b"blob %d\0" % len(data) + data).hexdigest()
 
 
 def _mode_of(row: tuple[str, Blob]) -> str:

@@ -10,6 +10,8 @@ from deeppilot.frontends.interactive.dialogs.commit import CommitDialog
 from deeppilot.frontends.interactive.frontend import InputError
 from deeppilot.frontends.interactive.session_view import SessionView
 from deeppilot.frontends.language import tr, tr_count, worded
+from deeppilot.frontends.render.diff import line_counts
+from deeppilot.frontends.render.lines import text_of
 from deeppilot.frontends.render.text import columns, one_line
 from deeppilot.frontends.render.transcript import Block
 from deeppilot.session.log import SessionError
@@ -19,10 +21,12 @@ from deeppilot.workspace.git.commit import CommitError
 if TYPE_CHECKING:
     from deeppilot.undo.sharing import CommitPlan
 
+_SLOW_SECONDS = 1
+
 
 async def commit(view: SessionView, message: str) -> None:
     try:
-        plan = await view.session.plan_commit()
+        plan = await _plan(view)
         message = await _confirm(view, plan, message or view.refused_commit_message)
         view.refused_commit_message = message
         if not message:
@@ -38,9 +42,17 @@ async def commit(view: SessionView, message: str) -> None:
         view.tell(problem, "warning")
 
 
+async def _plan(view: SessionView) -> CommitPlan:
+    notice = asyncio.get_running_loop().call_later(_SLOW_SECONDS, view.tell, tr("Working out what to commit…"))
+    try:
+        return await view.session.plan_commit()
+    finally:
+        notice.cancel()
+
+
 async def _confirm(view: SessionView, plan: CommitPlan, message: str) -> str:
     rows = [
-        (one_line(path), *((f"+{lines[0]}", f"−{lines[1]}") if lines else (tr("binary"),)))
+        (one_line(path), text_of(line_counts(*lines)).strip() if lines else tr("binary"))
         for path, lines in plan.line_counts.items()
     ]
     about = Block("report", "\n".join((*map(worded, plan.left_out), columns(rows))))

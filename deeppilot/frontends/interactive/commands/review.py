@@ -24,7 +24,9 @@ async def diff(view: SessionView, turn: str) -> None:
         view.tell(tr("No change of that turn stands.") if turn else tr("No change of this session stands."))
         return
     verdicts = await view.frontend.review(source, review)
-    if verdicts and verdicts.dropped and view.session.busy:
+    if verdicts and verdicts.unsent:
+        view.report(Block("report", verdicts.unsent, tr("Your comments were not sent. Here they are:")))
+    elif verdicts and verdicts.dropped and view.session.busy:
         view.tell(tr("What you marked will be dropped, and any comments sent, once this turn has ended."))
         view.spawn(partial(_carry_out, view, verdicts))
     elif verdicts:
