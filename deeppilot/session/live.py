@@ -87,7 +87,11 @@ class LiveSession(LoggedSession):
             for task in self._background:
                 task.cancel()
             await asyncio.gather(
-                parts.shell.close(), parts.mcp.close(), parts.connection.close(), return_exceptions=True
+                parts.shell.close(),
+                parts.mcp.close(),
+                parts.connection.close(),
+                parts.store.close(),
+                return_exceptions=True,
             )
         finally:
             await super().close()

@@ -14,7 +14,7 @@ from deeppilot.context.compaction import Compactor
 from deeppilot.context.instructions import Instructions
 from deeppilot.core.agent import Agent
 from deeppilot.core.budget import Budget
-from deeppilot.core.events import Activity, Notice
+from deeppilot.core.events import Activity, Event, Notice, StepStarted
 from deeppilot.core.gate import Gate
 from deeppilot.core.journal import Journal
 from deeppilot.core.ports import Model, Tool
@@ -62,6 +62,7 @@ from deeppilot.tools.web.fetch import WebFetchTool
 from deeppilot.tools.web.search import WebSearchTool
 from deeppilot.tools.write import WriteTool
 from deeppilot.workspace.checkpoints import Store
+from deeppilot.workspace.checkpoints.watching import WORTH_WATCHING
 from deeppilot.workspace.process.shell import Shell
 from deeppilot.workspace.view import PathView
 
@@ -114,7 +115,9 @@ class _Wiring:
             rebuildable=settings.rebuildable,
             cap=settings.checkpoint_cap_mb << 20,
             jobs_running=lambda: bool(self.shell.running()),
+            watch_from=WORTH_WATCHING if settings.watch_files else None,
         )
+        journal.listeners.append(self._prepare_while_model_thinks)
         self.library = find_library(workspace, launch.cwd, launch.configuration, self.policy.hides)
         self.external = ExternalContext(workspace, self.outputs, keys.variables, journal.secrets)
         self.gate = Gate(self.policy, self.store, never_asks=lambda: self.settings.current.mode == "yolo")
@@ -246,6 +249,16 @@ class _Wiring:
             CutReplies(),
             CacheWatch(lambda: connection.server.reports_cache_hits),
         ]
+
+    def _prepare_while_model_thinks(self, event: Event) -> None:
+        if isinstance(event, StepStarted) and self._may_run_commands():
+            self.store.scan_ahead()
+
+    def _may_run_commands(self) -> bool:
+        """Those that take a checkpoint."""
+        settings = self.settings.current
+        is_possible = settings.tools != "none" and settings.mode != "plan"
+        return is_possible and (settings.mode in ("auto", "yolo") or bool(settings.allow) or self._can_ask())
 
     def _path_view(self) -> PathView:
         return self.shell.sandbox_view() if self.settings.current.mode == "auto" else PathView()

@@ -136,6 +136,7 @@ class Settings:
     keep_jobs: bool = False
     rebuildable: tuple[str, ...] = ()
     checkpoint_cap_mb: int = 4096
+    watch_files: bool = True
     worktree_setup: str = ""
 
     max_steps: int = 200

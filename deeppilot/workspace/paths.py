@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from fnmatch import fnmatchcase
-from functools import cached_property
+from fnmatch import translate
+from functools import cache, cached_property
 from pathlib import Path
 
 from deeppilot.settings.places import Home
@@ -26,9 +27,13 @@ SETTINGS_PATHS = (
 
 def is_secret(path: str | Path) -> bool:
     name = os.path.basename(path).lower()
-    return any(fnmatchcase(name, pattern) for pattern in SECRET_NAMES) and not any(
-        fnmatchcase(name, pattern) for pattern in TEMPLATE_NAMES
-    )
+    return bool(_any_of(SECRET_NAMES).match(name)) and not _any_of(TEMPLATE_NAMES).match(name)
+
+
+@cache
+def _any_of(patterns: tuple[str, ...]) -> re.Pattern[str]:
+    """One expression for all, since a scan asks this of every file."""
+    return re.compile("|".join(map(translate, patterns)))
 
 
 @dataclass(frozen=True)

@@ -43,7 +43,7 @@ AGENT_GIT = [
 
 
 class Story:
-    def __init__(self, seed, scratch):
+    def __init__(self, seed, scratch, watch):
         self.random = random.Random(seed)
         self.root, self.twin = scratch / "project", scratch / "twin"
         self.told, self.counts, self.serial = [], Counter(), 0
@@ -69,7 +69,9 @@ class Story:
         if self.has_git:
             self.make_repository()
         home = Home(scratch / "home", scratch / "home")
-        self.actor = Actor(Workspace(self.root, home), jobs_running=lambda: self.job_runs)
+        self.actor = Actor(
+            Workspace(self.root, home), jobs_running=lambda: self.job_runs, watch_from=0 if watch else None
+        )
 
     def make_repository(self):
         """With a commit that only the branch `side` has, a tag, and a stash."""
@@ -335,16 +337,17 @@ class NothingToDoError(Exception):
     pass
 
 
-def run(seed):
+def run(seed, watch):
     """Returns how often each kind of move was made. AssertionError tells the story."""
     with tempfile.TemporaryDirectory() as scratch:
-        story = Story(seed, Path(scratch).resolve())
+        story = Story(seed, Path(scratch).resolve(), watch)
         try:
             asyncio.run(story.play())
         except Exception as error:
             raise AssertionError("\n".join([f"Seed {seed}:", *story.told, repr(error)])) from error
         finally:
             story.actor.journal.log.close()
+            asyncio.run(story.actor.store.close())
         return story.counts
 
 
@@ -352,11 +355,14 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--count", type=int, default=2000)
+    parser.add_argument(
+        "--watch", action="store_true", help="let checkpoints rely on the watcher, as in a large workspace"
+    )
     options = parser.parse_args()
     counts, failed = Counter(), 0
     for done, seed in enumerate(range(options.first, options.first + options.count), 1):
         try:
-            counts += run(seed)
+            counts += run(seed, options.watch)
         except AssertionError as error:
             failed += 1
             print(f"{error}\n", flush=True)

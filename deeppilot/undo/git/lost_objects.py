@@ -2,23 +2,20 @@
 
 from __future__ import annotations
 
-import hashlib
 import os
 import re
-import zlib
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from deeppilot.undo.git.draft import Reader
 from deeppilot.workspace.git.call import run_git
 from deeppilot.workspace.git.environment import isolated_git
+from deeppilot.workspace.git.state.integrity import LOOSE_OBJECT, is_intact
 from deeppilot.workspace.git.state.kept import kept_folder
 from deeppilot.workspace.git.state.scratch import Scratch
 from deeppilot.workspace.git.state.stored import Repository
 
-_LOOSE = re.compile(r"objects/([0-9a-f]{2})/([0-9a-f]{38}|[0-9a-f]{62})")
 _PACK = re.compile(r"(objects/pack/[^.]+)\..+")
-_CHUNK = 1 << 20
 
 
 def lost_files(reader: Reader, now: Repository, gone: Collection[str]) -> set[str]:
@@ -29,7 +26,7 @@ def lost_files(reader: Reader, now: Repository, gone: Collection[str]) -> set[st
     kept = kept_folder(reader.objects)
     packs = {match[1] for name in gone if (match := _PACK.fullmatch(name))}
     held = {pack: _packed(scratch, kept / f"{pack}.idx") for pack in packs}
-    held |= {name: [match[1] + match[2]] for name in gone if (match := _LOOSE.fullmatch(name))}
+    held |= {name: [match[1] + match[2]] for name in gone if (match := LOOSE_OBJECT.fullmatch(name))}
     asked = "".join(f"{oid}\n" for oid in {oid for oids in held.values() for oid in oids})
     answers = scratch.git("cat-file", "--batch-check=%(objectname)", stdin=asked).splitlines()
     missing = {line.removesuffix(" missing") for line in answers if line.endswith(" missing")}
@@ -51,46 +48,9 @@ def damaged_files(reader: Reader, names: Iterable[str]) -> set[str]:
     return damaged
 
 
-def is_intact(git_folder: Path, name: str) -> bool:
-    """Checks a file against the hash in its name or at its end, where it has one."""
-    base = os.path.basename(name)
-    try:
-        if match := _LOOSE.fullmatch(name):
-            return _loose_hash(git_folder / name, len(match[1] + match[2])) == match[1] + match[2]
-        if name.startswith("objects/pack/") and name.endswith((".pack", ".idx", ".rev", ".bitmap", ".mtimes")):
-            return _ends_in_its_hash(git_folder / name, len(base.partition(".")[0].rpartition("-")[2]))
-        with open(git_folder / name, "rb") as file:
-            return not name.startswith("lfs/") or hashlib.file_digest(file, "sha256").hexdigest() == base
-    except (OSError, zlib.error):
-        return False
-
-
 def _packed(scratch: Scratch, index: Path) -> list[str]:
     if not index.exists():
         return []
     arguments = ("show-index", f"--object-format={scratch.hash_name}")
     listed = run_git(scratch.folder, *arguments, stdin=index.read_bytes(), environment=isolated_git(scratch.folder))
     return [line.split()[1] for line in listed.decode().splitlines()]
-
-
-def _new_hash(hex_length: int) -> hashlib._Hash:
-    return hashlib.new("sha256" if hex_length == 64 else "sha1", usedforsecurity=False)
-
-
-def _loose_hash(path: Path, hex_length: int) -> str:
-    digest, inflater = _new_hash(hex_length), zlib.decompressobj()
-    with path.open("rb") as file:
-        while data := inflater.unconsumed_tail or file.read(_CHUNK):
-            digest.update(inflater.decompress(data, _CHUNK))
-    digest.update(inflater.flush())
-    return digest.hexdigest() if inflater.eof and not inflater.unused_data else ""
-
-
-def _ends_in_its_hash(path: Path, hex_length: int) -> bool:
-    digest = _new_hash(hex_length)
-    left = path.stat().st_size - digest.digest_size
-    with path.open("rb") as file:
-        while left > 0 and (data := file.read(min(left, _CHUNK))):
-            digest.update(data)
-            left -= len(data)
-        return file.read() == digest.digest()

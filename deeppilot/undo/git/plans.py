@@ -12,13 +12,14 @@ from pathlib import Path
 from deeppilot.core.phrases import Phrase
 from deeppilot.undo.git.draft import Draft, Reader
 from deeppilot.undo.git.index import IndexPlanner
-from deeppilot.undo.git.lost_objects import damaged_files, is_intact, lost_files
+from deeppilot.undo.git.lost_objects import damaged_files, lost_files
 from deeppilot.undo.git.reflogs import plan_reflogs, plan_stash
 from deeppilot.undo.git.refs import RefPlanner
 from deeppilot.undo.git.settings import plan_config, plan_files, plan_worktrees
 from deeppilot.undo.git.spans import Span, go_back, joined, moves
 from deeppilot.workspace.checkpoints.entries import Entry
 from deeppilot.workspace.checkpoints.objects import Objects
+from deeppilot.workspace.git.state.integrity import is_intact
 from deeppilot.workspace.git.state.kept import kept_folder
 from deeppilot.workspace.git.state.stored import GitState, Repository, read_repository, read_state
 

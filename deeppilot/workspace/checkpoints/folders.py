@@ -11,18 +11,15 @@ from collections import Counter
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from operator import attrgetter
 
-from deeppilot.core.phrases import Phrase
 from deeppilot.workspace.checkpoints.coverage import Limits
 from deeppilot.workspace.checkpoints.entries import Entry, Kind
-from deeppilot.workspace.checkpoints.ignores import Repository, digest
-from deeppilot.workspace.checkpoints.listings import Listing, Stamp
-from deeppilot.workspace.checkpoints.objects import CheckpointError, Objects
+from deeppilot.workspace.checkpoints.ignores import Repository, RepositoryState, digest
+from deeppilot.workspace.checkpoints.listings import Listing, Stamp, stamp_of
+from deeppilot.workspace.checkpoints.objects import Objects, check_stop
 from deeppilot.workspace.checkpoints.reading import LARGEST_NAMED_FILE, left_out, read_entry
 from deeppilot.workspace.paths import is_secret
 
-stamp_of = attrgetter("st_ctime_ns", "st_mtime_ns", "st_size", "st_ino", "st_mode")
 _SECOND = 1_000_000_000
 _NEVER_SEEN = Listing((), "", [], [])
 
@@ -56,6 +53,28 @@ class Visit:
         return Visit(f"{self.folder}{name}/", stamp, self.repository, self.rules, matched, self.left_out)
 
 
+class UnsureError(Exception):
+    """A scan that builds on the one before has met something that only a whole one can settle."""
+
+
+@dataclass(slots=True)
+class Seen:
+    """What a scan made of one folder. The next scan takes it over, unless the folder may have changed."""
+
+    visit: Visit
+    """As the folder above gave it."""
+    watch: int
+    """0 where no event would tell of a change."""
+    listing: Listing | None = None
+    missed: Entry | None = None
+    """Why there is no listing."""
+    ignored: bool = False
+    holds_git: bool = False
+    untracked_names: int = 0
+    to_check: list[tuple[str, Stamp]] = field(default_factory=list)
+    """The files that can change without an event."""
+
+
 @dataclass
 class Pass:
     """What one scan has found so far."""
@@ -68,15 +87,16 @@ class Pass:
     pinned: dict[str, set[str]]
     """By folder, the names that lead to a file that the agent has edited."""
     started: int = field(default_factory=time.time_ns)
-    listings: dict[str, Listing] = field(default_factory=dict)
-    modes: dict[str, int] = field(default_factory=dict)
-    ignored_folders: set[str] = field(default_factory=set)
-    missed: dict[str, Entry] = field(default_factory=dict)
-    repositories: list[str] = field(default_factory=list)
+    is_whole: bool = True
+    seen: dict[str, Seen] = field(default_factory=dict)
+    repositories: dict[str, RepositoryState] = field(default_factory=dict)
     rewritten: list[str] = field(default_factory=list)
     names: Counter[bool] = field(default_factory=Counter)
     """This and `size` are what has been used of the limits, by whether it is ignored."""
     size: Counter[bool] = field(default_factory=Counter)
+    names_met: int = 0
+    most_names: int = 0
+    """In one folder."""
     files_read: int = 0
     bytes_read: int = 0
 
@@ -84,14 +104,25 @@ class Pass:
     def all_names(self) -> int:
         return self.names.total()
 
-    def add(self, visit: Visit, listing: Listing) -> None:
-        self.listings[visit.folder] = listing
-        self.modes[visit.folder] = visit.stamp[-1]
-        if visit.ignored:
-            self.ignored_folders.add(visit.folder)
-        self.names[visit.ignored] += max(len(listing.names) - len(visit.tracked), 0)
-        self.size[False] += listing.size
-        self.size[True] += listing.ignored_size
+    def build_on(self, earlier: Pass) -> None:
+        self.is_whole, self.seen, self.most_names = False, dict(earlier.seen), earlier.most_names
+        self.names, self.size = earlier.names.copy(), earlier.size.copy()
+
+    def add(self, seen: Seen) -> None:
+        self.seen[seen.visit.folder] = seen
+        self._count(seen, 1)
+
+    def remove(self, folder: str) -> list[str]:
+        """Returns the folders that were in it, which stay."""
+        seen = self.seen.pop(folder, None)
+        if not (seen and seen.listing):
+            return []
+        self._count(seen, -1)
+        return [f"{folder}{name}/" for name, _, _ in seen.listing.folders]
+
+    def need_whole(self) -> None:
+        if not self.is_whole:
+            raise UnsureError
 
     def settled(self, stamp: Stamp) -> Stamp:
         """A file changed within a tick of the disk's clock could change again and keep its stamp."""
@@ -99,8 +130,13 @@ class Pass:
         return stamp if stamp[0] + tick < self.started else ()
 
     def check(self) -> None:
-        if self.stop.is_set():
-            raise CheckpointError(Phrase("checkpoints.interrupted"))
+        check_stop(self.stop)
+
+    def _count(self, seen: Seen, sign: int) -> None:
+        if seen.listing:
+            self.names[seen.ignored] += sign * seen.untracked_names
+            self.size[False] += sign * seen.listing.size
+            self.size[True] += sign * seen.listing.ignored_size
 
 
 def list_folder(
@@ -127,6 +163,8 @@ def list_folder(
         if was and was.has_content and old_stamps[name] == stamp_of(status):
             entry = was
         else:
+            if status.st_nlink > 1 and not (was and was.inode == status.st_ino):
+                found.need_whole()  # The folder of the file's other name has had no event.
             entry = _read(found, visit, listing, name, status, ignored)
         if entry.ignored != ignored:
             entry = replace(entry, ignored=ignored)
@@ -168,13 +206,15 @@ def mark_from(stamp: Stamp) -> str:
 def _ask_git(visit: Visit, listing: Listing, statuses: list[os.stat_result], old: Listing) -> None:
     if visit.matched or not visit.rules:
         return
-    kinds = "".join("d" if stat.S_ISDIR(status.st_mode) else "-" for status in statuses)
-    listing.question = digest(visit.rules, kinds, *listing.names)
+    tracked = visit.tracked
+    is_folder = {name: stat.S_ISDIR(status.st_mode) for name, status in zip(listing.names, statuses, strict=True)}
+    asked = [name for name in listing.names if is_folder[name] or name not in tracked]  # No rule hides a tracked file.
+    listing.question = digest(visit.rules, "".join("d" if is_folder[name] else "-" for name in asked), *asked)
     if listing.question == old.question:
         listing.matched = old.matched
         return
     try:
-        listing.matched = visit.repository.matching(visit.folder, listing.names)
+        listing.matched = visit.repository.matching(visit.folder, asked)
     except OSError:
         # With no answer nothing counts as ignored, which only covers more. The next scan asks again.
         listing.key = listing.question = ""
@@ -190,6 +230,7 @@ def _read(found: Pass, visit: Visit, listing: Listing, name: str, status: os.sta
     elif visit.left_out:
         return left_out(visit.left_out, status)
     elif status.st_size <= largest and used + status.st_size > found.limits.total_bytes:
+        found.need_whole()  # What is cut off depends on all that comes before it.
         return left_out("capped", status)
     found.check()
     entry = read_entry(found.objects, visit.folder + name, status, largest)

@@ -6,8 +6,9 @@ import hashlib
 import os
 import stat
 import subprocess
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,15 @@ from deeppilot.workspace.git.call import ask_git, call_git, global_ignore_file
 _LARGEST_RULE_FILE = 1 << 20
 _QUESTION_BYTES = 8192  # Less than any pipe holds, so that writing never waits for git, which may be waiting for us.
 _NOTHING: frozenset[str] = frozenset()
+
+
+@dataclass(frozen=True)
+class RepositoryState:
+    """What a scan has to know of a repository that no event in the work tree would tell."""
+
+    exists: bool
+    rules: str
+    tracked: Mapping[str, set[str]]
 
 
 class Repository:
@@ -35,9 +45,10 @@ class Repository:
         self._rule_files: list[str] = []
         self._index_stamp: object = None
         self._tracked: dict[str, set[str]] = {}
+        self._tracked_digest = ""
         self._asker: Any = None
 
-    def refresh(self) -> None:
+    def refresh(self) -> RepositoryState:
         """Asks git only when the index or the settings have changed."""
         dot_git = f"{self.folder}.git"
         stamp = (_stamp(f"{dot_git}/config") or _stamp(dot_git), os.path.exists(f"{dot_git}/HEAD"))
@@ -48,7 +59,8 @@ class Repository:
         index_stamp = _stamp(self._index)
         if index_stamp != self._index_stamp:
             self._index_stamp = index_stamp
-            self._tracked = self._read_index() if index_stamp else {}
+            self._learn_tracked(ask_git(self.folder, *self._aim(), "ls-files", "-z") if index_stamp else "")
+        return RepositoryState(self.exists, self.rules, self._tracked)
 
     def tracked_in(self, folder: str) -> set[str] | frozenset[str]:
         """The names in `folder` that are tracked, or that lead to something tracked."""
@@ -112,16 +124,19 @@ class Repository:
         self._index = os.path.join(self.folder, found[0])
         self._rule_files = [str(global_ignore_file(self.folder)), os.path.join(self.folder, found[1])]
 
-    def _read_index(self) -> dict[str, set[str]]:
+    def _learn_tracked(self, listed: str) -> None:
+        listed_digest = digest(listed)
+        if listed_digest == self._tracked_digest:  # Most commands that write the index add and remove no name.
+            return
         tracked: dict[str, set[str]] = {}
-        for path in ask_git(self.folder, *self._aim(), "ls-files", "-z").split("\0"):
+        for path in listed.split("\0"):
             while path:
                 path, _, name = path.rpartition("/")
                 names = tracked.setdefault(f"{self.folder}{path}/" if path else self.folder, set())
                 names.add(name)
                 if len(names) > 1:
                     break  # The folders above have been seen.
-        return tracked
+        self._tracked, self._tracked_digest = tracked, listed_digest
 
 
 def read_rules(path: str) -> str:

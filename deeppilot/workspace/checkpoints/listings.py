@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from operator import attrgetter
 
 from deeppilot.core.values import Json
 from deeppilot.settings.places import write_private
@@ -13,6 +14,7 @@ from deeppilot.workspace.checkpoints.objects import FORMAT, Objects
 
 Stamp = tuple[int, ...]
 """While this is the same, so is the file. It is empty when that cannot be relied on."""
+stamp_of = attrgetter("st_ctime_ns", "st_mtime_ns", "st_size", "st_ino", "st_mode")
 
 
 @dataclass
@@ -28,7 +30,7 @@ class Listing:
     question: str = ""
     """A digest of the rules and the names to which `matched` is git's answer."""
     matched: list[str] = field(default_factory=list)
-    """The names that a rule ignores, tracked or not."""
+    """The folders and the untracked files that a rule ignores."""
     folders: list[tuple[str, int, bool]] = field(default_factory=list)
     """The folders to enter: name, place in `names`, and whether a rule ignores it."""
     omitted: list[str] = field(default_factory=list)

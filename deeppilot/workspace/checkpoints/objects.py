@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import os
 import subprocess
+import threading
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -15,15 +16,18 @@ from typing import IO, Any
 
 from deeppilot.core.phrases import Phrase
 from deeppilot.settings.places import private_folder, write_private
+from deeppilot.workspace.checkpoints.borrowing import KeptCopies
 from deeppilot.workspace.checkpoints.entries import Entry, decode_tree, encode_tree
-from deeppilot.workspace.checkpoints.packs import PackIndex, open_indexes
+from deeppilot.workspace.checkpoints.packs import PackIndex, PackWriter, open_indexes
 from deeppilot.workspace.git.call import call_git, run_git
 from deeppilot.workspace.git.environment import isolated_git
 from deeppilot.workspace.locks import FileLock
 
 FORMAT = 2
 PIECE_BYTES = 1 << 20
-_LOOSE_BLOBS = 200  # A few objects are quickest written as files of their own; more go into one pack.
+_FEW_OBJECTS = 200
+_FEW_BYTES = 16 << 20
+"""So much is quickest written as files of their own. The rest is borrowed from git, or goes into one pack."""
 _CONFIG = """\
 [core]
 bare = true
@@ -40,16 +44,22 @@ class CheckpointError(Exception):
     """A checkpoint cannot be read or written. The message is for the user."""
 
 
+def check_stop(stop: threading.Event | None) -> None:
+    if stop and stop.is_set():
+        raise CheckpointError(Phrase("checkpoints.interrupted"))
+
+
 class Objects:
     """The store, open for one piece of work in one thread."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
+        self.kept_folder = folder / "git"
+        """It holds the files of objects that were in the user's git folders."""
         self.bytes_written = 0
         self._written = 0
-        self._packer: Any = None
-        self._reader: Any = None
-        self._unpacked: set[str] = set()
+        self._packer: PackWriter | None = None
+        self._readers: dict[Path, Any] = {}
 
     @property
     def generation(self) -> str:
@@ -57,11 +67,14 @@ class Objects:
         return (self.folder / "generation").read_text()
 
     def has(self, oid: str) -> bool:
-        with suppress(FileNotFoundError):
-            if os.stat(self.loose_path(oid)).st_size:  # A power cut can leave an empty one.
-                return True
+        """Whether the store itself holds it. One that is borrowed can be read all the same."""
+        path = self.loose_path(oid)
+        if os.access(path, os.F_OK) and os.stat(path).st_size:  # A power cut can leave an empty one.
+            return True
+        if self._packer and oid in self._packer:
+            return True
         name = bytes.fromhex(oid)
-        return oid in self._unpacked or any(name in index for index in self._indexes.values())
+        return any(name in index for index in self._indexes.values())
 
     def was_dropped(self, oid: str) -> bool:
         """Whether it was given up to keep the store under its cap."""
@@ -77,22 +90,27 @@ class Objects:
     def put(self, data: bytes, kind: str = "blob") -> str:
         header = f"{kind} {len(data)}\0".encode()
         oid = _name_of((header, data))
-        if self.has(oid):
+        if (kind == "blob" and self._can_borrow(oid, len(data))) or self.has(oid):
             return oid
-        self._written += kind == "blob"
-        if kind != "blob" or self._written <= _LOOSE_BLOBS:
+        self._written += 1
+        if self._written <= _FEW_OBJECTS:
             return self._put_loose((header, data), level=1)
-        self._packer = self._packer or self._start("fast-import", "--quiet", "--depth=0")
-        self._packer.stdin.writelines((b"blob\ndata %d\n" % len(data), data))
-        self._unpacked.add(oid)
-        self.bytes_written += len(data)
+        self._packer = self._packer or PackWriter(self._draft_path())
+        try:
+            self.bytes_written += self._packer.add(oid, kind, data)
+        except OSError:
+            self._packer.discard()
+            self._packer = None
+            raise
+        if self._packer.is_full:
+            self.flush()
         return oid
 
     def put_pieces(self, size: int, read: Callable[[], Iterator[bytes]]) -> str:
         """A large blob, never whole in memory. Each call of `read` yields `size` bytes."""
         header = f"blob {size}\0".encode()
         oid = _name_of(chain([header], read()))
-        if self.has(oid):
+        if self.has(oid) or self._can_borrow(oid, size):
             return oid
         sample = next(read())[-65536:]
         shrinks = len(zlib.compress(sample, 1)) < 0.9 * len(sample)
@@ -117,7 +135,7 @@ class Objects:
 
     def pieces(self, oid: str, kind: str = "blob") -> Iterator[bytes]:
         """CheckpointError after the last piece unless they match their name, so damaged content is never restored."""
-        if oid in self._unpacked:
+        if self._packer and oid in self._packer:
             self.flush()
         digest = hashlib.sha1(usedforsecurity=False)
         stored = self._read(oid)
@@ -155,19 +173,16 @@ class Objects:
 
     def flush(self) -> None:
         packer, self._packer = self._packer, None
-        self._unpacked.clear()
         if packer:
-            _, complaint = packer.proc.communicate()
             vars(self).pop("_indexes", None)
-            if packer.proc.returncode:
-                raise OSError(f"git fast-import failed: {complaint.decode(errors='replace').strip()}")
+            packer.finish(self.folder / "objects" / "pack")
 
     def close(self) -> None:
         try:
             self.flush()
         finally:
-            if self._reader:
-                _end(self._reader)
+            for reader in self._readers.values():
+                _end(reader)
 
     def loose_path(self, oid: str) -> str:
         return f"{self.folder}/objects/{oid[:2]}/{oid[2:]}"
@@ -178,6 +193,17 @@ class Objects:
     @cached_property
     def _indexes(self) -> dict[Path, PackIndex]:
         return open_indexes(self.folder / "objects" / "pack")
+
+    @cached_property
+    def _kept(self) -> KeptCopies:
+        return KeptCopies(self.kept_folder)
+
+    def _can_borrow(self, oid: str, size: int) -> bool:
+        is_worth_it = self._written >= _FEW_OBJECTS or self.bytes_written + size > _FEW_BYTES
+        return is_worth_it and oid not in self.dropped and self._kept.lends(oid)
+
+    def _draft_path(self) -> str:
+        return f"{self.folder}/drafts/{os.urandom(8).hex()}"
 
     def _put_loose(self, pieces: Iterable[bytes], level: int) -> str:
         digest, deflater = hashlib.sha1(usedforsecurity=False), zlib.compressobj(level)
@@ -192,7 +218,7 @@ class Objects:
 
     @contextmanager
     def _draft(self) -> Iterator[tuple[IO[bytes], str]]:
-        draft = f"{self.folder}/drafts/{os.urandom(8).hex()}"
+        draft = self._draft_path()
         try:
             with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
                 yield file, draft
@@ -214,7 +240,8 @@ class Objects:
         yield from self._read_packed(oid)
 
     def _read_packed(self, oid: str) -> Iterator[bytes]:
-        reader, self._reader = self._reader or self._start("cat-file", "--batch"), None
+        source = (self.kept_folder if not self.has(oid) and self._kept.holders(oid) else self.folder) / "objects"
+        reader = self._readers.pop(source, None) or self._start_reader(source)
         try:
             reader.stdin.write(f"{oid}\n".encode())
             reader.stdin.flush()
@@ -225,14 +252,15 @@ class Objects:
                 for start in range(0, size, PIECE_BYTES):
                     yield reader.stdout.read(min(PIECE_BYTES, size - start))
                 reader.stdout.read(1)
-            if words and not self._reader:
-                reader, self._reader = None, reader
+            if words and source not in self._readers:
+                reader, self._readers[source] = None, reader
         finally:
             if reader:  # Left in the middle of an answer, it is of no more use.
                 _end(reader)
 
-    def _start(self, *arguments: str) -> Any:
-        return call_git(self.folder, arguments, isolated_git(self.folder), as_process=True, istream=subprocess.PIPE)
+    def _start_reader(self, source: Path) -> Any:
+        variables = isolated_git(self.folder, {"GIT_OBJECT_DIRECTORY": str(source)})
+        return call_git(self.folder, ("cat-file", "--batch"), variables, as_process=True, istream=subprocess.PIPE)
 
 
 @contextmanager

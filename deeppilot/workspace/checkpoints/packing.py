@@ -29,7 +29,7 @@ def pack(objects: Objects) -> None:
     """Stores versions of a file as their differences. It frees nothing, so others may use the store meanwhile."""
     loose, packs = _loose(objects), open_indexes(objects.folder / "objects" / "pack")
     names = dict.fromkeys(set(loose).union(*(index.names() for index in packs.values())), "")
-    names |= {oid: name for oid, name in _needed(objects).items() if oid in names}
+    names |= {oid: name for oid, name in _needed(objects)[0].items() if oid in names}
     written = _write_pack(objects, names)
     for path in loose.values():
         path.unlink(missing_ok=True)
@@ -50,8 +50,9 @@ def collect(objects: Objects, given_up: Collection[str] = ()) -> None:
         leftover.unlink(missing_ok=True)
     for draft in folder.glob("drafts/*"):
         draft.unlink()
-    _forget_git_objects(objects)
-    needed = {oid: name for oid, name in _needed(objects).items() if oid not in given_up}
+    needed, borrowed = _needed(objects)
+    _forget_git_objects(objects, borrowed)
+    needed = {oid: name for oid, name in needed.items() if oid not in given_up}
     for oid, path in _loose(objects).items():
         if oid not in needed or not path.stat().st_size:
             path.unlink(missing_ok=True)
@@ -72,17 +73,18 @@ def collect(objects: Objects, given_up: Collection[str] = ()) -> None:
         _remove_pack(path)
 
 
-def _forget_git_objects(objects: Objects) -> None:
+def _forget_git_objects(objects: Objects, borrowed: Collection[str]) -> None:
     from deeppilot.workspace.git.state.kept import forget_unused
 
     with suppress(CheckpointError):  # What a damaged snapshot needs is unknown, so all is kept.
-        forget_unused(objects, (read_snapshot(objects, oid).git for oid in {ref.name for ref in objects.refs()}))
+        states = (read_snapshot(objects, oid).git for oid in {ref.name for ref in objects.refs()})
+        forget_unused(objects, states, borrowed)
 
 
-def _needed(objects: Objects) -> dict[str, str]:
-    """Each object that a ref keeps, with a path at which it is found. Git pairs up versions by that."""
-    listed = objects.run_git("rev-list", "--objects", "--all", "--missing=allow-any").decode()
-    return {line[:40]: line[41:] for line in listed.splitlines()}
+def _needed(objects: Objects) -> tuple[dict[str, str], list[str]]:
+    """Each object that a ref keeps, with a path by which git pairs up versions; and those not in the store itself."""
+    lines = objects.run_git("rev-list", "--objects", "--all", "--missing=print").decode().splitlines()
+    return {line[:40]: line[41:] for line in lines if line[0] != "?"}, [line[1:] for line in lines if line[0] == "?"]
 
 
 def _write_pack(objects: Objects, names: Mapping[str, str]) -> Path:

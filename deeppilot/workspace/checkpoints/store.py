@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import logging
+import os
 import sys
 import threading
 import time
@@ -17,6 +18,8 @@ from typing import TYPE_CHECKING, TypeVar
 from deeppilot.core.events import CallFinished, CallStarted, Event, Nested, Restored, TurnEnded
 from deeppilot.core.phrases import Phrase
 from deeppilot.core.values import FileChange, Intent, Snapshot
+from deeppilot.workspace.checkpoints.ahead import ScanAhead, holds_at_least
+from deeppilot.workspace.checkpoints.blind_spots import may_make_links
 from deeppilot.workspace.checkpoints.coverage import Limits, limits_for
 from deeppilot.workspace.checkpoints.describing import describe_briefly, with_reason
 from deeppilot.workspace.checkpoints.head import read_head
@@ -30,6 +33,7 @@ from deeppilot.workspace.checkpoints.secrets import Secrets
 from deeppilot.workspace.checkpoints.snapshots import Contents, compare, moved_into_view, read_snapshot, write_snapshot
 from deeppilot.workspace.checkpoints.turns import TurnWatch
 from deeppilot.workspace.checkpoints.upkeep import drop_snapshots
+from deeppilot.workspace.checkpoints.watching import WORTH_WATCHING
 from deeppilot.workspace.locks import taking_turns
 from deeppilot.workspace.paths import Workspace, is_secret
 
@@ -57,8 +61,12 @@ class Store:
         rebuildable: Collection[str] = (),
         cap: int = USUAL_CAP,
         jobs_running: Callable[[], bool | None] = lambda: None,
+        watch_from: int | None = None,
     ) -> None:
-        """`tell` takes a sentence for the user, where a wait would otherwise look like a hang."""
+        """`tell` takes a sentence for the user, where a wait would otherwise look like a hang.
+
+        A workspace of at least `watch_from` names is watched for changes until `close`.
+        """
         self.workspace = workspace
         self.session_id = session_id
         self.notes = Notes(_folder(workspace), session_id)
@@ -68,7 +76,13 @@ class Store:
         self._limits = limits or limits_for(workspace.root)
         self._tell = tell
         self._jobs_running = jobs_running
-        self._scanner = Scanner(workspace, self._limits, rebuildable)
+        self._scanner = Scanner(workspace, self._limits, rebuildable, watch_from)
+        self._ahead = ScanAhead(self._scan_ahead)
+        self._is_large: bool | None = None
+        self._is_unchecked = False
+        """Whether a checkpoint has relied on the watcher since the last scan ahead."""
+        self._rewritten: set[str] = set()
+        """The ignored files that have changed since the last snapshot of the whole workspace."""
         self._turn = TurnWatch(_folder(workspace), cap)
         self._failure = ""
         self._looking: asyncio.Task[None] | None = None
@@ -85,9 +99,32 @@ class Store:
     async def warm_up(self) -> None:
         """Reads the workspace ahead of the first command. Run it as a task; cancelling it stops the work."""
         await self._take(None, keep=False)
+        await self._save_scan()
+
+    def scan_ahead(self) -> None:
+        """For when the model starts to think. The scan also finds whatever the watcher has missed."""
+        if self._scanner.watching.is_on:
+            is_due = self._is_unchecked or self._scanner.is_in_doubt
+        else:
+            is_due = not self._scanner.has_scanned and self._is_large is not False
+        if is_due and not self._failure:
+            self._ahead.start_soon()
 
     async def take(self, intent: Intent) -> Snapshot:
+        if not _names_its_files(intent):
+            self._ahead.give_way(finish=self._scanner.is_in_doubt or not self._scanner.has_scanned)
+            self._is_unchecked = True
+            if may_make_links(intent.command):
+                self._scanner.doubt()
         return await self._take(intent, keep=True)
+
+    async def close(self) -> None:
+        self._ahead.give_way(finish=False)
+        if self._looking:
+            self._looking.cancel()
+        if self._scanner.has_scanned:
+            await self._save_scan()
+            await asyncio.to_thread(self._scanner.close)
 
     async def changes(self, before: Snapshot, after: Snapshot) -> tuple[FileChange, ...]:
         if before.id and after.id and before.id != after.id:
@@ -97,9 +134,13 @@ class Store:
 
     def start_turn(self) -> None:
         self._turn.start()
+        self._scanner.doubt()  # The user has been at work, with programs of every kind.
 
     async def end_turn(self) -> tuple[Snapshot | None, tuple[str, ...]]:
-        closing = await self._take(None, keep=True) if self._turn.saw_jobs or self._jobs_running() else None
+        closing = None
+        if self._turn.saw_jobs or self._jobs_running():
+            self._scanner.doubt()
+            closing = await self._take(None, keep=True)
         return closing, await self._turn.end()
 
     async def promise(self, intent: Intent) -> str:
@@ -145,7 +186,7 @@ class Store:
         added = tuple(Path(path) for path in earlier.entries if path != ".")
         same = set(added) <= set(self.workspace.added)
         store = self if same else Store(replace(self.workspace, added=added), self.session_id, self._limits)
-        return store._look_at_all(objects, threading.Event())
+        return store._look_at_all(objects, threading.Event(), whole=True)
 
     def look_at(self, objects: Objects, paths: Iterable[str], largest: int = sys.maxsize) -> Contents:
         """These paths alone, with the folders on the way to them."""
@@ -158,11 +199,26 @@ class Store:
         objects.keep(self.session_id, oid)
         return Snapshot(oid, left_out)
 
-    async def _take(self, intent: Intent | None, keep: bool) -> Snapshot:
+    async def _scan_ahead(self) -> None:
+        if not self._scanner.has_scanned:
+            self._is_large = await asyncio.to_thread(holds_at_least, self.workspace.root, WORTH_WATCHING)
+            if not self._is_large:  # Its first checkpoint is quick, and may never be needed.
+                return
+        self._is_unchecked = False
+        await self._take(None, keep=False, whole=True)
+        if not self._is_unchecked:  # No checkpoint is waiting.
+            await self._save_scan()
+
+    async def _save_scan(self) -> None:
+        if self._scanner.is_worth_saving:
+            with suppress(CheckpointError):  # A later run then reads every file again.
+                await self.use(self._scanner.save)
+
+    async def _take(self, intent: Intent | None, keep: bool, whole: bool = False) -> Snapshot:
         stop = threading.Event()
         jobs_running = self._jobs_running()
         try:
-            snapshot = await self.use(lambda objects: self._snapshot(objects, intent, keep, jobs_running, stop))
+            snapshot = await self.use(lambda objects: self._snapshot(objects, intent, keep, whole, jobs_running, stop))
         except CheckpointError as error:
             snapshot = Snapshot(error=str(error))
         except Exception as error:
@@ -174,18 +230,26 @@ class Store:
         return snapshot
 
     def _snapshot(
-        self, objects: Objects, intent: Intent | None, keep: bool, jobs_running: bool | None, stop: threading.Event
+        self,
+        objects: Objects,
+        intent: Intent | None,
+        keep: bool,
+        whole: bool,
+        jobs_running: bool | None,
+        stop: threading.Event,
     ) -> Snapshot:
         display = self.workspace.display
-        if intent and intent.kind == "edit" and intent.paths:
+        if intent and _names_its_files(intent):
             contents = self.look_at(objects, [display(Path(path)) for path in intent.paths], LARGEST_NAMED_FILE)
             omitted = {path: entry for path, entry in contents.entries.items() if not entry.known}
             self.notes.add_edited(intent.paths)
         else:
-            contents = replace(self._look_at_all(objects, stop), jobs_running=jobs_running)
+            contents = replace(self._look_at_all(objects, stop, whole), jobs_running=jobs_running)
             omitted = self.survey.omitted
-        if not keep:
-            return Snapshot()
+            if not keep:
+                self._turn.saw_writing(objects.bytes_written)
+                return Snapshot()
+            self._rewritten = set()
         first = sorted(omitted, key=lambda path: _MOST_SURPRISING_FIRST.index(omitted[path].kind))[:_MOST_NAMED]
         names = [with_reason(display(Path(path)), omitted[path].kind) for path in first]
         if len(omitted) > len(first):
@@ -194,15 +258,18 @@ class Store:
         self._turn.saw_snapshot(objects.bytes_written, bool(jobs_running))
         return snapshot
 
-    def _look_at_all(self, objects: Objects, stop: threading.Event) -> Contents:
-        self.survey = survey = self._scanner.scan(objects, self.notes.edited, stop)
+    def _look_at_all(self, objects: Objects, stop: threading.Event, whole: bool) -> Contents:
+        if not self._scanner.has_scanned and os.path.lexists(self.workspace.root / ".git"):
+            self.git.take(objects, [self.workspace.root], stop=stop)  # The scan need not store what this keeps.
+        self.survey = survey = self._scanner.scan(objects, self.notes.edited, stop, whole)
+        self._rewritten = rewritten = self._rewritten.union(survey.rewritten)
         self.secrets.remember(objects, survey.secrets.values())
         capped = [path for path, entry in survey.omitted.items() if entry.kind == "capped"][:_MOST_NAMED]
         return Contents(
             entries=survey.tops,
             head=read_head(self.workspace.root),
-            git=self.git.take(objects, survey.repositories),
-            in_use=tuple(sorted(self.workspace.display(Path(path)) for path in held_open(survey.rewritten))),
+            git=self.git.take(objects, survey.repositories, stop=stop),
+            in_use=tuple(sorted(self.workspace.display(Path(path)) for path in held_open(rewritten))),
             capped=tuple(self.workspace.display(Path(path)) for path in capped),
         )
 
@@ -222,6 +289,10 @@ def prune(workspace: Workspace, days: float) -> tuple[int, int]:
     """Frees every session's snapshots that are older than `days`. Returns how many, and the bytes freed."""
     limit = time.time() - days * 86_400
     return drop_snapshots(_folder(workspace), lambda ref: ref.stat().st_mtime <= limit, always=True)
+
+
+def _names_its_files(intent: Intent) -> bool:
+    return intent.kind == "edit" and bool(intent.paths)
 
 
 def _folder(workspace: Workspace) -> Path:

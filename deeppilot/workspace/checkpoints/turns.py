@@ -36,6 +36,10 @@ class TurnWatch:
         self.saw_jobs, self._unnoted_start = False, time.time()
         self._changed.clear()
 
+    def saw_writing(self, bytes_written: int) -> None:
+        """By a scan ahead of a snapshot."""
+        self._written += bytes_written
+
     def saw_snapshot(self, bytes_written: int, jobs_running: bool) -> None:
         """Starts the upkeep when it may be due. It runs beside the turn, mostly while the model thinks."""
         self.saw_jobs |= jobs_running

@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from deeppilot.workspace.checkpoints.entries import Entry
-from deeppilot.workspace.checkpoints.objects import Objects
+from deeppilot.workspace.checkpoints.objects import Objects, check_stop
 from deeppilot.workspace.git.state.kept import Keeper
 from deeppilot.workspace.git.state.layout import find_git_folder, holds_objects, is_kept, is_object_file
 from deeppilot.workspace.git.state.stored import GitState, Repository, write_names, write_repository, write_state
@@ -43,6 +43,7 @@ class _Pass:
 
     objects: Objects
     keeper: Keeper
+    stop: threading.Event | None
     folders: dict[str, set[str]] = field(default_factory=dict)
     """Each git folder, with its worktrees that lie in the workspace."""
     started: int = field(default_factory=time.time_ns)
@@ -68,7 +69,13 @@ class GitCapture:
         """The absolute paths of the files that the last capture had to leave out."""
         self.copying: threading.Thread | None = None
 
-    def take(self, objects: Objects, checkouts: Iterable[str | Path], git_folders: Iterable[str] = ()) -> str:
+    def take(
+        self,
+        objects: Objects,
+        checkouts: Iterable[str | Path],
+        git_folders: Iterable[str] = (),
+        stop: threading.Event | None = None,
+    ) -> str:
         """The state of the repositories of `checkouts`, the folders that hold a `.git`. OSError when the store fails.
 
         `git_folders` adds some by the paths that a `GitState` gives them.
@@ -77,7 +84,7 @@ class GitCapture:
             if self._generation != objects.generation:
                 self._generation, self._files, self._listings = objects.generation, {}, {}
                 self._repositories = dict.fromkeys(self._repositories, (Repository(), ""))
-            found = _Pass(objects, Keeper(objects))
+            found = _Pass(objects, Keeper(objects), stop)
             pointers = self._find(found, checkouts)
             # A git folder stays in view when a command breaks it, or removes the `.git` that led there.
             for path in (*self._repositories, *git_folders):
@@ -113,6 +120,7 @@ class GitCapture:
         files, object_lists, missed = {".": Entry("folder", stat.S_IMODE(top.st_mode))}, {}, len(found.not_kept)
         waiting = [("", top)]
         for parent, parent_status in waiting:
+            check_stop(found.stop)
             listing = self._list(found, folder, parent, parent_status)
             if listing.object_files:
                 object_lists[parent] = listing.object_list
@@ -156,7 +164,7 @@ class GitCapture:
     def _keep_objects(self, found: _Pass, folder: str, name: str, is_folder: dict[str, bool], stamp: Stamp) -> _Listing:
         earlier = self._listings.get(f"{folder}/{name}", _Listing((), ())).object_files
         present = {base for base in is_folder if not is_folder[base] and is_object_file(base)}
-        missed = {base for base in present - earlier if not found.keeper.keep(folder, f"{name}/{base}")}
+        missed = found.keeper.keep_all(folder, name, present - earlier)
         kept = frozenset(present - missed)
         below = (f"{name}/{base}" for base in is_folder if is_folder[base])
         not_kept = tuple(f"{folder}/{name}/{base}" for base in missed)
