@@ -151,7 +151,9 @@ def _with_account(restored: Restored, plan: Plan, files: Sequence[PlannedFile], 
         calls = plan.calls if dropped or in_part else ()
         return replace(restored, calls=calls, dropped=dropped, dropped_in_part=in_part)
     # To leave all that is offered is to ask for the turn before.
-    return replace(restored, left=left, kept=tuple(path for path in left if path in held or is_empty(restored)))
+    kept = tuple(path for path in left if path in held or is_empty(restored))
+    unsettled = tuple(path for path in plan.passed_over if path not in left)
+    return replace(restored, left=left + unsettled, kept=kept + unsettled)
 
 
 def _tell_model(plan: Plan, restored: Restored, is_whole: bool) -> str:

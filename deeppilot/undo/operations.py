@@ -94,6 +94,7 @@ def _undo(journal: Journal, source: Effects, force: bool, again: bool, git: bool
         effects = _effects(journal, source, calls)
         # A later turn that left nothing to take back goes with this one, or it would block the next undo.
         plan = build_plan(journal, source, "undo", _title(calls[0]), keys + passed_keys, effects + passed, git)
+        plan = replace(plan, passed_over=tuple(dict.fromkeys(file.path for each in only_kept for file in each.files)))
         is_new = any(key not in history.undone for key in keys)
         is_offered = any(not any(history.was_kept(key, file.path) for key in keys) for file in plan.files)
         is_offered |= bool(plan.git.usual.changes) and not any(history.was_kept(key, GIT) for key in keys)

@@ -70,6 +70,8 @@ class Plan:
     """Only for a drop, as is the next: the files that it takes back whole."""
     dropped_in_part: tuple[str, ...] = ()
     git: GitOffer = field(default_factory=GitOffer, repr=False)
+    passed_over: tuple[str, ...] = ()
+    """The files in which a later turn's work stays. Taking that back may bring this work into them again."""
 
     @property
     def clean(self) -> bool:

@@ -289,3 +289,13 @@ async def test_what_could_not_go_back_while_the_repository_was_away_is_offered_o
     sh(root, "test ! -e earlier; mv ../away .git")
     await actor.undo()
     sh(root, "git rev-parse --verify side")
+
+
+async def test_work_that_a_passed_over_turn_hid_is_offered_when_that_turn_is_undone_at_last(actor, root):
+    sh(root, "echo mine > f")
+    await actor.turn("echo agent >> f; touch other")
+    await actor.turn("echo mine > f")
+    await actor.undo(leave_out=["f"])
+    for _ in range(3):
+        await actor.undo()
+    assert list(tree(root)) == ["f"] and (root / "f").read_text() == "mine\n"
