@@ -5,10 +5,9 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import is_dataclass, replace
-from functools import cache, partial
-from types import UnionType
+from functools import cache, lru_cache, partial
+from types import NoneType, UnionType
 from typing import Any, Literal, get_args, get_origin, get_type_hints
 
 from deeppilot.core import events
@@ -24,6 +23,8 @@ _TYPES: dict[str, type[Event]] = {
 _NAMES = {event_type: name for name, event_type in _TYPES.items()}
 # JSON allows these bare, but terminals act on the first and some readers split lines at the second.
 _ESCAPED = re.compile("[\x7f-\x9f\u2028\u2029\ud800-\udfff]")
+_SIMPLE = frozenset((str, int, float))
+_simple_phrase = lru_cache(1024, typed=True)(Phrase)  # A log says the same few things over and over.
 
 
 def _fields(value: Any) -> Json:
@@ -42,10 +43,13 @@ def _facts(value: Any) -> Any:
 
 def _from_facts(value: Any) -> Any:
     if isinstance(value, dict):
+        if _SIMPLE.issuperset(map(type, value["values"].values())):
+            return _simple_phrase(value["code"], **value["values"])
         return Phrase(value["code"], **{name: _from_facts(item) for name, item in value["values"].items()})
     return tuple(map(_from_facts, value)) if isinstance(value, list) else value
 
 
+_DECODER = json.JSONDecoder()
 _ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=_fields)
 
 
@@ -83,9 +87,19 @@ def _is_choice(hint: Any) -> bool:
 def decode(line: str | bytes) -> Event:
     """ValueError when the line is no whole event. Unknown fields are ignored."""
     try:
-        return _read_event(json.loads(line))
+        return _read_event(_loads(line))
     except (TypeError, KeyError, AttributeError, RecursionError) as error:
         raise ValueError(f"not an event: {error}") from error
+
+
+def _loads(line: str | bytes) -> Any:
+    """As `json.loads`, which spends a third of its time on encodings and white space that our own lines never have."""
+    try:
+        text = line if isinstance(line, str) else line.decode()
+        value, end = _DECODER.raw_decode(text)
+    except ValueError:
+        return json.loads(line)
+    return value if end == len(text) else json.loads(line)
 
 
 def _read_event(record: Json) -> Event:
@@ -94,15 +108,25 @@ def _read_event(record: Json) -> Event:
     return event
 
 
-def _read_record(hint: Any, readers: dict[str, Callable[[Any], Any]], record: Json) -> Any:
-    fields = {name: readers[name](item) for name, item in record.items() if name in readers}
+def _read_record(hint: Any, readers: dict[str, Callable[[Any], Any]], exact: dict[str, Any], record: Json) -> Any:
+    """A value of exactly the type in `exact` needs no reader. Most are, and a long log has a million."""
+    fields = {
+        name: item if type(item) is exact[name] else readers[name](item)
+        for name, item in record.items()
+        if name in readers
+    }
     if "phrases" in record:
         for name, facts in record["phrases"].items():
-            # A code or a value that this version does not know leaves the English that was logged.
-            with suppress(LookupError, TypeError, ValueError):
+            try:
                 if isinstance(fields[name], str):
                     fields[name] = _from_facts(facts)
-    return hint(**fields)
+            except (LookupError, TypeError, ValueError):
+                continue  # A code or a value that this version does not know leaves the English that was logged.
+    if len(fields) < len(readers) or not issubclass(hint, Event):
+        return hint(**fields)
+    event = object.__new__(hint)  # A frozen class sets its fields one by one, which takes as long as parsing them.
+    event.__dict__.update(fields)
+    return event
 
 
 @cache
@@ -112,14 +136,15 @@ def _reader(hint: Any) -> Callable[[Any], Any]:
     if hint is Event:
         return _read_event
     if isinstance(hint, type) and is_dataclass(hint):
-        readers = {name: _reader(field) for name, field in get_type_hints(hint).items()}
-        return partial(_read_record, hint, readers)
+        hints = get_type_hints(hint)
+        exact = {name: NoneType if get_origin(field) is UnionType else field for name, field in hints.items()}
+        return partial(_read_record, hint, {name: _reader(field) for name, field in hints.items()}, exact)
     if origin is UnionType:
         present = _reader(arguments[0])
         return lambda value: None if value is None else present(value)
     if origin is tuple:
         element, sequence = _reader(arguments[0]), _reader(list)
-        return lambda value: tuple(map(element, sequence(value)))
+        return lambda value: () if value == [] else tuple(map(element, sequence(value)))
     if origin is dict:
         entry = _reader(arguments[1])
         return lambda value: {name: entry(item) for name, item in value.items()}

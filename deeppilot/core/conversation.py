@@ -108,11 +108,22 @@ class Conversation:
         self.seen: dict[str, str] = {}
         self.facts: dict[str, str] = {}
         """A digest of what the model was last told on each topic."""
-        self.tokens = 0
-        """The size of the next request: the server's last count, plus an estimate of what came since."""
+        self._tokens: int | None = 0
+        """The size with the first `_counted` messages. None until it is estimated, which a replay seldom needs."""
+        self._counted = 0
         self._step = 0
         self._awaited: dict[str, tuple[Call, Observation | None]] = {}
         self._held: list[Message] = []
+
+    @property
+    def tokens(self) -> int:
+        """The size of the next request: the server's last count, plus an estimate of what came since."""
+        if self._tokens is None:
+            self._tokens = self.estimate()
+        else:
+            self._tokens += sum(message.tokens for message in self.messages[self._counted :])
+        self._counted = len(self.messages)
+        return self._tokens
 
     @property
     def owes_reply(self) -> bool:
@@ -152,7 +163,7 @@ class Conversation:
             case Prefix():
                 self.prefix = event
                 self.facts |= event.facts
-                self.tokens = self.estimate()
+                self._tokens = None
             case UserMessage():
                 self._close_step()
                 self._append(Message("user", event.text, self._step, event.attachments, id=str(event.seq)))
@@ -181,7 +192,6 @@ class Conversation:
             self._held.append(message)
         else:
             self.messages.append(message)
-            self.tokens += message.tokens
 
     def _add_reply(self, reply: Reply) -> None:
         self._close_step()
@@ -190,16 +200,19 @@ class Conversation:
             return
         self._append(Message("reply", reply.text, reply.step, reply=reply, id=str(reply.seq)))
         if reply.usage.input:
-            self.tokens = reply.usage.total
+            self._tokens, self._counted = reply.usage.total, len(self.messages)
         self._awaited = {call.key: (call, None) for call in reply.calls}
 
     def _close_step(self) -> None:
         """Appends the results in the order of the calls, then whatever had to wait for them."""
+        if not self._awaited:
+            return
         results = [(call, observation or _LOST) for call, observation in self._awaited.values()]
         held, self._held, self._awaited = self._held, [], {}
         for call, observation in results:
-            message = Message("observation", observation.text, self._step, call=call, id=f"result {call.key}")
-            self._append(replace(message, failed=observation.status != "ok", seen=tuple(observation.seen)))
+            text, name, failed = observation.text, f"result {call.key}", observation.status != "ok"
+            seen = tuple(observation.seen)
+            self._append(Message("observation", text, self._step, call=call, id=name, failed=failed, seen=seen))
         # Only user messages can carry images.
         if images := tuple(image for _, observation in results for image in observation.images):
             self._append(
@@ -212,7 +225,7 @@ class Conversation:
         unseen = {path for message in self.messages if message.id in event.texts for path in message.seen}
         self.seen = {path: known for path, known in self.seen.items() if path not in unseen}
         self.messages = [message.without(event) for message in self.messages]
-        self.tokens = self.estimate()
+        self._tokens = None
 
     def _compact(self, event: Compacted) -> None:
         self._close_step()
@@ -225,4 +238,4 @@ class Conversation:
             summary = Message("summary", text, event.keep_from - 1, id=f"summary {event.seq}")
             messages = [*self.lasting(old), summary, *messages[len(old) :]]
         self.messages = messages
-        self.tokens = self.estimate()
+        self._tokens = None

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from contextlib import aclosing, suppress
 
 from deeppilot.api import Session
-from deeppilot.core.events import Activity, Event, Notice, SessionStarted, TurnEnded, is_live
+from deeppilot.core.events import Activity, Event, Notice, SessionStarted, TurnEnded, TurnStarted, is_live
 from deeppilot.core.trajectory import actions
 from deeppilot.core.values import Json
 from deeppilot.frontends.jsonout import print_json
@@ -81,7 +81,7 @@ class _Printer:
 
     def __init__(self, session: Session) -> None:
         self._output, self._currency = session.settings.output, session.settings.currency
-        self._transcript = Transcript(self._currency, session.events if self._output == "text" else ())
+        self._transcript = Transcript(self._currency, _last_turn(session.events) if self._output == "text" else ())
         # For a resumed session too, so that a reader learns the id; but not before the turn has begun.
         self._header = session.events[0] if self._output == "jsonl" else None
 
@@ -108,6 +108,12 @@ class _Printer:
                 _progress(event.detail)
             if self._output == "text" and event.reason != "error":
                 _progress(turn_summary(event, self._currency))
+
+
+def _last_turn(events: Sequence[Event]) -> Sequence[Event]:
+    """All that is needed to name the calls that a crash left open."""
+    starts = (index for index in reversed(range(len(events))) if isinstance(events[index], TurnStarted))
+    return events[next(starts, 0) :]
 
 
 def _progress(text: str) -> None:

@@ -6,6 +6,7 @@ import json
 import os
 import re
 import time
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -132,8 +133,19 @@ def open_journal(path: Path, log: LogFile | None = None) -> Journal:
     return journal
 
 
+def events_in(data: bytes) -> Iterator[Event]:
+    """As `read_events`, for what `read_log` gave, and one by one."""
+    return _read_into(_Contents(), data)
+
+
 def _parse(data: bytes) -> _Contents:
     contents = _Contents()
+    for _ in _read_into(contents, data):
+        pass
+    return contents
+
+
+def _read_into(contents: _Contents, data: bytes) -> Iterator[Event]:
     lines = data.split(b"\n")
     for number, line in enumerate(lines, 1):
         if not line.strip():
@@ -148,13 +160,13 @@ def _parse(data: bytes) -> _Contents:
             if not contents.events or event.seq > contents.events[-1].seq:
                 contents.events.append(event)
                 contents.lines.append(record)
+                yield event
         if number == len(lines) and not found:
             contents.torn = len(line)
         else:
             contents.ends_in_damage = not whole or len(contents.events) == kept
             if contents.ends_in_damage:
                 contents.damaged.append(number)
-    return contents
 
 
 def _salvage(line: bytes) -> list[tuple[Event, bytes]]:

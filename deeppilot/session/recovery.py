@@ -49,7 +49,7 @@ def _ending(number: int, turn: list[Event]) -> TurnEnded:
 def _before_damage(events: list[Event]) -> set[str]:
     """The keys of the calls made before the last lost record, which may have been the start of any of them."""
     lost = max((event.seq for before, event in pairwise(events) if event.seq > before.seq + 1), default=0)
-    return {action.key for action in actions(event for event in events if event.seq < lost)}
+    return {action.key for action in actions(event for event in events if event.seq < lost)} if lost else set()
 
 
 def _unfinished_turn(events: list[Event]) -> list[Event]:
