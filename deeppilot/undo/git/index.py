@@ -48,6 +48,11 @@ class IndexPlanner:
             value, stayed = go_back(wanted.pop(path, None), ways[path])
             wanted |= {path: value} if value else {}
             left += [path] if stayed else []
+        for path, (old, new) in self._moved_with_head(now).items() if commits_stay else ():
+            if path not in paths and wanted.get(path) == old:
+                wanted.pop(path, None)
+                wanted |= {path: new} if new else {}
+                paths.add(path)
         if left:
             draft.warnings.append(Phrase("git.staged_since", count=len(left), paths=left[:_MOST_NAMED]))
         changed = sorted(path for path in paths if wanted.get(path) != (present or {}).get(path))
@@ -59,6 +64,21 @@ class IndexPlanner:
             draft.set_file(self._name, first.files.get(self._name))
         else:
             self._rewrite(now if present is not None else Repository(), changed, wanted)
+
+    def _moved_with_head(self, now: Repository) -> dict[str, tuple[str | None, str | None]]:
+        """Where only some commits go, each path's entry in HEAD now and in the HEAD that there will be."""
+        head = self._head_in(now)
+        if not (head and self._head) or head == self._head:
+            return {}
+        rows = self._scratch.git("diff-tree", "-r", "-z", "--no-renames", head, self._head, "--").split("\0")[:-1]
+        moved = {}
+        for row, path in zip(rows[::2], rows[1::2], strict=True):
+            old_mode, new_mode, old, new, status = row.removeprefix(":").split()
+            moved[path] = (
+                None if status == "A" else f"{old_mode} {old} 0\n",
+                None if status == "D" else f"{new_mode} {new} 0\n",
+            )
+        return moved
 
     def _rewrite(self, base: Repository, paths: Sequence[str], wanted: Mapping[str, str]) -> None:
         self._lay_out(base)

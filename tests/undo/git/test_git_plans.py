@@ -119,9 +119,12 @@ def test_what_the_user_did_between_two_commands_stays(work, root):
 
 def test_a_pushed_commit_stays_and_the_one_on_top_goes(work, root):
     sh(root, "git init -q --bare ../origin.git")
-    work.agent(COMMIT, "git push -q origin main", "git commit -q --allow-empty -m unpushed")
+    work.agent(
+        COMMIT, "git push -q origin main", "touch c; echo more >> a.txt; git add c a.txt; git commit -qm unpushed"
+    )
     assert codes(work.undo(commits=True).warnings) == ["git.pushed"]
     assert sh(root, "git log -1 --format=%s main; git log -1 --format=%s origin/main").split() == ["agent", "agent"]
+    assert sh(root, "git diff --cached --name-only -- c a.txt") == ""
 
 
 def test_a_rebase_onto_fetched_commits_is_taken_back_and_the_fetch_is_not(work, root):
