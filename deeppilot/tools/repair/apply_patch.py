@@ -93,7 +93,7 @@ def _calls(patch: str, folder: str, tools: Collection[str], notes: list[str]) ->
                 calls.append(("edit", {"file_path": path, "old_string": "", "new_string": "", "patch": hunks or "@@"}))
             if move:
                 calls.append(("bash", {"command": _move_command(path, os.path.join(folder, move[1]))}))
-    notes.append(f"apply_patch was run as {' and '.join(dict.fromkeys(name for name, _ in calls))}")
+    notes.append(f"apply_patch was taken as {' and '.join(dict.fromkeys(name for name, _ in calls))}")
     return calls
 
 

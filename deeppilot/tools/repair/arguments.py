@@ -30,6 +30,10 @@ def repaired_arguments(tool: Tool, arguments: Json, notes: list[str]) -> Json:
 
     given = Given(_unwrapped(arguments, notes), tool.argument_names, notes)
     given.rename(ARGUMENT_ALIASES[tool.name])
+    if tool.name == "read" and "file_path" not in given.values:  # No list can hold every name for a path.
+        paths = [name for name in given.unknown() if plain_name(name).endswith(("path", "file", "filename"))]
+        if len(paths) == 1:
+            given.put("file_path", given.values.pop(paths[0]), instead_of=paths[0])
     for name, value in given.values.items():
         given.values[name] = _typed(name, value, schemas.get(name), notes)
     if tool.name in MEANINGS:

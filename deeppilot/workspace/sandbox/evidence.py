@@ -121,6 +121,8 @@ class _Paths:
         path = self._real(word) if "/" in word else None
         if path is None or is_within(path, (*self._access.writable, *self._layout.view.private)):
             return ""
+        if path.is_relative_to("/proc"):  # gdb warns of these and works all the same, and no setting would open them.
+            return ""
         return (
             f"The sandbox let nothing be written to {path}: only the workspace, /tmp and ~/.cache are writable. "
             "The user can add a folder with the setting sandbox_write."

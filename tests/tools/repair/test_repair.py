@@ -27,6 +27,7 @@ MEANT = [
         "read",
         {"file_path": "a.py", "offset": 2},
     ),
+    ("list_dir", {"relative_workspace_path": "."}, "read", {"file_path": "."}),
     ("list_dir", {}, "read", {"file_path": "."}),
     ("read", {"arguments": '{"file_path": "a.py"}'}, "read", {"file_path": "a.py"}),
     ("read", json.dumps('{"file_path": "a.py"}'), "read", {"file_path": "a.py"}),

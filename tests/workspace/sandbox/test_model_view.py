@@ -66,6 +66,7 @@ async def test_an_ordinary_failure_gets_no_word_of_the_sandbox(terminal, root):
         *("grep nothing log", "./script", "cat /tmp/absent ../absent", f'{PYTHON} -c "import socket; {refused}"'),
         "echo 'AssertionError: Permission denied'; echo 'Operation not permitted' | cat; tail -1 log; exit 1",
         "echo 'Read-only file system'; exit 1",
+        "printf 'warning: opening /proc/self/mem file failed: Read-only file %s' system; exit 1",
     ]
     for command in commands:
         observation = await terminal.bash(command)
