@@ -64,6 +64,9 @@ class Session:
     async def __aenter__(self) -> Self:
         try:
             await self._live.start(warm_up=False)
+            count = self.settings.attempts
+            if count > 1 and (problem := await self._live.attempts_problem(count)):
+                raise SettingsError(problem)
         except BaseException:
             await self._live.close()
             raise

@@ -95,6 +95,8 @@ def _main() -> argparse.ArgumentParser:
     which.add_argument("-r", "--resume", nargs="?", const="", metavar="ID", help=tr("resume one by id, or pick one"))
     add("--fork", action="store_true", help=tr("resume in a copy, and leave the original as it is"))
     add("-w", "--worktree", metavar="NAME", help=tr("work in a git worktree of that name, made from your files"))
+    text = tr("run each turn N times side by side, from 2 to 8, and apply the best")
+    add("--attempts", dest="set_attempts", type=int, choices=range(2, 9), metavar="N", help=text)
     add_settings(parser)
     return parser
 

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from deeppilot.cli import start
 from deeppilot.cli.arguments import parse
+from deeppilot.core.events import Notice
 from deeppilot.frontends.language import tr, tr_count, worded
 from deeppilot.frontends.render.text import visible
 from deeppilot.frontends.review.loading import ReviewSource
@@ -71,6 +72,8 @@ def _review(session: LoggedSession, source: ReviewSource, turn: int | None, them
     if verdicts and verdicts.unsent:
         _tell(f"{tr('Your comments were not sent. Here they are:')}\n\n{verdicts.unsent}")
     try:
+        if verdicts and verdicts.attempt:
+            asyncio.run(_take(open_logged(session.workspace, session.path, tell=_tell), verdicts.attempt))
         if verdicts and verdicts.dropped:
             asyncio.run(_drop(open_logged(session.workspace, session.path, tell=_tell), verdicts))
         if verdicts and verdicts.message:
@@ -80,6 +83,15 @@ def _review(session: LoggedSession, source: ReviewSource, turn: int | None, them
             _tell(f"{tr('Your comments were not sent. Here they are:')}\n\n{verdicts.message}\n")
         raise
     return 0
+
+
+async def _take(session: LoggedSession, number: int) -> None:
+    session.subscribe(lambda event: _tell(event.text) if isinstance(event, Notice) else None)
+    try:
+        await session.take_attempt(number)
+    finally:
+        await session.close()
+    print(tr("Attempt {number} is applied. `deeppilot undo` takes that back.", number=number))
 
 
 async def _drop(session: LoggedSession, verdicts: Verdicts) -> None:

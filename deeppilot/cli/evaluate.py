@@ -20,6 +20,7 @@ _VARIED = {
     "effort": translatable("off, low, high, max"),
     "protocol": translatable("native, text"),
     "tools": translatable("standard, minimal, none (a single answer)"),
+    "attempts": translatable("from 1 to 8: a task is run that many times side by side, and the model picks one"),
 }
 _SHARED = {
     "base_url": (str, "URL", translatable("any compatible server")),
@@ -52,7 +53,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--trust", action="store_true", help=tr("accept this repository's own settings for this run"))
     varied = parser.add_argument_group(tr("variants"), tr("Give several values, as in A,B, to set them side by side."))
     for name, text in _VARIED.items():
-        varied.add_argument(f"--{name}", type=_values, action="extend", metavar="A[,B]", help=tr(text))
+        varied.add_argument(
+            f"--{name}",
+            type=_counts if name == "attempts" else _values,
+            action="extend",
+            metavar="A[,B]",
+            help=tr(text),
+        )
     shared = parser.add_argument_group(tr("for each attempt"))
     for name, (kind, metavar, text) in _SHARED.items():
         shared.add_argument(
@@ -80,6 +87,10 @@ def _values(text: str) -> list[str]:
     if not all(values):
         raise argparse.ArgumentTypeError(tr("{text!r} has an empty value", text=text))
     return values
+
+
+def _counts(text: str) -> list[int]:
+    return [_up_to(8)(value) for value in _values(text)]
 
 
 def _up_to(most: int) -> Callable[[str], int]:

@@ -16,6 +16,7 @@ from deeppilot.frontends.render.text import one_line, padded, visible
 from deeppilot.frontends.reports.merges import describe_merge
 from deeppilot.session.without_model import new_logged
 from deeppilot.session.worktrees import WorktreeInfo, find_worktree, list_worktrees, remove_worktree
+from deeppilot.settings.schema import SettingsError
 from deeppilot.undo.plans import UndoError
 from deeppilot.workspace.paths import Workspace
 
@@ -25,7 +26,9 @@ _MOST_NAMED = 20
 def run(args: argparse.Namespace, workspace: Workspace) -> int:
     if args.command == "apply":
         return _apply(args, workspace)
-    if args.remove is not None:
+    if args.remove == "":
+        raise SettingsError(tr("--remove needs the name of a worktree."))
+    if args.remove:
         return _remove(workspace, args.remove, args.force)
     found = list_worktrees(workspace)
     if args.json:

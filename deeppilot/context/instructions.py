@@ -51,9 +51,10 @@ class Instructions:
         cwd: Path,
         hides: Callable[[Path], bool] = lambda _: False,
         other_agents: bool = True,
+        in_workspace: Callable[[Path], Path] = lambda path: path,
     ) -> None:
-        """`hides` tells whether a rule keeps a file from being read freely."""
-        self._workspace = workspace
+        """`hides` tells whether a rule keeps a file from being read freely. `in_workspace` is for work in a copy."""
+        self._workspace, self._in_workspace = workspace, in_workspace
         self._hides = hides
         self._other_agents = other_agents
         self._folders = dict.fromkeys([workspace.home.config, workspace.root])
@@ -68,7 +69,7 @@ class Instructions:
     def visit(self, paths: Iterable[str]) -> None:
         """The agent works at these paths, so the instructions in their folders, and the rules on them, now apply."""
         root = self._workspace.root
-        for path in map(Path, paths):
+        for path in (self._in_workspace(Path(each)) for each in paths):
             self._new_paths.add(str(path))
             for folder in (*reversed(path.parents), path) if path.is_relative_to(root) else ():
                 if folder not in self._folders and folder.is_relative_to(root) and self._has_instructions(folder):

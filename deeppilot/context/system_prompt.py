@@ -36,6 +36,7 @@ MODES = {
     "yolo": "Mode yolo: actions run unasked, so take care.",
 }
 NOBODY_TO_APPROVE = "Nobody can approve more."
+ATTEMPT = f"{MODES['auto']} {NOBODY_TO_APPROVE} Nothing can leave the sandbox, and no MCP tool can be called."
 SUBAGENT = "You are a subagent. Your last reply is all that your caller gets, so make it a complete report."
 _ESSENTIAL_PARAMETERS = ("offset",)
 

@@ -23,6 +23,7 @@ from deeppilot.core.request import Requester, Retries
 from deeppilot.core.supervisor import Supervisor
 from deeppilot.core.values import Observation, Snapshot, Stop
 
+Steps = Callable[[], Awaitable[Stop]]
 _INTERRUPTED = Stop("interrupted")
 
 
@@ -55,7 +56,7 @@ class Agent:
         """The loop itself."""
         self.answer = ""
         while True:
-            stop = await self._before_step()
+            stop = await self.before_step()
             if stop:
                 return stop
 
@@ -87,13 +88,13 @@ class Agent:
     def is_subagent(self) -> bool:
         return bool(self.key_prefix)
 
-    def send(self, message: UserMessage) -> None:
-        """Starts a turn or, during one, steers its next step."""
+    def send(self, message: UserMessage, steps: Steps | None = None) -> None:
+        """Starts a turn or, during one, steers its next step. A new turn takes `steps` in place of the loop's own."""
         self.inbox.append(message)
         if self.busy:
             self._show_inbox()
         else:
-            self.start(WORKING, self._turn)
+            self.start(WORKING, lambda: self._turn(steps))
 
     def take_back(self) -> list[UserMessage]:
         """Empties the inbox of the messages that the model has not seen."""
@@ -119,7 +120,7 @@ class Agent:
         while self._task:
             await asyncio.wait([self._task])
 
-    async def _before_step(self) -> Stop | None:
+    async def before_step(self) -> Stop | None:
         stop = await self._read_inbox() or self.meter.exhausted()
         if stop:
             return stop
@@ -161,7 +162,7 @@ class Agent:
     def _show_inbox(self) -> None:
         self.journal.record(InboxChanged(tuple(message.text for message in self.inbox)))
 
-    async def _turn(self) -> None:
+    async def _turn(self, steps: Steps | None = None) -> None:
         journal = self.journal
         self.meter = meter = Meter(self.budget)
         tally = meter.tally
@@ -170,7 +171,7 @@ class Agent:
         self.checkpoints.start_turn()
         clock = asyncio.create_task(self._watch_clock())
         try:
-            stop = await self.take_steps()
+            stop = await (steps or self.take_steps)()
         except asyncio.CancelledError:
             stop = self._stop or _INTERRUPTED
         except Exception as error:

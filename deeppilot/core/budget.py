@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from deeppilot.core.events import Aside, CallFinished, Compacted, Event, Nested, Reply, TurnEnded
+from deeppilot.core.events import Aside, CallFinished, Compacted, Event, InAttempt, Nested, Reply, TurnEnded
 from deeppilot.core.phrases import Phrase
 from deeppilot.core.values import Money, Reason, Stop, Usage
 
@@ -26,7 +26,7 @@ class Budget:
 
 @dataclass
 class Tally:
-    """Totals over some events, subagents' included."""
+    """Totals over some events, those of subagents and attempts included."""
 
     steps: int = 0
     usage: Usage = field(default_factory=Usage)
@@ -44,6 +44,10 @@ class Tally:
         match event:
             case Nested():
                 self.add(event.event)
+            case InAttempt():
+                files = dict(self.files)  # It has changed only its own copy.
+                self.add(event.event)
+                self.files = files
             case Reply() | Compacted() | Aside():
                 if isinstance(event, Reply):
                     self.steps += 1

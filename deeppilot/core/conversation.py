@@ -12,9 +12,12 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from deeppilot.core.events import (
+    AttemptChosen,
+    AttemptsStarted,
     CallFinished,
     Compacted,
     Event,
+    InAttempt,
     Note,
     Prefix,
     Reply,
@@ -100,6 +103,12 @@ def digest(text: str) -> str:
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]
 
 
+def _without_attempts(state: dict[str, object]) -> dict[str, object]:
+    """A conversation's fields, with lists and tables of their own."""
+    kept = {name: value for name, value in state.items() if name not in ("_attempts", "_before_attempts")}
+    return {name: value.copy() if isinstance(value, list | dict) else value for name, value in kept.items()}
+
+
 class Conversation:
     def __init__(self) -> None:
         self.prefix: Prefix | None = None
@@ -114,6 +123,8 @@ class Conversation:
         self._step = 0
         self._awaited: dict[str, tuple[Call, Observation | None]] = {}
         self._held: list[Message] = []
+        self._before_attempts: dict[str, object] = {}
+        self._attempts: dict[int, list[Event]] = {}
 
     @property
     def tokens(self) -> int:
@@ -185,6 +196,14 @@ class Conversation:
                 self._compact(event)
             case SetAside():
                 self._set_aside(event)
+            case AttemptsStarted():
+                self._attempts, self._before_attempts = {}, _without_attempts(vars(self))
+            case InAttempt():
+                self._attempts.setdefault(event.number, []).append(event.event)
+            case AttemptChosen():
+                vars(self).update(_without_attempts(self._before_attempts))
+                for each in self._attempts.get(event.number, ()):
+                    self.apply(each)
 
     def _append(self, message: Message) -> None:
         # Servers refuse anything between a call and its result.

@@ -10,7 +10,17 @@ from typing import Protocol
 
 from deeppilot.core import codec
 from deeppilot.core.conversation import Conversation
-from deeppilot.core.events import CallPrepared, Event, Prefix, Reply, Rewound, TurnEnded, TurnStarted, is_live
+from deeppilot.core.events import (
+    CallPrepared,
+    Event,
+    InAttempt,
+    Prefix,
+    Reply,
+    Rewound,
+    TurnEnded,
+    TurnStarted,
+    is_live,
+)
 from deeppilot.core.masking import masked, real_keys
 from deeppilot.core.trajectory import surviving
 
@@ -29,6 +39,19 @@ class Log(Protocol):
         """LogError unless every line is written; `durable` also waits for the disk."""
 
     def close(self) -> None: ...
+
+
+class ParentsLog:
+    """For a subagent or an attempt. The parent writes each event, wrapped, so only a flush has to be passed up."""
+
+    def __init__(self, log: Log) -> None:
+        self.flush = log.flush
+
+    def append(self, line: str) -> None:
+        pass
+
+    def close(self) -> None:
+        pass
 
 
 class Journal:
@@ -55,6 +78,8 @@ class Journal:
                 self.turn = event.turn
             elif isinstance(event, Reply):
                 self.step = event.step
+            elif isinstance(event, InAttempt):
+                self.step = max(self.step, _step_of(event))
         for listener in tuple(self.listeners):
             listener(event)
 
@@ -90,6 +115,8 @@ class Journal:
 
 def _step_of(event: Event) -> int:
     """A call's key starts with its step, so no key is used twice even where damage has taken a reply."""
+    if isinstance(event, InAttempt):
+        return _step_of(event.event)
     if isinstance(event, CallPrepared) and (step := event.key.partition(".")[0]).isdecimal():
         return int(step)
     return event.step if isinstance(event, Reply) else 0

@@ -10,6 +10,7 @@ from deeppilot.core.events import (
     CallPrepared,
     CallStarted,
     Event,
+    InAttempt,
     Nested,
     Reply,
     Rewound,
@@ -65,6 +66,8 @@ def actions(events: Iterable[Event]) -> list[ActionRecord]:
                 turn, request = event.turn, ""
             case UserMessage() if not parent:
                 request = f"{request}\n{event.text}" if request else event.text
+            case InAttempt(event=Reply(step=reached)):  # The call that applies an attempt comes after its steps.
+                step = max(step, reached)
             case Reply():
                 step = step if parent else event.step
                 for call in event.calls:

@@ -37,7 +37,7 @@ class Variant:
 
 
 def make_variants(
-    workspace: Workspace, keys: Keys, options: Mapping[str, Any], choices: Mapping[str, Sequence[str]], trusted: bool
+    workspace: Workspace, keys: Keys, options: Mapping[str, Any], choices: Mapping[str, Sequence[Any]], trusted: bool
 ) -> list[Variant]:
     """One for each combination of `choices`, over the settings that DeepPilot would use in `workspace`.
 
@@ -56,6 +56,7 @@ def make_variants(
         settings = replace(configuration.settings, max_time=configuration.settings.max_time or MAX_TIME, **_CONFINED)
         server = choose_server(settings, keys)
         facts = [__version__, server.base_url, server.api, server.model, server.effort, server.protocol, server.profile]
+        facts += [f"{settings.attempts} attempts"] if settings.attempts > 1 else []
         key = digest(repr([*facts, *(getattr(settings, name) for name in _DECISIVE)]))[:8]
         label = " ".join(f"{name}={value}" for name, value in chosen.items() if len(choices[name]) > 1)
         confined = replace(configuration, settings=settings, keys=keys, withheld=())

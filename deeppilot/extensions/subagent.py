@@ -12,7 +12,7 @@ from pydantic.json_schema import SkipJsonSchema
 
 from deeppilot.core.agent import Agent
 from deeppilot.core.events import InboxChanged, Nested, UserMessage
-from deeppilot.core.journal import Journal, Log
+from deeppilot.core.journal import Journal, ParentsLog
 from deeppilot.core.phrases import Phrase
 from deeppilot.core.ports import Action, CallContext, Model, ModelError, Tool, ToolError
 from deeppilot.core.supervisor import AgentView, Supervisor
@@ -42,25 +42,12 @@ class SubagentArguments(Arguments):
     subagent_type: SkipJsonSchema[str] = ""
 
 
-class _ParentsLog:
-    """The parent writes each event, nested. Only a flush has to be passed up."""
-
-    def __init__(self, log: Log) -> None:
-        self.flush = log.flush
-
-    def append(self, line: str) -> None:
-        pass
-
-    def close(self) -> None:
-        pass
-
-
-class _SharedSteps(Supervisor):
+class SharedSteps(Supervisor):
     """The meter counts a step once it is answered, so siblings that ask at once could overdraw the budget."""
 
     def __init__(self) -> None:
         self.asking: dict[AgentView, int] = {}
-        """The step that each subagent asked for last."""
+        """The step that each of them asked for last."""
 
     async def before_step(self, agent: AgentView) -> Stop | None:
         unanswered = sum(child.journal.step < step for child, step in self.asking.items())
@@ -83,7 +70,7 @@ class SubagentTool(TypedTool[SubagentArguments]):
         self._parent = parent
         self._parts = parts
         self._named = named
-        self._steps = _SharedSteps()
+        self._steps = SharedSteps()
         self._room = asyncio.Semaphore(_MOST_AT_ONCE)
 
     @cached_property
@@ -127,7 +114,7 @@ class SubagentTool(TypedTool[SubagentArguments]):
     ) -> Agent:
         """It shares the parent's gate, checkpoints and meter, so it has no right or budget of its own."""
         parent = self._parent
-        journal = Journal(_ParentsLog(parent.journal.log), secrets=parent.journal.secrets)
+        journal = Journal(ParentsLog(parent.journal.log), secrets=parent.journal.secrets)
         journal.listeners.append(
             lambda event: None if isinstance(event, InboxChanged) else context.record(Nested(context.key, event))
         )

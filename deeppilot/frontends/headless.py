@@ -9,7 +9,19 @@ from collections.abc import Sequence
 from contextlib import aclosing, suppress
 
 from deeppilot.api import Session
-from deeppilot.core.events import Activity, Event, Notice, SessionStarted, TurnEnded, TurnStarted, is_live
+from deeppilot.core.attempts import last_round
+from deeppilot.core.events import (
+    Activity,
+    AttemptEnded,
+    AttemptsCompared,
+    Event,
+    InAttempt,
+    Notice,
+    SessionStarted,
+    TurnEnded,
+    TurnStarted,
+    is_live,
+)
 from deeppilot.core.trajectory import actions
 from deeppilot.core.values import Json
 from deeppilot.frontends.jsonout import print_json
@@ -56,10 +68,38 @@ def _interrupt_on_signals(session: Session) -> asyncio.Event:
     return signalled
 
 
+def _attempts(events: Sequence[Event]) -> dict[int, list[Event]]:
+    by_number: dict[int, list[Event]] = {}
+    for event in events:
+        if isinstance(event, InAttempt):
+            by_number.setdefault(event.number, []).append(event.event)
+    return by_number
+
+
+def _about_attempts(events: Sequence[Event]) -> Json:
+    made = last_round(events)
+    if made is None:
+        return {}
+    attempts = [
+        {
+            "number": number,
+            "reason": each.reason,
+            "applied": number == made.chosen,
+            "steps": each.steps,
+            "files_changed": [change.path for change in each.changes],
+            "weakened_tests": each.weakened,
+        }
+        for number, each in sorted(made.ended.items())
+    ]
+    compared = (event for event in events if isinstance(event, AttemptsCompared))
+    comparisons = [{"winner": each.winner, "loser": each.loser, "reason": each.reason} for each in compared]
+    return {"attempts": attempts, "comparisons": comparisons}
+
+
 def _result(session: Session, end: TurnEnded, events: Sequence[Event]) -> Json:
     denied = [
         {"tool": action.call.name, "arguments": action.call.portable_arguments()}
-        for action in actions(events)
+        for action in actions(events) + [each for steps in _attempts(events).values() for each in actions(steps)]
         if action.call and action.finished and action.finished.observation.status == "denied"
     ]
     return {
@@ -73,7 +113,7 @@ def _result(session: Session, end: TurnEnded, events: Sequence[Event]) -> Json:
         "denied": denied,
         "detail": end.detail,
         "warnings": [event.text for event in events if isinstance(event, Notice) and event.level != "info"],
-    }
+    } | _about_attempts(events)
 
 
 class _Printer:
@@ -97,7 +137,9 @@ class _Printer:
             print_json(event)
         if self._output == "text":
             for block in self._transcript.apply(event):
-                if block.kind == "action" and block.settled:
+                if block.attempt and isinstance(event, AttemptEnded):
+                    _progress(headline(block))
+                elif block.kind == "action" and block.settled:
                     _progress(f"{'  ' * block.depth}{headline(block)}")
                 elif block.kind == "notice" and not isinstance(event, Notice | TurnEnded):
                     _progress(block.text)

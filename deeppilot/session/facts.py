@@ -26,6 +26,7 @@ class SessionFacts:
     mcp: McpServers
     role: str = ""
     """What a subagent is told of its job."""
+    is_attempt: Callable[[], bool] = lambda: False
 
     async def wanted_prefix(self) -> Prefix:
         """The prefix that the settings ask for, without its system text and tools."""
@@ -50,7 +51,9 @@ class SessionFacts:
         if settings.tools == "none":
             return {}
         facts = {"mode": system_prompt.MODES[settings.mode]}
-        if settings.mode != "yolo" and not self.can_ask():
+        if self.is_attempt():
+            facts["mode"] = system_prompt.ATTEMPT
+        elif settings.mode != "yolo" and not self.can_ask():
             facts["mode"] += f" {system_prompt.NOBODY_TO_APPROVE}"
         if settings.tools == "standard" or settings.approach != "balanced":
             facts["approach"] = system_prompt.APPROACHES[settings.approach]

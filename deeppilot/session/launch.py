@@ -48,7 +48,7 @@ class Launch:
     def inside(cwd: Path, workspace: Workspace, options: dict[str, Any], trusted: bool) -> Launch:
         root, home = workspace.root, workspace.home
         notices = tuple(set_aside_after_crash(home, root))
-        workspace = replace(workspace, withheld=withheld_paths(home))
+        workspace = replace(workspace, withheld=withheld_paths(home), variables={})
         if root.is_relative_to(home.worktrees):
             from deeppilot.workspace.copies.worktree import variables_in
 

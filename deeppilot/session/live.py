@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -145,11 +146,17 @@ class LiveSession(LoggedSession):
         """The text to send, with a custom command expanded, and the files it names. ToolError if one is refused."""
         return await self._parts.composer.compose(typed)
 
-    def send(self, text: str, attachments: tuple[Attachment, ...] = ()) -> None:
-        """Starts a turn, or steers the one that runs."""
+    def send(self, text: str, attachments: tuple[Attachment, ...] = (), attempts: int | None = None) -> None:
+        """Starts a turn, or steers the one that runs. `attempts` overrules that setting for a new turn."""
         if not any(isinstance(event, Titled) for event in self.events):
             self.rename(text)
-        self._agent.send(UserMessage(text, attachments, branch_in_head_file(self.workspace.root)))
+        count = attempts or self.settings.attempts
+        steps = partial(self._parts.attempts().take_steps, count) if count > 1 else None
+        self._agent.send(UserMessage(text, attachments, branch_in_head_file(self.workspace.root)), steps)
+
+    async def attempts_problem(self, count: int) -> str:
+        """Why a turn cannot be run that many times side by side, or ""."""
+        return await self._parts.attempts().problem(count)
 
     def take_back(self) -> list[UserMessage]:
         """The messages that were sent to steer, and that the model has not seen yet."""

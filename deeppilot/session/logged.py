@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePath
 from typing import TYPE_CHECKING
 
+from deeppilot.core.attempts import Round, last_round
 from deeppilot.core.events import Event, Note, Rewound
 from deeppilot.core.journal import Journal
 from deeppilot.core.values import FileChange
@@ -193,6 +194,23 @@ class LoggedSession:
 
         self._require_idle()
         await apply_worktree(self._journal, self._store, self.path, plan)
+
+    @property
+    def attempts(self) -> Round | None:
+        """Those of the last message, if it was run several times."""
+        return last_round(self.events)
+
+    async def files_of_attempt(self, number: int) -> tuple[StandingFile, ...]:
+        from deeppilot.session.attempts.taking import files_of_attempt
+
+        return await files_of_attempt(self._journal, self._store, number)
+
+    async def take_attempt(self, number: int) -> None:
+        """In place of the one that was applied: its files, and its side of the conversation."""
+        from deeppilot.session.attempts.taking import take_instead
+
+        self._require_idle()
+        await take_instead(self._journal, self._store, number)
 
     async def why(self, path: Path, line: int) -> Explanation:
         """The step that wrote a line, in this session or another of the workspace."""

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from deeppilot.context.compaction import Compactor
 from deeppilot.context.instructions import Instructions
@@ -17,6 +19,9 @@ from deeppilot.session.composing import Composer
 from deeppilot.settings.live import LiveSettings
 from deeppilot.workspace.checkpoints import Store
 from deeppilot.workspace.process.shell import Shell
+
+if TYPE_CHECKING:
+    from deeppilot.session.attempts.turn import Attempts
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,3 +39,5 @@ class Parts:
     instructions: Instructions
     library: Library
     mcp: McpServers
+    attempts: Callable[[], Attempts]
+    """Its code is imported on first use."""

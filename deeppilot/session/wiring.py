@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from contextlib import asynccontextmanager, contextmanager
+from copy import copy
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from deeppilot.context import system_prompt
 from deeppilot.context.briefing import Briefing
@@ -33,6 +36,7 @@ from deeppilot.guards.limits import BudgetWarning, CutReplies
 from deeppilot.guards.repetition import RepetitionGuard
 from deeppilot.guards.todos import OpenTodos
 from deeppilot.model.connection import ModelConnection
+from deeppilot.permissions.in_attempt import AttemptPermissions
 from deeppilot.permissions.policy import Permissions
 from deeppilot.session.beside_turn import UserCommands
 from deeppilot.session.composing import Composer
@@ -62,9 +66,15 @@ from deeppilot.tools.web.fetch import WebFetchTool
 from deeppilot.tools.web.search import WebSearchTool
 from deeppilot.tools.write import WriteTool
 from deeppilot.workspace.checkpoints import Store
+from deeppilot.workspace.checkpoints.stand_in import StandInStore
 from deeppilot.workspace.checkpoints.watching import WORTH_WATCHING
+from deeppilot.workspace.paths import Workspace
 from deeppilot.workspace.process.shell import Shell
 from deeppilot.workspace.view import PathView
+
+if TYPE_CHECKING:
+    from deeppilot.session.attempts.running import AttemptParts
+    from deeppilot.session.attempts.turn import Attempts
 
 
 def open_session(
@@ -83,10 +93,11 @@ class _Wiring:
     def __init__(self, launch: Launch, journal: Journal, hidden: Sequence[Path]) -> None:
         """Builds the parts that tools and supervisors share."""
         assert isinstance(journal.log, LogFile)
-        workspace, keys = replace(launch.workspace, view=self._path_view), launch.configuration.keys
-        self.launch, self.journal, self.workspace = launch, journal, workspace
+        keys = launch.configuration.keys
+        self.launch, self.journal, self.hidden = launch, journal, hidden
         self.path = journal.log.path
-        self.outputs = workspace.outputs / self.path.stem
+        self.outputs = launch.workspace.outputs / self.path.stem
+        self.is_attempt = False
         self.settings = LiveSettings(launch.configuration, journal, launch.carried)
         settings = self.settings.current
 
@@ -96,20 +107,32 @@ class _Wiring:
         journal.secrets |= keys.known()
         for notice in launch.notices:
             journal.record(Notice(notice, "warning"))
+        self._work_in(launch.workspace)
+        self.library = find_library(self.workspace, launch.cwd, launch.configuration, self.policy.hides)
+        self.tools: dict[str, Tool] = {}
+        mcp_servers = settings.mcp_servers if settings.tools == "standard" else {}
+        self.mcp = McpServers(mcp_servers, self.external, journal, self.tools)
+
+    def _work_in(self, workspace: Workspace) -> None:
+        """Builds the parts that act on the files. An attempt has its own."""
+        self.workspace = workspace = replace(workspace, view=self._path_view)
+        journal, settings, keys = self.journal, self.settings.current, self.launch.configuration.keys
         writable = [workspace.resolve(folder) for folder in settings.sandbox_write]
         self.shell = Shell(
             workspace,
             self.outputs,
             keys.variables,
             writable,
-            hidden=hidden,
+            hidden=self.hidden,
             secrets=journal.secrets,
             record=journal.record,
             keep_jobs=settings.keep_jobs,
         )
-        self.policy = Permissions(workspace, lambda: self.settings.current, journal, self.shell.sandbox_problem)
-        self.store = Store(
-            workspace,
+        policy = AttemptPermissions if workspace.stands_for else Permissions
+        self.policy: Permissions = policy(workspace, lambda: self.settings.current, journal, self.shell.sandbox_problem)
+        store = StandInStore if workspace.stands_for else Store
+        self.store: Store = store(
+            replace(workspace, added=()) if workspace.stands_for else workspace,
             self.path.stem,
             tell=lambda text: journal.record(Notice(text)),
             rebuildable=settings.rebuildable,
@@ -118,12 +141,8 @@ class _Wiring:
             watch_from=WORTH_WATCHING if settings.watch_files else None,
         )
         journal.listeners.append(self._prepare_while_model_thinks)
-        self.library = find_library(workspace, launch.cwd, launch.configuration, self.policy.hides)
         self.external = ExternalContext(workspace, self.outputs, keys.variables, journal.secrets)
         self.gate = Gate(self.policy, self.store, never_asks=lambda: self.settings.current.mode == "yolo")
-        self.tools: dict[str, Tool] = {}
-        mcp_servers = settings.mcp_servers if settings.tools == "standard" else {}
-        self.mcp = McpServers(mcp_servers, self.external, journal, self.tools)
         self.bash = BashTool(self.shell, job_tools=settings.tools == "standard")
 
     def session(self, functions: Sequence[Callable[..., object]]) -> LiveSession:
@@ -179,8 +198,52 @@ class _Wiring:
             instructions=instructions,
             library=self.library,
             mcp=mcp,
+            attempts=partial(self._attempts, agent, shared),
         )
         return LiveSession(self.path, self.launch, parts)
+
+    def _attempts(self, agent: Agent, closing: Sequence[Supervisor]) -> Attempts:
+        from deeppilot.session.attempts.turn import Attempts
+
+        return Attempts(
+            agent=agent,
+            store=self.store,
+            shell=self.shell,
+            settings=lambda: self.settings.current,
+            window=lambda: self.connection.window,
+            wire=lambda workspace, journal: copy(self)._become_attempt(agent, workspace, journal),
+            briefed_as_attempt=self._briefed_as_attempt,
+            closing=closing,
+        )
+
+    @contextmanager
+    def _briefed_as_attempt(self) -> Iterator[None]:
+        self.is_attempt = True
+        try:
+            yield
+        finally:
+            self.is_attempt = False
+
+    def _become_attempt(self, parent: Agent, workspace: Workspace, journal: Journal) -> AttemptParts:
+        """For a copy of the session's wiring. It keeps the connection, the library and the list of tools."""
+        from deeppilot.session.attempts.running import AttemptParts, confined
+
+        self.journal, self.is_attempt = journal, True
+        self.settings = confined(self.launch.configuration, self.settings.current, journal)
+        self._work_in(workspace)
+        tools: dict[str, Tool] = {}
+        supervisors = [
+            OpenTodos(lambda: "auto"),
+            Check(lambda: self.settings.current, self.bash, self.shell.sandbox_problem),
+            *self._supervisors(self.connection, self._compactor(self.connection), self._instructions()),
+        ]
+        agent = replace(
+            parent, journal=journal, tools=tools, gate=self.gate, checkpoints=self.store, supervisors=supervisors
+        )
+        self.shell.sandbox_owner = SessionSandboxOwner(agent, self.policy, self.store, lambda: self.settings.current)
+        # Those of MCP stay in the list, or the cache would miss. The policy refuses their calls.
+        tools |= {**parent.tools, **{tool.name: tool for tool in self._tools(agent)}}
+        return AttemptParts(agent, self.shell, self.store, self.bash)
 
     def _tools(self, agent: Agent) -> list[Tool]:
         """In the order in which the model is told of them."""
@@ -237,9 +300,11 @@ class _Wiring:
         subagent: str | None = None,
     ) -> list[Supervisor]:
         """Those that a subagent has too, in the order in which they act."""
-        facts = SessionFacts(self.launch, self.settings, connection, self.library, self._can_ask, self.mcp, role)
+        facts = SessionFacts(
+            self.launch, self.settings, connection, self.library, self._can_ask, self.mcp, role, lambda: self.is_attempt
+        )
         return [
-            Briefing(self.workspace.root, instructions, facts.wanted_prefix, facts.by_topic),
+            Briefing(self.workspace.shown_root, instructions, facts.wanted_prefix, facts.by_topic),
             Hooks(lambda: self.settings.current, self.external, self.path, self.gate.require_approval, subagent),
             JobNews(self.shell),
             CallRepairs(),
@@ -267,7 +332,10 @@ class _Wiring:
         return self.shell.sandbox_owner.can_ask()
 
     def _instructions(self) -> Instructions:
-        return Instructions(self.workspace, self.launch.cwd, self.policy.hides, self.settings.current.other_agents)
+        """An attempt reads the user's own files, so that the model is told nothing anew."""
+        workspace = self.launch.workspace if self.workspace.stands_for else self.workspace
+        other_agents = self.settings.current.other_agents
+        return Instructions(workspace, self.launch.cwd, self.policy.hides, other_agents, self.workspace.in_original)
 
     def _compactor(self, connection: ModelConnection) -> Compactor:
         return Compactor(lambda: connection.window, self.settings.current.compact_at, self.outputs)

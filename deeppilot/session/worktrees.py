@@ -11,18 +11,16 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from deeppilot.core.budget import Tally
-from deeppilot.core.events import Merged, Note, Notice, TurnStarted
+from deeppilot.core.events import Merged, Note, Notice
 from deeppilot.core.journal import Journal
 from deeppilot.core.masking import without_keys
 from deeppilot.core.phrases import Phrase
-from deeppilot.core.values import Stop
 from deeppilot.session.launch import Launch
 from deeppilot.session.log import LogFile, SessionBusyError, SessionError, read_events
 from deeppilot.session.saved import own_sessions
 from deeppilot.undo.applying import use_store
 from deeppilot.undo.history import History
-from deeppilot.undo.merging import Merge, carry_out, new_key, plan_merge
+from deeppilot.undo.merging import Merge, carry_out, new_key, own_turn, plan_merge
 from deeppilot.undo.plans import UndoError
 from deeppilot.workspace.checkpoints import CheckpointError, Store
 from deeppilot.workspace.checkpoints.describing import some
@@ -104,10 +102,12 @@ def original_of(workspace: Workspace) -> Workspace:
 
 
 def find_worktree(workspace: Workspace, name: str) -> Worktree:
-    """With no name, the one that `workspace` is."""
+    """With no name, the one that `workspace` is, or else the only one."""
     original = original_of(workspace)
     with _as_session_errors():
         worktree = read_worktree(original, name) if name else worktree_at(workspace)
+        if not (name or worktree) and len(names := worktree_names(original)) == 1:
+            worktree = read_worktree(original, names[0])
     if worktree and worktree.record.start:
         return worktree
     if not (names := [each for each in worktree_names(original) if each != name]):
@@ -157,12 +157,10 @@ async def plan_apply(store: Store, name: str) -> WorktreeMerge:
 
 async def apply_worktree(journal: Journal, store: Store, log: Path, plan: WorktreeMerge) -> None:
     """As a turn of its own. Files with a conflict stay as they are, and count as applied once they are edited."""
-    worktree, stop = plan.worktree, Stop("completed")
+    worktree = plan.worktree
     async with store.exclusive():
-        first = len(journal.events)
-        journal.record(TurnStarted(journal.turn + 1))
-        source = Merged(new_key(journal), worktree=worktree.name, state=worktree.workspace.state.name)
-        try:
+        with own_turn(journal):
+            source = Merged(new_key(journal), worktree=worktree.name, state=worktree.workspace.state.name)
             if plan.merge.deltas:
                 title = Phrase("copies.title_worktree", name=worktree.name)
                 changes = await carry_out(journal, store, plan.merge, title, source)
@@ -174,13 +172,6 @@ async def apply_worktree(journal: Journal, store: Store, log: Path, plan: Worktr
             )
             for warning in plan.merge.warnings:
                 journal.record(Notice(warning, "warning"))
-        except BaseException as error:
-            stop = Stop("error", str(error)) if isinstance(error, Exception) else Stop("interrupted")
-            raise
-        finally:
-            turn = journal.events[first:]
-            journal.record(Tally.of(turn).ending(journal.turn, stop, turn[-1].at - turn[0].at))
-            journal.log.flush(durable=True)
 
 
 def _remember(worktree: Worktree, application: Application) -> None:

@@ -13,6 +13,7 @@ HookEvent = Literal["session_start", "prompt", "before_tool", "after_tool", "tur
 ClaudeEvent = Literal[
     "SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUse", "PostToolUseFailure", "Stop", "SubagentStop"
 ]
+MOST_ATTEMPTS = 8
 
 
 class SettingsError(Exception):
@@ -145,6 +146,7 @@ class Settings:
     max_time: float | None = None
     check: str = ""
     check_attempts: int = 3
+    attempts: int = 1
     check_outside_sandbox: bool = False
     currency: Literal["USD", "CNY"] = "USD"
     prices: dict[str, dict[str, Price]] = field(default_factory=dict)

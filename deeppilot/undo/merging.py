@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import asyncio
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
-from deeppilot.core.events import CallFinished, CallPrepared, CallStarted, Merged
+from deeppilot.core.budget import Tally
+from deeppilot.core.events import CallFinished, CallPrepared, CallStarted, Merged, TurnStarted
 from deeppilot.core.journal import Journal
 from deeppilot.core.phrases import Phrase
-from deeppilot.core.values import FileChange, Intent, Observation, Snapshot
+from deeppilot.core.values import FileChange, Intent, Observation, Snapshot, Stop
 from deeppilot.undo.applying import use_store
 from deeppilot.undo.plans import PlannedFile, UndoError, shown_overlaps
 from deeppilot.workspace.checkpoints import Store
@@ -87,6 +89,22 @@ async def carry_out(journal: Journal, store: Store, merge: Merge, title: str, so
         return await asyncio.shield(work)
     finally:
         await asyncio.wait([work])
+
+
+@contextmanager
+def own_turn(journal: Journal) -> Iterator[None]:
+    """For a merge that the user asks for between turns."""
+    first, stop = len(journal.events), Stop("completed")
+    journal.record(TurnStarted(journal.turn + 1))
+    try:
+        yield
+    except BaseException as error:
+        stop = Stop("error", str(error)) if isinstance(error, Exception) else Stop("interrupted")
+        raise
+    finally:
+        turn = journal.events[first:]
+        journal.record(Tally.of(turn).ending(journal.turn, stop, turn[-1].at - turn[0].at))
+        journal.log.flush(durable=True)
 
 
 def new_key(journal: Journal) -> str:

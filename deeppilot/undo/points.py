@@ -9,6 +9,7 @@ from deeppilot.core.budget import Tally
 from deeppilot.core.events import (
     CallFinished,
     Event,
+    InAttempt,
     Nested,
     Reply,
     Restored,
@@ -38,7 +39,8 @@ def points(events: Sequence[Event]) -> list[Point]:
     found: list[Point] = []
     step, turn_start = 0, 0
     for event in events:
-        step = event.step if isinstance(event, Reply) else step
+        reply = event.event if isinstance(event, InAttempt) else event
+        step = max(step, reply.step) if isinstance(reply, Reply) else step
         if event.seq not in kept:
             continue
         if isinstance(event, TurnStarted):

@@ -21,7 +21,7 @@ from deeppilot.workspace.checkpoints.reverse import by_path, reverse
 from deeppilot.workspace.checkpoints.secrets import HIDDEN
 from deeppilot.workspace.checkpoints.snapshots import Delta
 
-__all__ = ["Hunk", "StandingFile", "plan_drop", "read_versions", "standing_changes"]
+__all__ = ["Hunk", "StandingFile", "files_of_work", "plan_drop", "read_versions", "standing_changes"]
 
 
 @dataclass(frozen=True)
@@ -58,6 +58,28 @@ async def standing_changes(
         return tuple(_files(source, _sure_effects(source, turn, since), with_ignored))
 
     return await use_store(store, work)
+
+
+def files_of_work(store: Store, objects: Objects, work: Sequence[Delta]) -> tuple[StandingFile, ...]:
+    """Work that was done in a copy of the workspace, as it would stand."""
+    secrets, files = store.secrets.load(objects), []
+    for delta in work:
+        if delta.is_file and delta.undoable and not delta.ignored:
+            change = describe(objects, delta, secrets)
+            file = StandingFile(
+                path=delta.path,
+                change=change,
+                hunks=find_hunks(objects, change, delta.new, [("", delta)], overlapped=False),
+                calls=(),
+                secret=secrets.hides(delta.path, delta.old, delta.new) or HIDDEN in change.diff,
+                ignored=False,
+                may_be_yours=False,
+                overlapped=False,
+                without=delta.old,
+                present=delta.new,
+            )
+            files.append(file)
+    return tuple(files)
 
 
 async def read_versions(store: Store, file: StandingFile) -> tuple[bytes | None, bytes | None]:

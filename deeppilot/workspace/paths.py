@@ -52,6 +52,20 @@ class Workspace:
     """Its state folder, where that is not the one that `root` leads to."""
     variables: Mapping[str, str] = field(default_factory=dict, compare=False)
     """What commands get in place of our own variables. In a worktree, these lead to its code."""
+    stands_for: Path | None = None
+    """For an attempt's copy, the user's own root. Commands and file tools find the copy at that path."""
+    borrowed: tuple[str, ...] = ()
+    """The bulky folders that such a copy does not hold. The sandbox shows the user's, and keeps any writes apart."""
+
+    @property
+    def shown_root(self) -> Path:
+        return self.stands_for or self.root
+
+    def in_original(self, path: Path) -> Path:
+        return self.shown_root / path.relative_to(self.root) if path.is_relative_to(self.root) else path
+
+    def in_copy(self, path: Path) -> Path:
+        return self.root / path.relative_to(self.shown_root) if path.is_relative_to(self.shown_root) else path
 
     @cached_property
     def state(self) -> Path:
@@ -72,7 +86,7 @@ class Workspace:
         view = self.view()
         path = view.resolve(os.path.join(view.seen(self.root), os.path.expanduser(given)))
         if to_read and view.is_private(path) and not os.path.lexists(path) and os.path.lexists(self.resolve(given)):
-            return self.resolve(given)
+            return self.in_copy(self.resolve(given))
         return path
 
     def is_withheld(self, path: Path) -> bool:

@@ -21,12 +21,14 @@ class PathView:
     """The real folders that belong to the sandbox alone. They hold nothing of the user's."""
     is_installed: Callable[[Path], bool] = lambda path: False
     """Whether a real path is part of a package or toolchain that commands can read."""
+    borrowed: Mapping[Path, Path] = field(default_factory=dict)
+    """Real folders that hold only what was written to them, each with the folder whose files show through it."""
 
     def real(self, seen: Path) -> Path:
         """Follows no links."""
         for folder in (seen, *seen.parents):
             if folder in self.folders:
-                return self.folders[folder] / seen.relative_to(folder)
+                return self._through_borrowed(self.folders[folder] / seen.relative_to(folder))
         return seen
 
     def seen(self, real: Path) -> Path:
@@ -34,6 +36,13 @@ class PathView:
             if folder != source and real.is_relative_to(source):
                 return folder / real.relative_to(source)
         return real
+
+    def _through_borrowed(self, path: Path) -> Path:
+        for own, lent in self.borrowed.items():
+            if path.is_relative_to(own) and (os.path.isdir(path) or not os.path.lexists(path)):
+                beneath = lent / path.relative_to(own)
+                return beneath if os.path.lexists(beneath) else path
+        return path
 
     def is_private(self, real: Path) -> bool:
         return any(real.is_relative_to(folder) for folder in self.private)

@@ -293,3 +293,13 @@ def test_interval_covers_the_true_rate(evenness):
         return low <= 0.7 <= high
 
     assert sum(covers() for _ in range(500)) >= 465
+
+
+def test_one_attempt_is_set_beside_three_and_no_attempt_sees_the_check(run, suite, standin):
+    task = add_task(suite)
+    peek = call("bash", command=f"cat {task}/check/check.sh; echo right > answer.txt")
+    standin.responder = lambda body: "Done." if body["messages"][-1]["role"] == "tool" else peek
+    status, output, _ = run(suite, "--attempts", "1,3", "--json")
+    rows = [(one["label"], one["passed"], one["steps"]) for one in json.loads(output)["variants"]]
+    assert (status, rows) == (0, [("attempts=1", 1, 2), ("attempts=3", 1, 6)])
+    assert MARK not in json.dumps(standin.requests)

@@ -21,9 +21,14 @@ def render(events: Sequence[e.Event], currency: str) -> str:
 
 def _trajectory(events: Sequence[e.Event], name: str) -> Json:
     nested: dict[str, list[e.Event]] = defaultdict(list)
+    turn = 0
     for event in events:
         if isinstance(event, e.Nested):
             nested[event.key].append(event.event)
+        elif isinstance(event, e.InAttempt):
+            nested[f"turn-{turn}-attempt-{event.number}"].append(event.event)
+        elif isinstance(event, e.TurnStarted):
+            turn = event.turn
     records = {record.key: record for record in actions(events)}
     children = {key: f"{name}/{key}" for key in nested}
     kept = set(map(id, surviving(events)))

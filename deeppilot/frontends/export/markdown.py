@@ -5,7 +5,16 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 
 from deeppilot.core.events import Event
-from deeppilot.frontends.export.outline import OutlinedCall, Part, Step, label, outline, overview, shown
+from deeppilot.frontends.export.outline import (
+    OutlinedAttempt,
+    OutlinedCall,
+    Part,
+    Step,
+    label,
+    outline,
+    overview,
+    shown,
+)
 from deeppilot.frontends.language import tr
 from deeppilot.frontends.render.headlines import approval, headline
 from deeppilot.frontends.render.text import backticks, moment, one_line
@@ -37,6 +46,10 @@ def _parts(parts: Sequence[Part], spent: Mapping[int, str]) -> Iterator[str]:
                 yield from _parts(part.parts, {})
             case OutlinedCall():
                 yield from _action(part)
+            case OutlinedAttempt():
+                yield f"**{_span(headline(part.block))}**"
+                nested = "\n\n".join(filter(None, _parts(part.parts, {})))
+                yield "\n".join(f"> {line}" for line in nested.split("\n"))
             case Block(kind="user"):
                 yield f"## {part.title.capitalize()}"
                 yield from _block(tr("Request"), part)

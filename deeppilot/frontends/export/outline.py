@@ -96,7 +96,13 @@ class Step:
     parts: list[Part] = field(default_factory=list)
 
 
-Part = Block | OutlinedCall | Step
+@dataclass
+class OutlinedAttempt:
+    block: Block
+    parts: list[Part]
+
+
+Part = Block | OutlinedCall | Step | OutlinedAttempt
 
 
 def overview(events: Sequence[e.Event]) -> Overview:
@@ -121,11 +127,18 @@ def overview(events: Sequence[e.Event]) -> Overview:
 
 
 def outline(events: Sequence[e.Event], currency: str) -> list[Part]:
+    return _outline(Transcript(currency, events))
+
+
+def _outline(transcript: Transcript) -> list[Part]:
     top: list[Part] = []
     # By depth. A subagent's blocks lie between the action that started it and that action's observation.
     latest: dict[int, OutlinedCall] = {}
-    for block in Transcript(currency, events).blocks:
+    for block in transcript.blocks:
         if block.hidden:
+            continue
+        if block.attempt:
+            top.append(OutlinedAttempt(block, _outline(block.attempt.steps)))
             continue
         if block.kind == "observation":
             latest[block.depth].observation = block

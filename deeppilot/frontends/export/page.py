@@ -10,7 +10,17 @@ from importlib.resources import files
 from deeppilot.core.events import Event
 from deeppilot.core.values import FileChange
 from deeppilot.frontends.export.markup import Html, prose, tag
-from deeppilot.frontends.export.outline import OutlinedCall, Overview, Part, Step, label, outline, overview, shown
+from deeppilot.frontends.export.outline import (
+    OutlinedAttempt,
+    OutlinedCall,
+    Overview,
+    Part,
+    Step,
+    label,
+    outline,
+    overview,
+    shown,
+)
 from deeppilot.frontends.export.timeline import timeline
 from deeppilot.frontends.language import catalog_locale, tr, tr_count
 from deeppilot.frontends.render.headlines import approval, headline_parts
@@ -58,6 +68,9 @@ def _parts(parts: Sequence[Part], spent: Mapping[int, str]) -> Iterator[Html]:
                 yield _step(part, spent)
             case OutlinedCall():
                 yield _action(part)
+            case OutlinedAttempt():
+                summary = _summary(part.block.title, "", headline_parts(part.block)[1])
+                yield tag("details.step", summary, tag("div.body", *_parts(part.parts, {})))
             case Block(kind="user"):
                 attached = (tag("p.quiet", tr("Attached: {name}", name=name)) for name in part.attachments)
                 yield tag("section.user", tag("h2.label", part.title), tag("div.text", part.text), *attached)

@@ -199,5 +199,7 @@ class SessionView:
         self.frontend.show(blocks)
         if isinstance(event, e.TurnEnded) and event.files_changed:
             self.tell(tr("/diff reviews the changes · /commit commits them · /undo takes them back"))
+        if isinstance(event, e.TurnEnded) and (made := self.session.attempts) and made.ended:
+            self.tell(tr("In /diff, a flips between the attempts · /attempts takes another"))
         if isinstance(event, e.TurnEnded) and self.can_go_on:
             self.tell(tr("Enter goes on, with the same budget again."))

@@ -149,6 +149,8 @@ class PlainApp:
         title = tr_count("This session changed {count:,} file", "This session changed {count:,} files", len(changes))
         if review.turn is not None:
             title = tr_count("That turn changed {count:,} file", "That turn changed {count:,} files", len(changes))
+        if review.attempt:
+            title = tr("Attempt {number}, which is not applied. /attempts takes one.", number=review.attempt.number)
         self.show([Block("report", title=title, changes=changes)])
         return None
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 
 from deeppilot.frontends.language import tr, tr_count, translatable, worded
+from deeppilot.frontends.render.attempts import outcome
 from deeppilot.frontends.render.text import duration, files_changed, one_line
 from deeppilot.frontends.render.transcript import Block
 
@@ -39,6 +40,7 @@ _TOOLS = {
     "web_search": translatable("Search the web"),
     "web_fetch": translatable("Fetch"),
     "hook": translatable("Hook"),
+    "apply": translatable("Apply"),
 }
 _NOTICEABLE_SECONDS = 0.5
 
@@ -98,11 +100,30 @@ def headline_parts(block: Block) -> tuple[str, list[str]]:
         details = [state_word(block) or _result(block), time_taken(block)]
     elif block.kind == "thought":
         name, details = one_line(block.text), [state_word(block), time_taken(block)]
+    elif block.attempt:
+        name, details = f"{sign(block)} {block.title}", attempt_state(block)
+        details.append(worded(block.attempt.ended.weakened) if block.attempt.ended else "")
     elif block.kind == "observation":
         name, details = _observation_parts(block)
     else:
         name, details = one_line(worded(block.title or block.text)), []
     return name, [*filter(None, details)]
+
+
+def attempt_state(block: Block) -> list[str]:
+    """How it ended or, while it runs, the step that it is at."""
+    row = block.attempt
+    assert row
+    if row.ended:
+        return [*([tr("applied")] if row.is_chosen else []), *outcome(row.ended)]
+    if block.settled:
+        return [state_word(block)]
+    shown = (each for each in reversed(row.steps.blocks) if each.kind in ("action", "thought", "answer"))
+    latest = next((each for each in shown if not each.hidden), None)
+    is_acting = latest is not None and latest.kind == "action"
+    doing = f"{tool_word(latest.tool)} {subject(latest)}" if latest and is_acting else tr("Thinking…")
+    steps = row.steps.tally.steps + (not is_acting or bool(latest and latest.streamed))
+    return [tr("step {number}", number=steps), doing]
 
 
 def _result(action: Block) -> str:

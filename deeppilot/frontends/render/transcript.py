@@ -12,10 +12,12 @@ from deeppilot.core.budget import Tally
 from deeppilot.core.trajectory import is_redo, surviving
 from deeppilot.core.values import Call, FileChange, Intent, Status
 from deeppilot.frontends.language import tr, tr_count, worded
+from deeppilot.frontends.render.attempts import attempt_name
+from deeppilot.frontends.render.lines import Line
 from deeppilot.frontends.render.streamed_call import StreamedCall
 from deeppilot.frontends.render.text import compact_number, files_changed, turn_summary
 
-Kind = Literal["user", "thought", "answer", "action", "observation", "note", "notice", "report", "end"]
+Kind = Literal["user", "thought", "answer", "action", "observation", "note", "notice", "report", "end", "attempt"]
 State = Literal["queued", "waiting", "running"] | Status
 
 
@@ -45,6 +47,7 @@ class Block:
     checkpoint_error: str = ""
     changes: tuple[FileChange, ...] = ()
     attachments: tuple[str, ...] = ()
+    attempt: AttemptRow | None = field(default=None, repr=False)
     hidden: bool = False
     seq: int = 0
     """Of the first record that it shows."""
@@ -78,6 +81,16 @@ class Block:
         return "\n".join(filter(None, (self.text, *diffs)))
 
 
+@dataclass(eq=False)
+class AttemptRow:
+    number: int
+    steps: Transcript
+    ended: e.AttemptEnded | None = None
+    is_chosen: bool = False
+    drawn: dict[Block, tuple[object, list[Line]]] = field(default_factory=dict)
+    """The lines of its blocks, each with what they depend on."""
+
+
 @dataclass
 class _Speaker:
     """The main agent, or one subagent."""
@@ -102,6 +115,7 @@ class Transcript:
         self._turn_unshown = False
         self._touched: list[Block] = []
         self._rewinds: list[e.Rewound] = []
+        self._attempts: dict[int, tuple[Block, AttemptRow]] = {}
         for event in events:
             self.apply(event)
 
@@ -168,13 +182,49 @@ class Transcript:
                 self._add(Block("note", "\n".join(event.git), title, changes=event.changes), speaker)
             case e.Rewound():
                 self._rewind(event)
+            case e.AttemptsStarted() | e.InAttempt() | e.AttemptEnded() | e.AttemptsCompared() | e.AttemptChosen():
+                self._attempt(event)
             case e.TurnEnded():
+                for block, _ in self._attempts.values():
+                    if not block.settled:
+                        self._change(block, state="interrupted")
                 for each in self._speakers.values():
                     self._drop_stream(each)
                 if event.detail:
                     self.add(Block("notice", event.detail, level="error" if event.reason == "error" else "warning"))
                 state: State = "ok" if event.reason == "completed" else "failed"
                 self.add(Block("end", turn_summary(event, self._currency), state=state))
+
+    def _attempt(self, event: e.Event) -> None:
+        match event:
+            case e.AttemptsStarted():
+                self._attempts = {}
+                for number in range(1, event.count + 1):
+                    row = AttemptRow(number, Transcript(self._currency))
+                    self.add(block := Block("note", title=attempt_name(number), state="running", attempt=row))
+                    self._attempts[number] = block, row
+            case e.InAttempt() if event.number in self._attempts:
+                block, row = self._attempts[event.number]
+                if row.steps.apply(event.event):
+                    self._change(block)
+            case e.AttemptEnded() if event.number in self._attempts:
+                block, row = self._attempts[event.number]
+                row.ended = event
+                states: dict[str, State] = {"completed": "ok", "interrupted": "interrupted"}
+                self._change(block, state=states.get(event.reason, "failed"), text=event.answer, seconds=event.seconds)
+            case e.AttemptsCompared():
+                values = {"winner": event.winner, "loser": event.loser, "reason": event.reason}
+                self.add(
+                    Block("notice", tr("Attempt {winner} goes before attempt {loser}. {reason}", **values).strip())
+                )
+            case e.AttemptChosen() if event.number in self._attempts:
+                for block, row in self._attempts.values():
+                    row.is_chosen = row.number == event.number
+                    self._change(block)
+                said = tr("The conversation goes on from attempt {number}.", number=event.number)
+                self.add(Block("notice", said))
+                if (answer := self._attempts[event.number][0].text).strip():
+                    self.add(Block("answer", answer))
 
     def _delta(self, event: e.ThoughtDelta | e.TextDelta, speaker: _Speaker) -> None:
         if not speaker.streaming:

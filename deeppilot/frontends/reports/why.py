@@ -68,6 +68,12 @@ def verdict(explanation: Explanation) -> str:
             name=origin.merged.worktree,
             **values,
         )
+    if origin.merged:
+        return tr(
+            "Written by step {step} of attempt {number} in session {session} on {when}.",
+            number=origin.merged.attempt,
+            **values,
+        )
     if action.intent and action.intent.tool == "apply" and not action.call:
         return tr(
             "Applied from {source} in session {session} on {when}. No step on record wrote it there.",

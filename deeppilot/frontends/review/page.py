@@ -7,8 +7,9 @@ from itertools import islice
 
 from deeppilot.frontends.interactive.dialogs.hints import clickable, packed
 from deeppilot.frontends.language import tr, tr_count, translatable, worded
+from deeppilot.frontends.render.attempts import attempt_name, verdict
 from deeppilot.frontends.render.diff import line_counts
-from deeppilot.frontends.render.lines import Line, Span, cells, fit, hang, spread, text_of, wrap
+from deeppilot.frontends.render.lines import Line, Span, cells, fit, fit_spans, hang, spread, text_of, wrap
 from deeppilot.frontends.render.text import one_line, padded
 from deeppilot.frontends.review.diff_pane import DiffPane
 from deeppilot.frontends.review.hunks import as_column
@@ -29,6 +30,8 @@ _KEYS = (
     ("e", "e", translatable("editor")),
     ("t", "t", translatable("turn")),
 )
+CHANGING_KEYS = ("d", "D", "c", "e")
+"""These act on the user's files, so they do nothing while an attempt's are in sight."""
 
 
 class ReviewPage:
@@ -44,13 +47,36 @@ class ReviewPage:
     def rows(self, width: int, height: int) -> list[Line]:
         keys = self._keys(width)
         why = self._why(width, height)
-        room = max(height - 1 - len(why) - len(keys), 3)
+        top = [self._title(width), *self._attempts(width)]
+        room = max(height - len(top) - len(why) - len(keys), 3)
         body = self._beside(width, room) if width >= _WIDE else self._stacked(width, room)
-        return [self._title(width), *body, *why, *keys]
+        return [*top, *body, *why, *keys]
+
+    def _attempts(self, width: int) -> list[Line]:
+        """A row of tabs, and under it how the attempt in sight ended."""
+        made, shown = self.review.attempts, self.review.attempt
+        if not made:
+            return []
+        tabs: list[Span] = [(" ", ""), (f" {tr('Your files')} ", "dim" if shown else "picked bold")]
+        for number, ended in sorted(made.ended.items()):
+            marks = ("✓" if ended.reason == "completed" else "✗") + (" !" if ended.weakened else "")
+            name = attempt_name(number) if len(made.ended) * 16 + 24 <= width else str(number)
+            state = f" {tr('applied')}" if number == made.chosen else ""
+            tabs.append((f" {name} {marks}{state} ", "picked bold" if ended is shown else "dim"))
+        lines = [Line(tuple(fit_spans(tabs, width)))]
+        if shown:
+            said = [
+                (f" {verdict(shown)}", "dim"),
+                (f" · {worded(shown.weakened)}" if shown.weakened else "", "warning"),
+            ]
+            lines.append(Line(tuple(fit_spans(said, width))))
+        return lines
 
     def _title(self, width: int) -> Line:
         review = self.review
         scope = tr("Review: whole session") if review.turn is None else tr("Review: turn {turn}", turn=review.turn)
+        if review.attempt:
+            scope = tr("Review: attempt {number}", number=review.attempt.number)
         added = sum(file.change.added for file in review.files)
         removed = sum(file.change.removed for file in review.files)
         files = tr_count("{count:,} file", "{count:,} files", len(review.files))
@@ -122,7 +148,9 @@ class ReviewPage:
         if self.is_commenting:
             keys = [("enter", "Enter", tr("keeps the comment")), ("escape", "Esc", tr("goes back"))]
         else:
-            keys = [(key, name, tr(words)) for key, name, words in _KEYS]
+            usable = (each for each in _KEYS if not (self.review.attempt and each[0] in CHANGING_KEYS))
+            keys = [(key, name, tr(words)) for key, name, words in usable]
+            keys += [("a", "a", tr("next attempt"))] if self.review.attempts else []
             keys += [("enter", "Enter", self._what_enter_does()), ("escape", "Esc", tr("leaves, changing nothing"))]
         groups = [
             [(" ", ""), (name, f"accent bold {clickable(key)}"), (f" {words}", f"dim {clickable(key)}")]
@@ -131,6 +159,8 @@ class ReviewPage:
         return [_rule(self.remark, "", width, "warning"), *packed(groups, width)]
 
     def _what_enter_does(self) -> str:
+        if self.review.attempt and self.review.verdicts().attempt:
+            return tr("takes this attempt")
         if self.review.dropped:
             return tr("drops, and sends the comments") if self.review.comments else tr("drops what is marked")
         return tr("sends the comments") if self.review.comments else tr("keeps all")

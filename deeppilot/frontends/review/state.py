@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from deeppilot.core.attempts import Round
+from deeppilot.core.events import AttemptEnded
 from deeppilot.core.trajectory import ActionRecord
 from deeppilot.frontends.render.text import backticks
 from deeppilot.frontends.review.items import ReviewItem, items_of
@@ -23,6 +25,8 @@ class Verdicts:
     turn: int | None
     unsent: str = ""
     """The comments of a review that was left with Esc. They are shown, so that one key cannot lose them."""
+    attempt: int = 0
+    """The one to take in place of that which was applied."""
 
 
 class Review:
@@ -34,6 +38,11 @@ class Review:
         self.file_index = self.item_index = 0
         self.dropped: set[ReviewItem] = set()
         self.comments: dict[ReviewItem, str] = {}
+        self.attempts: Round | None = None
+        self.attempt: AttemptEnded | None = None
+        """Set when the files are that attempt's, and not the user's as they stand."""
+        self.steps_behind: dict[tuple[str, str], ActionRecord] = {}
+        """By the key of a call that applied an attempt ("" for `attempt`) and a path, the step that changed it."""
 
     @property
     def file_items(self) -> list[ReviewItem]:
@@ -44,7 +53,8 @@ class Review:
         return self.file_items[self.item_index]
 
     def origin(self, item: ReviewItem) -> ActionRecord | None:
-        return next((self.calls[key] for key in item.calls if key in self.calls), None)
+        found = (self.steps_behind.get((key, item.file.path)) or self.calls.get(key) for key in item.calls or ("",))
+        return next(filter(None, found), None)
 
     def move_by_hunk(self, direction: int) -> None:
         if 0 <= self.item_index + direction < len(self.file_items):
@@ -92,6 +102,10 @@ class Review:
         return fresh
 
     def verdicts(self) -> Verdicts:
+        if self.attempt and self.attempts:
+            return Verdicts(
+                (), "", None, attempt=0 if self.attempt.number == self.attempts.chosen else self.attempt.number
+            )
         dropped: list[StandingFile | Hunk] = []
         comments: list[str] = []
         for file, items in zip(self.files, self.items, strict=True):

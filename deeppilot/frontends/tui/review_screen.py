@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from pathlib import Path
 
 from textual import events
@@ -17,7 +17,7 @@ from deeppilot.frontends.interactive.sent_messages import SentMessages
 from deeppilot.frontends.language import tr
 from deeppilot.frontends.render.lines import Line, cells, fit
 from deeppilot.frontends.review.loading import ReviewSource
-from deeppilot.frontends.review.page import ReviewPage
+from deeppilot.frontends.review.page import CHANGING_KEYS, ReviewPage
 from deeppilot.frontends.review.state import Review, Verdicts
 from deeppilot.frontends.tui.prompt import Prompt
 from deeppilot.frontends.tui.terminal import KeyedScreen, TerminalApp
@@ -151,6 +151,10 @@ class ReviewScreen(KeyedScreen):
     async def _act(self, key: str) -> None:
         page, review = self._page, self._page.review
         match key:
+            case _ if review.attempt and key in CHANGING_KEYS:
+                page.remark = tr("This is an attempt's own diff. Take it first, or go back to your files with a.")
+            case "a" | "tab" if review.attempts:
+                await self._show_other(lambda: self._source.next_attempt(review))
             case "d":
                 review.toggle_hunk()
             case "D":
@@ -162,7 +166,7 @@ class ReviewScreen(KeyedScreen):
             case "e":
                 self.run_worker(self._open_editor())
             case "t":
-                await self._next_scope()
+                await self._show_other(lambda: self._source.next_scope(review.turn))
             case "enter":
                 self._done(review.verdicts())
             case "escape" | "ctrl+c" | "ctrl+q":
@@ -185,13 +189,13 @@ class ReviewScreen(KeyedScreen):
         self._prompt.lend(entry)
         self.set_focus(self._prompt if entry else None)
 
-    async def _next_scope(self) -> None:
+    async def _show_other(self, load: Callable[[], Awaitable[Review | None]]) -> None:
         review = self._page.review
         if review.dropped or review.comments:
             self._page.remark = tr("Finish with Enter first: your marks and comments belong to this view.")
             return
         try:
-            self._page = ReviewPage(await self._source.next_scope(review.turn) or review)
+            self._page = ReviewPage(await load() or review)
         except UndoError as error:
             self._page.remark = str(error)
 

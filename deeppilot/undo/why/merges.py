@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from deeppilot.core.attempts import events_of_attempt
 from deeppilot.core.events import Merged
 from deeppilot.session.log import read_events
 from deeppilot.undo.why.record import Record
@@ -18,6 +19,10 @@ def behind_merge(record: Record, origin: Origin, place: Place) -> Origin | None:
     merged = next((each for each in events if isinstance(each, Merged) and each.key == origin.action.key), None)
     if merged is None:
         return None
+    if merged.attempt:
+        own = [events[0], *events_of_attempt(events, merged.turn, merged.attempt)]
+        found = Tracer(Record(record.store, record.objects, [(origin.session, own)]), place).trace()
+        return found and replace(found, merged=merged)
     workspace = record.store.workspace
     state = workspace.home.state / "projects" / merged.state
     if not (state / "checkpoints").is_dir():

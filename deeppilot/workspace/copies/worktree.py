@@ -86,7 +86,10 @@ class Worktree:
         return open_objects(self.folder / ".start" / "checkpoints")
 
     def snapshot(self, objects: Objects) -> str:
-        survey = Scanner(self.workspace, Limits(), self.record.rebuildable).scan(objects, (), threading.Event())
+        scanner = Scanner(self.workspace, Limits(), self.record.rebuildable)
+        survey = scanner.scan(objects, (), threading.Event())
+        if scanner.is_worth_saving:
+            scanner.save(objects)
         return write_snapshot(objects, Contents(survey.tops, read_head(self.root)))
 
     def mark_start(self) -> None:

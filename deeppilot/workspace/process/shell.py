@@ -70,6 +70,7 @@ class Shell:
     async def start(
         self, command: str, workdir: Path, *, sandboxed: bool = False, read_only: bool = False, terminal: bool = False
     ) -> Job:
+        sandboxed = sandboxed or self.workspace.stands_for is not None  # Outside, its paths lead to the user's files.
         self._started = self.running()
         if len(self._started) >= MAX_JOBS:
             raise ToolError(f"{MAX_JOBS} jobs are running, which is the limit. End one first. {self._known()}")
@@ -172,6 +173,10 @@ class Shell:
         """How sandboxed commands see paths. Where none can run, that is as they are."""
         has_problem = "_sandbox" in vars(self) and self._sandbox.known_problem
         return self._layout.view if self._layout.may_confine and not has_problem else PathView()
+
+    def sandbox_program(self, name: str) -> str:
+        """Where the sandbox would find it."""
+        return self._layout.program(name) or name
 
     async def sandbox_problem(self) -> str:
         """Why no sandbox can start, and how to mend that; empty when one can."""

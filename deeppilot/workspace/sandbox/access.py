@@ -58,7 +58,10 @@ class AccessRules:
     def access(self, survey: Survey) -> Access:
         layout = self._layout
         shared = [folder for project in layout.projects if (folder := shared_git_folder(layout, project))]
-        writable = (*layout.writable, *shared)
+        writable, readable = (*layout.writable, *shared), [layout.workspace.outputs]
+        if original := layout.workspace.stands_for:
+            writable, shared = layout.writable, []
+            readable += filter(None, (*layout.projects[1:], shared_git_folder(layout, original)))
         private = layout.hidden()
         finds, unreadable = self._find(survey, private)
         secrets = self._secret_files([path for path in finds if path.name != ".git"])
@@ -79,7 +82,7 @@ class AccessRules:
         settings = [path for path in dict.fromkeys(settings) if is_within(path, writable)]
         return Access(
             writable=writable,
-            readable=(layout.workspace.outputs,),
+            readable=tuple(readable),
             hidden=tuple(dict.fromkeys((*private, *unreadable, *map(real_path, secrets)))),
             settings=tuple(settings),
             uncovered=uncovered,
@@ -101,7 +104,7 @@ class AccessRules:
         return finds, unreadable
 
     def _secret_files(self, found: list[Path]) -> list[Path]:
-        for folder in {Path.home(), *self._layout.workspace.root.parents}:
+        for folder in {Path.home(), *self._layout.workspace.shown_root.parents}:
             with suppress(OSError):
                 found += [folder / name for name in os.listdir(folder) if is_secret(name)]
         # A folder named like a secret is most often a virtual environment.

@@ -44,6 +44,10 @@ class Layout:
         self.workspace = workspace
         self.projects = (workspace.root, *workspace.added)
         self.writable = (*self.projects, *(workspace.resolve(str(path)) for path in writable))
+        self._stood_for = [workspace.stands_for] if workspace.stands_for else []
+        if self._stood_for:  # The copy hides the user's own folder, and is all that can be written.
+            self.projects = (workspace.root, *(x for x in workspace.added if not is_within(x, self._stood_for)))
+            self.writable = (workspace.root,)
         own = (workspace.home.config, workspace.home.state, *(workspace.resolve(str(path)) for path in hidden))
         self._hidden = (*own, *(Path.home() / name for name in CREDENTIALS))
         self.scratch = Path(tempfile.mkdtemp(prefix="deeppilot-sandbox-")).resolve()
@@ -54,7 +58,7 @@ class Layout:
         """It outlasts the session. Each workspace has its own, so that one project cannot poison another's."""
         self.replaced = self._replaced_folders()
         """The folders of the machine that commands do not see, each with the private one that stands in for it."""
-        self.tools = [path for path in _tools() if not is_within(path, self.hidden())]
+        self.tools = [path for path in _tools() if not is_within(path, (*self.hidden(), *self._stood_for))]
         self.view = self._view()
         self.may_confine = sys.platform == "darwin" or self.program("bwrap") is not None
         """False where it is plain, without trying, that no sandbox can start."""
@@ -65,7 +69,7 @@ class Layout:
     def program(self, name: str) -> str | None:
         """A program on PATH that no sandboxed command could have put there."""
         folders = [folder for folder in os.get_exec_path() if os.path.isabs(folder)]
-        safe = [folder for folder in folders if not is_within(real_path(folder), self.writable)]
+        safe = [folder for folder in folders if not is_within(real_path(folder), (*self.writable, *self._stood_for))]
         return shutil.which(name, path=os.pathsep.join(safe))
 
     def remove_scratch(self) -> None:
@@ -81,11 +85,14 @@ class Layout:
 
     def _view(self) -> PathView:
         # In the private /tmp, a write beside the workspace would seem to succeed, and be lost.
-        beside = self.workspace.root.parent
+        workspace = self.workspace
+        beside = workspace.shown_root.parent
         unchanged = [path for path in (*self.tools, beside, *self.hidden()) if path not in self.replaced]
-        inside = [path for path in (*unchanged, *self.writable) if is_within(path, self.replaced)]
-        folders = self.replaced | {path: path for path in inside}
-        return PathView(folders, private=(self.tmp, self.cache), is_installed=self._is_installed)
+        inside = [path for path in (*unchanged, *self.projects, *self.writable) if is_within(path, self.replaced)]
+        folders = self.replaced | {path: path for path in inside if not is_within(path, self._stood_for)}
+        folders |= dict.fromkeys(self._stood_for, workspace.root)
+        borrowed = {workspace.root / name: workspace.shown_root / name for name in workspace.borrowed}
+        return PathView(folders, (self.tmp, self.cache), self._is_installed, borrowed)
 
     def _is_installed(self, path: Path) -> bool:
         if self.view.real(path) != path:

@@ -19,6 +19,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from deeppilot.core.phrases import Phrase
+from deeppilot.settings.places import private_folder
 from deeppilot.workspace.process import processes
 from deeppilot.workspace.sandbox.access import Access, Wrapping
 from deeppilot.workspace.sandbox.discovery import SandboxError
@@ -124,6 +125,7 @@ class Bubblewrap:
         self._ready.clear()
         argv = [self._programs["bwrap"], "--unshare-user", "--unshare-net", "--unshare-pid", "--unshare-ipc"]
         argv += ["--as-pid-1", "--dev-bind", "/", "/", "--proc", "/proc", "--json-status-fd", "2"]
+        argv += self._overlays()
         script = Path(__file__).with_name("first_process.py")
         argv += [os.path.realpath(sys.executable), "-I", "-S", str(script), str(self._watch_record)]
         env = {name: value for name, value in os.environ.items() if name == "LD_LIBRARY_PATH"}
@@ -131,6 +133,13 @@ class Bubblewrap:
         self._channel.settimeout(_ANSWER_SECONDS)
         with theirs:
             return processes.start(argv, cwd=Path("/"), env=env, stdin=theirs.fileno(), on_output=self._hear)
+
+    def _overlays(self) -> Iterator[str]:
+        """They are mounted here, once for all commands: two overlays must not write to one folder."""
+        root = self._layout.workspace.root
+        for number, (own, lent) in enumerate(self._layout.view.borrowed.items()):
+            work = private_folder(root.with_name(f"{root.name}.overlays") / str(number))
+            yield from ("--overlay-src", str(lent), "--overlay", str(own), str(work), str(own))
 
     def _hear(self, data: bytes) -> None:
         self._said.extend(data)

@@ -47,6 +47,10 @@ async def options(view: SessionView, words: list[str]) -> dict[str, str]:
             return {"off": one_line(session.settings.check)} if session.settings.check else {}
         case ["mcp"]:
             return {"on": tr("switch a tool on"), "off": tr("switch a tool off")}
+        case ["apply"]:
+            from deeppilot.workspace.copies.worktree import worktree_names
+
+            return dict.fromkeys(await asyncio.to_thread(worktree_names, session.workspace), tr("worktree"))
         case ["diff"]:
             changed = (call for call in reversed(actions(session.events)) if call.finished and call.finished.changes)
             return {str(call.turn): one_line(call.request) for call in changed}

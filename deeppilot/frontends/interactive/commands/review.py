@@ -48,6 +48,9 @@ async def why(view: SessionView, location: str) -> None:
 
 
 async def _carry_out(view: SessionView, verdicts: Verdicts) -> None:
+    if verdicts.attempt:
+        view.need_idle("/attempts")
+        await view.session.take_attempt(verdicts.attempt)
     if verdicts.dropped:
         await view.session.idle()
         try:

@@ -1,0 +1,42 @@
+"""Several attempts at one task."""
+
+from deeppilot.core.phrases import Wording
+
+WORDINGS: dict[str, Wording] = {
+    "bad_count": "The number of attempts must be from 2 to {most}.",
+    "needs_linux": "Attempts need a sandbox that shows each its own copy at the workspace's path. Only Linux has one.",
+    "no_sandbox": "Attempts run only in the sandbox, and it cannot start. {problem}",
+    "plan_mode": "Attempts change files, which plan mode does not allow.",
+    "copying": "copying the workspace",
+    "copy_failed": "The workspace could not be copied for the attempts: {cause}",
+    "running": "running {count} attempts",
+    "comparing": "comparing the attempts",
+    "hooks_off": "Hooks that follow a tool call run outside the sandbox, so they do not run in attempts.",
+    "no_external_tools": "An attempt cannot call tools whose effects lie outside its copy, such as those of MCP.",
+    "cannot_leave": "An attempt cannot leave the sandbox.",
+    "cannot_write": "An attempt can write only to the workspace's own files and to /tmp.",
+    "check_failed": "The check `{command}` fails.",
+    "not_saved": "Its files could not be saved: {cause}",
+    "weakened": "It may have weakened the tests: {signs}.",
+    "deleted_test_file": "it deleted {path}",
+    "removed_tests": ("it removed {count} test from {path}", "it removed {count} tests from {path}"),
+    "skipped_tests": "it skips tests in {path}",
+    "changed_assertions": (
+        "it changed or removed {count} assertion in {path}",
+        "it changed or removed {count} assertions in {path}",
+    ),
+    "changed_test_run": "it changed which tests run, in {path}",
+    "same_changes": "Both made the same changes.",
+    "no_verdict": "The model named no winner. {rule}",
+    "no_budget": "The budget is spent, so the model was not asked. {rule}",
+    "compare_failed": "The model could not be asked ({cause}). {rule}",
+    "rule": "Whole tests count first, then having changed something, then the smaller change.",
+    "none_passed": "None of the {count} attempts passed, so nothing was applied.",
+    "none_passed_because": "None of the {count} attempts passed, so nothing was applied. {cause}",
+    "title": "attempt {number}",
+    "conflict": "Attempt {number} was not applied, because it conflicts with your edits to {paths}.",
+    "not_brought": "Attempt {number} also wrote to {paths}. Such folders are not applied: install or build again.",
+    "commits_stay": "Attempt {number} made commits or changed the branch. Only its files are applied.",
+    "nothing_to_take": "The last message was not run as several attempts.",
+    "cannot_take": "There is no attempt {number} whose files were saved.",
+}

@@ -1,0 +1,191 @@
+"""One attempt: the same loop and conversation, in a copy of the workspace, with its events wrapped in the session's."""
+
+from __future__ import annotations
+
+import asyncio
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from deeppilot.core.agent import Agent
+from deeppilot.core.budget import Tally
+from deeppilot.core.events import (
+    AttemptEnded,
+    CallFinished,
+    CallPrepared,
+    Event,
+    InAttempt,
+    ModeChanged,
+    Nested,
+)
+from deeppilot.core.faults import report_unexpected
+from deeppilot.core.gate import Grant
+from deeppilot.core.journal import Journal, LogError, ParentsLog
+from deeppilot.core.phrases import Phrase, code_of
+from deeppilot.core.ports import ModelError, Tool
+from deeppilot.core.trajectory import actions
+from deeppilot.core.values import FileChange, Intent, Observation, Snapshot, Stop
+from deeppilot.guards.weakened_tests import weakened_tests
+from deeppilot.permissions.in_attempt import as_in_original
+from deeppilot.settings.live import LiveSettings
+from deeppilot.settings.load import Configuration
+from deeppilot.settings.schema import Settings
+from deeppilot.workspace.checkpoints import CheckpointError, Store
+from deeppilot.workspace.checkpoints.describing import describe_briefly
+from deeppilot.workspace.checkpoints.objects import Objects
+from deeppilot.workspace.copies.changes import work_between
+from deeppilot.workspace.copies.stand_in import changed_since
+from deeppilot.workspace.paths import Workspace
+from deeppilot.workspace.process.shell import Shell
+
+_WHOLE_WORKSPACE = Intent("", "command", "")
+
+
+@dataclass(frozen=True)
+class AttemptParts:
+    agent: Agent
+    shell: Shell
+    store: Store
+    bash: Tool
+
+
+Wire = Callable[[Workspace, Journal], AttemptParts]
+"""Builds an agent like the session's that works in this copy, and records to this journal."""
+
+
+def confined(configuration: Configuration, settings: Settings, journal: Journal) -> LiveSettings:
+    """The session's settings, without what would act outside the copy. The hooks that guard a call still hold."""
+    settings = replace(
+        settings,
+        mode="auto",
+        check_outside_sandbox=False,
+        open_job_ports=False,
+        keep_jobs=False,
+        hooks=tuple(hook for hook in settings.hooks if hook.event == "before_tool"),
+    )
+    return LiveSettings(replace(configuration, settings=settings, options=frozenset(vars(settings))), journal, {})
+
+
+class Attempt:
+    def __init__(self, number: int, parent: Agent, copy: Workspace, wire: Wire, check: str) -> None:
+        self.number = number
+        self.check_output = ""
+        self._record, self._copy, self._check = parent.journal.record, copy, check
+        self._journal = journal = _journal_in(copy, parent.journal)
+        journal.listeners.append(self._pass_on)
+        self._parts = wire(copy, journal)
+        self.agent = self._parts.agent
+        self.agent.meter = parent.meter
+        self._start = Snapshot()
+        self._began = 0.0
+        self._not_covered: frozenset[str] = frozenset()
+
+    async def prepare(self) -> str:
+        """Why it cannot run, or ""."""
+        problem, self._start = await asyncio.gather(
+            self._parts.shell.sandbox_problem(), self._parts.store.take(_WHOLE_WORKSPACE)
+        )
+        self._not_covered = self._parts.store.survey.closed_folders
+        if problem:
+            return Phrase("attempts.no_sandbox", problem=problem)
+        return self._start.error and Phrase("attempts.copy_failed", cause=self._start.error)
+
+    async def run(self) -> AttemptEnded:
+        """Its end is recorded also when it is cancelled."""
+        stop, self._began = Stop("interrupted"), time.time()
+        try:
+            stop = await self.agent.take_steps()
+            if stop.reason == "completed" and self._check and not self._last_check():
+                stop = await self._check_unchanged_files()
+        except Exception as error:
+            stop = Stop("error", str(error) if isinstance(error, ModelError | LogError) else report_unexpected(error))
+        finally:
+            ending = asyncio.ensure_future(self._end(stop))
+            try:
+                await asyncio.shield(ending)
+            finally:
+                await ending
+        return ending.result()
+
+    async def close(self) -> None:
+        await self._parts.shell.close()
+        await self._parts.store.close()
+
+    async def _check_unchanged_files(self) -> Stop:
+        """The loop checks only a turn that changed files, and doing nothing must not pass for that."""
+        grant = Grant(Phrase("approved.check"), sandboxed=True)
+        observation = await self.agent.run_command(self._parts.bash, self._check, grant)
+        if observation.status == "ok":
+            return Stop("completed")
+        return Stop("check_failed", Phrase("attempts.check_failed", command=self._check))
+
+    def _last_check(self) -> Observation | None:
+        for action in reversed(actions(self._own_events())):
+            if action.started and action.finished and code_of(action.started.approved_by) == "approved.check":
+                return action.finished.observation
+        return None
+
+    def _own_events(self) -> list[Event]:
+        return self._journal.events[self._journal.loaded :]
+
+    async def _end(self, stop: Stop) -> AttemptEnded:
+        store, check = self._parts.store, self._last_check()
+        had_jobs = bool(self._parts.shell.running())
+        await self._parts.shell.close()  # So that no job writes any more.
+        end, changes = await store.take(_WHOLE_WORKSPACE), tuple[FileChange, ...]()
+        try:
+            changes = await store.use(lambda objects: self._changes(objects, end)) if end.id else ()
+        except CheckpointError as error:
+            end = Snapshot(error=str(error))
+        if end.error:
+            stop = Stop("error", Phrase("attempts.not_saved", cause=end.error))
+        not_covered = self._not_covered | store.survey.closed_folders
+        self.check_output = check.text if check else ""
+        ended = AttemptEnded(
+            number=self.number,
+            reason=stop.reason,
+            detail=stop.detail,
+            answer=self.agent.answer,
+            steps=Tally.of(self._own_events()).steps,
+            seconds=round(time.time() - self._began, 3),
+            checked=bool(check),
+            start=self._start,
+            end=end,
+            changes=changes,
+            weakened=weakened_tests(changes),
+            left=tuple(await asyncio.to_thread(changed_since, self._copy, not_covered, self._began)),
+            had_jobs=had_jobs,
+        )
+        self._record(ended)
+        return ended
+
+    def _changes(self, objects: Objects, end: Snapshot) -> tuple[FileChange, ...]:
+        work = work_between(objects, self._start.id, end.id, self._copy.shown_root)
+        shown = [delta for delta in work if delta.undoable and not delta.ignored]
+        return describe_briefly(objects, shown, self._parts.store.secrets.load(objects))
+
+    def _pass_on(self, event: Event) -> None:
+        if not isinstance(event, ModeChanged):
+            self._record(InAttempt(self.number, self._with_users_paths(event)))
+
+    def _with_users_paths(self, event: Event) -> Event:
+        """The copy will be gone, and the conversation may go on from here in the user's own files."""
+        match event:
+            case Nested():
+                return replace(event, event=self._with_users_paths(event.event))
+            case CallPrepared():
+                return replace(event, intent=as_in_original(event.intent, self._copy))
+            case CallFinished():
+                seen = {str(self._copy.in_original(Path(path))): mark for path, mark in event.observation.seen.items()}
+                return replace(event, observation=replace(event.observation, seen=seen))
+        return event
+
+
+def _journal_in(copy: Workspace, parent: Journal) -> Journal:
+    journal = Journal(ParentsLog(parent.log), parent.events, parent.secrets)
+    conversation = journal.conversation
+    conversation.seen = {str(copy.in_copy(Path(path))): mark for path, mark in conversation.seen.items()}
+    # A copy of the prefix gets an encoder of its own, which the other attempts do not use meanwhile.
+    conversation.prefix = conversation.prefix and replace(conversation.prefix)
+    return journal
