@@ -14,6 +14,7 @@ from deeppilot.permissions.rules import parse_rule
 from deeppilot.session.launch import Launch
 from deeppilot.settings.inventory import Item
 from deeppilot.settings.load import Configuration
+from deeppilot.settings.other_agents.unread import find_unread
 from deeppilot.settings.schema import Settings
 
 
@@ -45,6 +46,8 @@ def inventory(
         if fault:
             item = replace(item, in_use=False, remark=Phrase("mcp.server", name=item.name, state=fault))
         items.append(item)
+    if configuration.settings.other_agents:
+        items += find_unread(configuration.root, configuration.settings.mcp_servers, items)
     return items
 
 

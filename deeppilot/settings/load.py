@@ -31,6 +31,7 @@ _USER_FILE = "config.toml"
 class Configuration:
     settings: Settings
     keys: Keys
+    root: Path
     options: frozenset[str]
     """The settings given as options, which win even over what a resumed session remembers."""
     withheld: tuple[UntrustedSetting, ...] = ()
@@ -102,6 +103,7 @@ def load(root: Path, home: Home, options: Table, trusted: bool = False, unread: 
     return Configuration(
         settings,
         keys,
+        root,
         options=frozenset(options),
         withheld=withheld,
         blocked=_blocks(withheld, environment | options),

@@ -5,6 +5,7 @@ import pytest
 
 from deeppilot import Session
 from deeppilot.settings.other_agents.placeholders import Placeholders
+from tests.support.docs import pasted
 from tests.support.events import notices, results
 from tests.support.files import save
 from tests.support.standin import call
@@ -91,3 +92,10 @@ async def test_a_named_subagent_has_its_prompt_tools_and_model(turn, standin, ro
     assert (critic["model"], helper["model"]) == ("small", parent["model"])
     names = {tool["function"]["name"] for tool in helper["tools"]}
     assert "write" in names and not names & {"bash", "job_input"}
+
+
+async def test_the_documented_subagent_gets_only_its_tools(turn, standin, root):
+    save(root / ".agents/agents/reviewer.md", pasted("subagents", "markdown"))
+    standin.script(call("subagent", description="review", prompt="look", subagent_type="reviewer"), "none", "done")
+    await turn()
+    assert {tool["function"]["name"] for tool in standin.requests[1]["tools"]} == {"read", "grep", "glob"}

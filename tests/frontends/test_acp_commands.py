@@ -35,7 +35,7 @@ async def test_undo_shows_what_it_takes_back_and_redo_brings_it_back(editor, roo
     assert await editor.say("/undo") == "end_turn"
     (shown,) = editor.calls.values()
     assert (shown["status"], diffs(shown)[0]) == ("completed", (str(root / "a.py"), "one\n", ""))
-    assert not list(root.iterdir()) and not editor.asked
+    assert not list(root.iterdir()) and not editor.asked and "Undo: 2 files" in editor.text()
     await editor.say("/redo")
     assert (root / "a.py").read_text() == "one\n"
     assert len(standin.requests) == 2
@@ -70,7 +70,7 @@ async def test_why_takes_a_place_or_the_editors_selection(editor, root):
 async def test_rewind_picks_a_point_and_hands_the_message_back(editor, root):
     editor.choices = ["prompt: write two", "Files and conversation"]
     await editor.say("/rewind")
-    assert not list(root.iterdir()) and "write two files" in editor.text()
+    assert not list(root.iterdir()) and "write two files" in editor.text() and "rewound to its start" in editor.text()
 
 
 async def test_every_offered_command_runs(root, standin):

@@ -10,6 +10,8 @@ WORDINGS: dict[str, Wording] = {
     "switched_off": "It is switched off in {file}.",
     "skipped": "{cause} It is skipped.",
     "fields_unused": ("This field is passed over: {fields}.", "These fields are passed over: {fields}."),
+    "other_instructions": "It is another agent's, and is not read. AGENTS.md can import a file, as @PATH.",
+    "other_servers": "This list of servers is another agent's, and is not read. `deeppilot mcp add` sets one up.",
     # .mcp.json
     "no_server_table": 'Expected {{"mcpServers": {{"NAME": {{…}}}}}}. It is skipped.',
     "no_server": 'It is no MCP server: it needs a "command" or a "url", within "mcpServers". It is skipped.',

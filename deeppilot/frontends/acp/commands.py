@@ -8,11 +8,12 @@ from typing import Protocol, cast
 
 from acp import schema
 
+from deeppilot.core.events import Event, Restored, Rewound
 from deeppilot.core.ports import Person
 from deeppilot.frontends.acp import content
 from deeppilot.frontends.acp.menus import ask_menu
 from deeppilot.frontends.acp.updates import Update, notice
-from deeppilot.frontends.interactive.commands import Command, available
+from deeppilot.frontends.interactive.commands import Command, available, run_slash_command
 from deeppilot.frontends.interactive.dialogs.menu import Menu, Picked
 from deeppilot.frontends.interactive.frontend import Frontend, InputError
 from deeppilot.frontends.interactive.session_view import SessionView
@@ -22,7 +23,6 @@ from deeppilot.frontends.render.transcript import Block, Transcript
 from deeppilot.frontends.review.state import Review
 from deeppilot.session.launch import Launch
 from deeppilot.session.live import LiveSession
-from deeppilot.undo.operations import UndoError
 
 _WITHOUT_SCREEN = (
     *("undo", "why", "redo", "rewind", "diff", "status", "context", "cost", "compact", "btw"),
@@ -67,7 +67,7 @@ def built_in(live: LiveSession, name: str) -> Command | None:
 
 
 class CommandView(SessionView):
-    """What one command acts on. The session's events and questions stay with the editor."""
+    """What one command acts on. The agent's steps and questions stay with the editor."""
 
     def __init__(self, editor: Editor) -> None:
         live = editor.live
@@ -75,20 +75,15 @@ class CommandView(SessionView):
         self._later: list[Callable[[], Awaitable[object]]] = []
         transcript = Transcript(live.settings.currency, live.events)
         super().__init__(live, transcript, cast(Frontend, _NoScreen(self)), _keep_session, self._later.append)
-        live.unsubscribe(self._on_event)
         live.answer_with(editor)
 
     async def run(self, command: Command, arguments: str) -> None:
-        if arguments and not command.arguments:
-            raise InputError(tr("/{name} takes nothing after it.", name=command.name))
-        if command.needs_idle:
-            self.need_idle(f"/{command.name}")
         try:
-            await command.run(self, arguments)
-        except UndoError as error:
-            raise InputError(str(error)) from None
-        for work in self._later:  # An editor shows nothing more once the prompt is answered.
-            await work()
+            await run_slash_command(self, command.name, arguments)
+            for work in self._later:  # An editor shows nothing more once the prompt is answered.
+                await work()
+        finally:
+            self.session.unsubscribe(self._on_event)
 
     def report(self, block: Block) -> None:
         if block.changes:
@@ -113,6 +108,11 @@ class CommandView(SessionView):
     async def pick(self, menu: Menu) -> int | None:
         picked = await self.choose(menu)
         return picked.indexes[0] if picked else None
+
+    def _on_event(self, event: Event) -> None:
+        if isinstance(event, Restored | Rewound):
+            told = self.transcript.apply(event)[-1]
+            self.tell("\n".join(filter(None, (told.title, told.text))))
 
     def _start_call(self, title: str, block: Block, status: schema.ToolCallStatus) -> schema.ToolCallUpdate:
         """Only a tool call can carry a diff or a question."""

@@ -43,6 +43,7 @@ class EditorSession:
         self._sending = asyncio.create_task(self._send_updates())
         self._cancelled = False
         self._stop = Stop("completed")
+        self._key_failed = False
         self._running_call = ""
         self._models: Sequence[str] = ()
         self._background: set[asyncio.Task[None]] = set()
@@ -69,7 +70,7 @@ class EditorSession:
         if self._cancelled:  # A turn that is on its way out would not read the message.
             self._cancelled = False
             await live.idle()
-        if code_of(self._stop.detail) in KEY_FAULTS:
+        if self._key_failed:
             live.configure(model=live.settings.model)  # Reads the key again: the user may have signed in since.
         text, given = await read_prompt(live, blocks)
         typed = _COMMAND.fullmatch(text.strip())
@@ -183,6 +184,7 @@ class EditorSession:
             self._running_call = event.key
         elif isinstance(event, TurnEnded):
             self._stop = Stop(event.reason, event.detail)
+            self._key_failed = code_of(event.detail) in KEY_FAULTS
         self.post(self._updates.live(event))
         if isinstance(event, SettingsChanged) and event.values.keys() & {*SERVER} - {"model"}:
             self._models = ()

@@ -7,6 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from deeppilot.permissions.rules import parse_rule
+from deeppilot.session.launch import Launch
+from deeppilot.session.status import inventory_without_session
 from deeppilot.settings import trust
 from deeppilot.settings.load import load
 from deeppilot.settings.other_agents.claude_settings import read_claude_settings
@@ -157,3 +159,12 @@ def test_each_setting_knows_where_it_came_from(root, workspace, configure, monke
         "base_url": ("the environment",),
         "effort": ("an option",),
     }
+
+
+def test_what_only_other_agents_read_is_named(root):
+    state = {"mcpServers": {"mine": {}, "both": {}}, "projects": {str(root): {"mcpServers": {"here": {}}}, "/x": 1}}
+    (Path.home() / ".claude.json").write_text(json.dumps(state))
+    for name, text in {"AGENTS.md": "@GEMINI.md", "GEMINI.md": "Be brief.", ".cursorrules": "Be kind."}.items():
+        (root / name).write_text(text)
+    items = inventory_without_session(Launch.at(root, {"mcp_servers": {"both": {"command": "x"}}}))
+    assert [item.name or item.file for item in items if not item.in_use] == [".cursorrules", "here", "mine"]
