@@ -127,7 +127,8 @@ class Shell:
         if job.outlives_session:
             return "It goes on after DeepPilot exits."
         if self._keep_jobs:
-            return "It runs in the sandbox, so it ends when DeepPilot exits. With leave_sandbox it would go on."
+            remedy = "With leave_sandbox it would go on." if self.sandbox_owner.can_ask() else "Tell the user so."
+            return f"It runs in the sandbox, so it ends when DeepPilot exits. {remedy}"
         return "It ends when DeepPilot exits."
 
     def job(self, job_id: str) -> Job:

@@ -27,6 +27,10 @@ _TOOLCHAINS = (  # From the home folder.
     *(".pyenv/versions", ".local/share/uv/python", ".nvm/versions", ".rbenv/versions", ".gem/ruby", ".nuget/packages"),
     *(".sdkman/candidates", ".asdf/installs", ".local/share/mise/installs", ".pub-cache/hosted"),
 )
+_IN_TOOL_HOMES = (
+    *(("RUSTUP_HOME", "toolchains"), ("CARGO_HOME", "registry"), ("CARGO_HOME", "git")),
+    *(("GOPATH", "pkg/mod"), ("NVM_DIR", "versions"), ("GRADLE_USER_HOME", "caches")),
+)
 _BESIDE_BIN = ("lib", "lib64", "libexec", "include")
 _PATHS_OF_TOOLS = (
     *("HOME", "VIRTUAL_ENV", "CONDA_PREFIX", "CARGO_HOME", "RUSTUP_HOME", "GIT_CONFIG_GLOBAL", "PIP_CONFIG_FILE"),
@@ -111,6 +115,9 @@ def _toolchains() -> list[Path]:
         prefix, name = os.path.split(folder.rstrip("/"))
         if name == "bin" and real_path(prefix) != home:
             named += [folder, *(os.path.join(prefix, beside) for beside in _BESIDE_BIN)]
+        elif name == "shims":  # pyenv, rbenv, asdf and mise, wherever they are installed.
+            named += [os.path.join(prefix, beside) for beside in ("versions", "installs")]
+    named += [os.path.join(os.environ.get(name, ""), folder) for name, folder in _IN_TOOL_HOMES]
     found = [real_path(name) for name in named if os.path.isabs(name)]
     return [folder for folder in found if not home.is_relative_to(folder)]
 

@@ -97,6 +97,18 @@ async def test_a_refused_command_after_a_patch_leaves_the_patch_applied(turn, st
     assert results(await turn(mode="edits")) == ["ok", "ok", "ok", "denied", "denied"]
 
 
+async def test_after_a_crash_between_parts_the_patch_is_not_said_never_to_have_run(turn, standin, root, tmp_path):
+    standin.script(call("apply_patch", patch=THREE), "ok", "ok")
+    await turn(mode="edits")
+    [log] = tmp_path.rglob("*.jsonl")
+    lines = log.read_text().splitlines(keepends=True)
+    first_result = next(number for number, line in enumerate(lines) if '"call_finished"' in line)
+    log.write_text("".join(lines[: first_result + 1]))
+    standin.expected_breaks = None
+    await turn(resume=log.stem)
+    assert "may have run, wholly or in part" in standin.observations[0]
+
+
 async def test_two_parts_for_one_file_both_apply(turn, standin, root):
     (root / "a.py").write_text(SOURCE)
     standin.script(call("apply_patch", patch=patch(*UPDATE, "*** Update File: a.py", "-max = 1", "+max = 2")), "ok")

@@ -49,12 +49,14 @@ async def test_neither_a_link_from_there_nor_the_users_own_tmp_is_read_unasked(a
 
 @pytest.mark.parametrize(("mode", "status"), [("auto", "ok"), ("edits", "denied")])
 async def test_installed_packages_may_be_read_in_auto_and_nothing_beside_them(auto, user, monkeypatch, mode, status):
-    monkeypatch.setenv("PATH", f"{user}/tool/bin:{user}/.cargo/bin:{os.environ['PATH']}")
+    monkeypatch.setenv("PATH", f"{user}/tool/bin:{user}/.cargo/bin:{user}/pyenv/shims:{os.environ['PATH']}")
     installed = [pytest.__file__, write(user / "tool/lib/a.rb"), write(user / ".cargo/registry/src/lib.rs")]
+    monkeypatch.setenv("RUSTUP_HOME", str(user / "rust"))
+    installed += [write(user / "pyenv/versions/3/lib/re.py"), write(user / "rust/toolchains/stable/vec.rs")]
     private = [write(user / name) for name in ("tool/notes", "tool/lib/.env", ".cargo/credentials.toml", "lib/x")]
     calls = [call("read", file_path=str(path)) for path in (*installed, *private)]
     seen, _ = await auto(*calls, call("write", file_path=str(user / "tool/lib/new"), content=""), mode=mode)
-    assert results(seen) == [status] * 3 + ["denied"] * 5
+    assert results(seen) == [status] * 5 + ["denied"] * 5
 
 
 async def test_an_ordinary_failure_gets_no_word_of_the_sandbox(terminal, root):
