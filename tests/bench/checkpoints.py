@@ -1,6 +1,6 @@
 """What a checkpoint costs in a large repository, beside `git status`: python -m tests.bench.checkpoints [FILES]
 
-It exits 1 when a warm checkpoint takes more than twice as long.
+It exits 1 when a whole scan takes more than twice as long.
 """
 
 import asyncio
@@ -14,14 +14,17 @@ from pathlib import Path
 from deeppilot.core.values import Intent
 from deeppilot.settings.places import Home
 from deeppilot.workspace.checkpoints import Store
+from deeppilot.workspace.checkpoints.watching import WORTH_WATCHING
 from deeppilot.workspace.paths import Workspace
 
 COMMAND = Intent("bash", "command", "")
 ROUNDS = 11
+WHOLE = "one file changed, whole scan"
 FILES_IN_A_FOLDER = 20
 
 
-def build(root, count):
+def build(root, count, packed=True):
+    """Git's objects are in one pack after a clone, and in a file each after a first commit."""
     for number in range(count):
         folder = root / f"package{number // 1000}" / f"module{number // FILES_IN_A_FOLDER}"
         folder.mkdir(parents=True, exist_ok=True)
@@ -30,7 +33,10 @@ def build(root, count):
     settings = ["-c", "user.name=a", "-c", "user.email=a@example.com", "-c", "gc.auto=0"]
     for command in (["init", "-q"], ["add", "."], ["commit", "-qm", "first"]):
         subprocess.run(["git", *settings, *command], cwd=root, check=True)
+    if packed:
+        subprocess.run(["git", "repack", "-adq", "--window=0"], cwd=root, check=True)
     time.sleep(2)  # Both git and the store read a file again while it is fresh.
+    subprocess.run(["git", "update-index", "--refresh", "--force-write-index"], cwd=root, check=True)
 
 
 async def timed(work):
@@ -49,7 +55,7 @@ async def longest_pause(task):
 
 
 async def measure(workspace):
-    root, store = workspace.root, Store(workspace, "bench")
+    root, store = workspace.root, Store(workspace, "bench", watch_from=WORTH_WATCHING)
     target = root / "package0/module0/file0.py"
 
     async def status():
@@ -57,13 +63,16 @@ async def measure(workspace):
 
     first = asyncio.create_task(timed(store.warm_up()))
     rows = {"longest pause of the event loop in the first": await longest_pause(first), "first": await first}
-    rows["first of a later run"] = await timed(Store(workspace, "later").take(COMMAND))
-    samples = {"git status": [], "warm, one file changed": [], "for an edit": []}
+    unwatched = Store(workspace, "later")
+    rows["first of a later run"] = await timed(unwatched.take(COMMAND))
+    samples = {"git status": [], "one file changed, watched": [], WHOLE: [], "for an edit": []}
     for number in range(ROUNDS):
         target.write_text(f"changed = {number}\n")
         samples["git status"].append(await timed(status()))
-        samples["warm, one file changed"].append(await timed(store.take(COMMAND)))
+        samples["one file changed, watched"].append(await timed(store.take(COMMAND)))
+        samples[WHOLE].append(await timed(unwatched.take(COMMAND)))
         samples["for an edit"].append(await timed(store.take(Intent("edit", "edit", "", (str(target),)))))
+    await store.close()
     return rows | {name: statistics.median(times) for name, times in samples.items()}
 
 
@@ -76,8 +85,8 @@ def main():
     print(f"Checkpoints of {count:,} files")
     for name, seconds in rows.items():
         print(f"{name:<46}{seconds * 1000:>9.1f} ms")
-    ratio = rows["warm, one file changed"] / rows["git status"]
-    print(f"warm / git status: {ratio:.2f} (at most 2)")
+    ratio = rows[WHOLE] / rows["git status"]
+    print(f"whole scan / git status: {ratio:.2f} (at most 2)")
     return int(ratio > 2)
 
 

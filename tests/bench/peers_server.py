@@ -26,6 +26,8 @@ class Act:
     value: str
     proof: str
     """What the next request must hold, to show that the call really ran."""
+    seconds: float = 0
+    """How long the model thinks before it."""
 
 
 @dataclass
@@ -137,6 +139,10 @@ class _Handler(BaseHTTPRequestHandler):
         data += event(chunk(role="assistant", reasoning_content="The next step is clear."))
         if isinstance(reply, Act):
             call = {"index": 0, "id": f"call{next(_ids):05}", "type": "function", "function": script.spell(reply)}
+            if reply.seconds:
+                self.wfile.write(data)
+                data = b""
+                time.sleep(reply.seconds)
             data += event(chunk(tool_calls=[call]))
         else:
             events = [event(chunk(content=piece)) for piece in reply.pieces]

@@ -1,15 +1,17 @@
 """The work that the peer benchmark gives an agent. Each function does it once, and returns its figures by name."""
 
 import json
+import os
 import shlex
 import subprocess
 import tempfile
 import time
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from statistics import median
 
+from tests.bench.checkpoints import build
 from tests.bench.peers_screen import (
     RunError,
     Screen,
@@ -22,6 +24,7 @@ from tests.bench.peers_screen import (
 from tests.bench.peers_server import MODEL, Act, Server, Write
 
 PROMPT = "look through the notes"
+_THINKING_SECONDS = 0.75
 _SECTION = """\
 ## Part {number}: reading the `config` module
 
@@ -52,6 +55,9 @@ class Agent:
     screen: str
     """Its command lines, with placeholders; empty for one that it lacks."""
     headless: str
+    variables: dict = field(default_factory=dict)
+    files: dict = field(default_factory=dict)
+    """Its settings, by their paths in the home folder. These and the variables may hold placeholders too."""
 
 
 @dataclass
@@ -63,6 +69,8 @@ class Bench:
     folder: Path
     path: str
     scale: float
+    loose: bool = False
+    """Whether git's objects stay unpacked in the large repository."""
 
     def scaled(self, number):
         return max(round(number * self.scale), 2)
@@ -84,9 +92,9 @@ class Bench:
         """Returns the seconds from launch to exit, and the server's record."""
         script, argv = self.server.play(*replies), [*self._argv(self.agent.headless), *options]
         with tempfile.TemporaryFile() as output:
-            started = time.perf_counter()
+            environment, started = self._environment(), time.perf_counter()
             streams = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
-            child = subprocess.Popen(["timeout", "900", *argv], cwd=root, env=self._environment(), **streams)
+            child = subprocess.Popen(["timeout", "900", *argv], cwd=root, env=environment, **streams)
             try:
                 status, seconds = child.wait(), time.perf_counter() - started
             finally:
@@ -118,17 +126,25 @@ class Bench:
         return pressed, script
 
     def _argv(self, line):
+        return list(map(self._filled, shlex.split(line)))
+
+    def _filled(self, text):
         values = {"{url}": self.server.url, "{prompt}": PROMPT, "{model}": MODEL, "{home}": str(self.folder / "home")}
-        words = shlex.split(line)
         for placeholder, value in values.items():
-            words = [word.replace(placeholder, value) for word in words]
-        return words
+            text = text.replace(placeholder, value)
+        return text
 
     def _environment(self):
         """Nothing of the user's own, so that no real key or setting takes part."""
-        (home := self.folder / "home").mkdir(parents=True, exist_ok=True)
+        home = self.folder / "home"
+        if not home.exists():
+            home.mkdir(parents=True)
+            for name, text in self.agent.files.items():
+                (home / name).parent.mkdir(parents=True, exist_ok=True)
+                (home / name).write_text(self._filled(text))
         terminal = {"TERM": "xterm-256color", "COLORTERM": "truecolor", "LANG": "C.UTF-8", "SHELL": "/bin/bash"}
-        return terminal | {"HOME": str(home), "PATH": self.path, "DEEPSEEK_API_KEY": "placeholder"}
+        own = {name: self._filled(value) for name, value in self.agent.variables.items()}
+        return terminal | {"HOME": str(home), "PATH": self.path, "DEEPSEEK_API_KEY": "placeholder"} | own
 
 
 def warm_up(bench, command):
@@ -159,6 +175,20 @@ def steps(bench):
     gaps = bench.headless(root, [*_reads(root, count), Write(["All-read."])])[1].gaps()
     fifth = max(count // 5, 1)
     return {"early": median(gaps[:fifth]), "late": median(gaps[-fifth:])}
+
+
+def commands(bench):
+    """In a repository that all agents share, and that this one meets for the first time. Each changes one file."""
+    root = bench.folder.with_name("large")
+    if not root.exists():
+        build(root, bench.scaled(50_000), packed=not bench.loose)
+    _read_into_memory(root)
+    word = os.urandom(4).hex()
+    line = "echo {0}$(({1}+1000)) | tee -a package0/module0/file{1}.py"
+    acts = [Act("bash", "command", line.format(word, n), f"{word}{n + 1000}", _THINKING_SECONDS) for n in range(6)]
+    newcomer = replace(bench, folder=bench.folder / word)
+    first, *later = newcomer.headless(root, [*acts, Write(["All-run."])])[1].gaps()
+    return {"first_command": first, "later_command": median(later)}
 
 
 def markdown(bench):
@@ -260,6 +290,13 @@ def _show_markdown(bench, screen, chunks):
     marks = [(mark, answer.sent[place // 4]) for place, mark in enumerate(text) if not mark.isascii()]
     # A screen that is far behind may scroll past a mark without ever drawing it.
     return used, max(screen.shown_at(mark) - sent for mark, sent in marks if screen.has_shown(mark))
+
+
+def _read_into_memory(root):
+    """So that no agent pays for the disk and another not."""
+    for folder, _, names in os.walk(root):
+        for name in names:
+            Path(folder, name).read_bytes()
 
 
 def _reads(root, count):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal, cast, get_args
@@ -19,6 +20,7 @@ Kind = Literal[
 
 EMPTY_BLOB = "e69de29bb2d1d6434b8b29ae775ad8c2e48c5391"
 _IGNORED = "+ignored"
+_NEEDS_NO_QUOTING = re.compile(r"[A-Za-z0-9_.~-]*")
 _KINDS = frozenset(get_args(Kind))
 
 
@@ -53,11 +55,15 @@ def encode_tree(entries: Mapping[str, Entry]) -> bytes:
     rows = []
     for name, entry in entries.items():
         kind = f"{entry.kind}{_IGNORED}" if entry.ignored else entry.kind
-        label = f"{kind},{entry.mode:o},{entry.mark},{entry.inode},{quote_from_bytes(os.fsencode(name), '')}"
+        label = f"{kind},{entry.mode:o},{entry.mark},{entry.inode},{_quoted(name)}"
         listed = entry.kind == "folder" and entry.oid
         row = f"{'40000' if listed else '100644'} {label}\0".encode() + bytes.fromhex(entry.oid or EMPTY_BLOB)
         rows.append((label + "/" if listed else label, row))  # The order in which git wants them.
     return b"".join(row for _, row in sorted(rows))
+
+
+def _quoted(name: str) -> str:
+    return name if _NEEDS_NO_QUOTING.fullmatch(name) else quote_from_bytes(os.fsencode(name), "")
 
 
 def decode_tree(data: bytes) -> dict[str, Entry]:

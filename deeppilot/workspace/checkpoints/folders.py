@@ -15,12 +15,14 @@ from dataclasses import dataclass, field, replace
 from deeppilot.workspace.checkpoints.coverage import Limits
 from deeppilot.workspace.checkpoints.entries import Entry, Kind
 from deeppilot.workspace.checkpoints.ignores import Repository, RepositoryState, digest
+from deeppilot.workspace.checkpoints.indexed import IndexedBlobs
 from deeppilot.workspace.checkpoints.listings import Listing, Stamp, stamp_of
 from deeppilot.workspace.checkpoints.objects import Objects, check_stop
-from deeppilot.workspace.checkpoints.reading import LARGEST_NAMED_FILE, left_out, read_entry
+from deeppilot.workspace.checkpoints.reading import LARGEST_NAMED_FILE, file_entry, left_out, read_entry
 from deeppilot.workspace.paths import is_secret
 
 _SECOND = 1_000_000_000
+_WORTH_ASKING_INDEX = 1000  # Files read so far.
 _NEVER_SEEN = Listing((), "", [], [])
 
 
@@ -87,6 +89,8 @@ class Pass:
     pinned: dict[str, set[str]]
     """By folder, the names that lead to a file that the agent has edited."""
     started: int = field(default_factory=time.time_ns)
+    indexed: IndexedBlobs | None = None
+    """Only for the first scan of a workspace."""
     is_whole: bool = True
     seen: dict[str, Seen] = field(default_factory=dict)
     repositories: dict[str, RepositoryState] = field(default_factory=dict)
@@ -233,7 +237,12 @@ def _read(found: Pass, visit: Visit, listing: Listing, name: str, status: os.sta
         found.need_whole()  # What is cut off depends on all that comes before it.
         return left_out("capped", status)
     found.check()
-    entry = read_entry(found.objects, visit.folder + name, status, largest)
     found.files_read += 1
+    indexed = found.indexed if found.files_read > _WORTH_ASKING_INDEX and stat.S_ISREG(status.st_mode) else None
+    if indexed and (oid := indexed.blob_of(visit.folder, name, status)):
+        return file_entry(status, oid)
+    entry = read_entry(found.objects, visit.folder + name, status, largest)
+    if indexed and entry.known:
+        indexed.confirm(visit.folder, name, status, entry.oid)
     found.bytes_read += status.st_size if entry.known else 0
     return entry

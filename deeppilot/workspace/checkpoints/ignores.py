@@ -59,8 +59,19 @@ class Repository:
         index_stamp = _stamp(self._index)
         if index_stamp != self._index_stamp:
             self._index_stamp = index_stamp
-            self._learn_tracked(ask_git(self.folder, *self._aim(), "ls-files", "-z") if index_stamp else "")
+            self._learn_tracked(self.ask("ls-files", "-z") if index_stamp else "")
         return RepositoryState(self.exists, self.rules, self._tracked)
+
+    @property
+    def index_written(self) -> int:
+        """When git last wrote the index, in nanoseconds; 0 without one."""
+        try:
+            return os.stat(self._index).st_mtime_ns
+        except OSError:
+            return 0
+
+    def ask(self, *arguments: str) -> str:
+        return ask_git(self.folder, *self._aim(), *arguments)
 
     def tracked_in(self, folder: str) -> set[str] | frozenset[str]:
         """The names in `folder` that are tracked, or that lead to something tracked."""
@@ -72,7 +83,7 @@ class Repository:
         matched = []
         try:
             for batch in _batches(names, len(prefix)):
-                patterns = self._ask([prefix + os.fsencode(name) for name in batch])
+                patterns = self._rules_for([prefix + os.fsencode(name) for name in batch])
                 for name, pattern in zip(batch, patterns, strict=True):
                     if pattern and not pattern.startswith(b"!"):
                         matched.append(name)
@@ -88,7 +99,7 @@ class Repository:
             with suppress(OSError):
                 asker.proc.communicate()
 
-    def _ask(self, paths: list[bytes]) -> list[bytes]:
+    def _rules_for(self, paths: list[bytes]) -> list[bytes]:
         """The rule that decides each path, or nothing."""
         if not self._asker:
             arguments = [*self._aim(), "check-ignore", "--no-index", "--stdin", "-z", "--verbose", "--non-matching"]
@@ -116,7 +127,7 @@ class Repository:
         # A repository above still says what is tracked. Its rules do not count: one for dotfiles ignores everything.
         if not (self.exists or any(os.path.lexists(above / ".git") for above in Path(self.folder).parents)):
             return
-        asked = ask_git(self.folder, *self._aim(), "rev-parse", "--git-path", "index", "--git-path", "info/exclude")
+        asked = self.ask("rev-parse", "--git-path", "index", "--git-path", "info/exclude")
         found = asked.split("\n")
         if len(found) != 2:
             self.exists = False

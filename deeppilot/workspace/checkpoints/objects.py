@@ -76,6 +76,20 @@ class Objects:
         name = bytes.fromhex(oid)
         return any(name in index for index in self._indexes.values())
 
+    def can_borrow(self, oid: str) -> bool:
+        return oid not in self.dropped and self._kept.lends(oid)
+
+    def notice_new_kept_files(self) -> None:
+        vars(self).pop("_kept", None)
+
+    def sizes_of_kept(self, oids: Iterable[str]) -> list[str]:
+        """In decimal digits. For one that is not among git's kept objects, some other text."""
+        asked, kept = "".join(f"{oid}\n" for oid in oids).encode(), str(self.kept_folder / "objects")
+        said = self.run_git(
+            "cat-file", "--buffer", "--batch-check=%(objectsize)", stdin=asked, GIT_OBJECT_DIRECTORY=kept
+        )
+        return said.decode().splitlines()
+
     def was_dropped(self, oid: str) -> bool:
         """Whether it was given up to keep the store under its cap."""
         return oid in self.dropped and not self.has(oid)
@@ -90,7 +104,7 @@ class Objects:
     def put(self, data: bytes, kind: str = "blob") -> str:
         header = f"{kind} {len(data)}\0".encode()
         oid = _name_of((header, data))
-        if (kind == "blob" and self._can_borrow(oid, len(data))) or self.has(oid):
+        if (kind == "blob" and self._borrows(oid, len(data))) or self.has(oid):
             return oid
         self._written += 1
         if self._written <= _FEW_OBJECTS:
@@ -110,7 +124,7 @@ class Objects:
         """A large blob, never whole in memory. Each call of `read` yields `size` bytes."""
         header = f"blob {size}\0".encode()
         oid = _name_of(chain([header], read()))
-        if self.has(oid) or self._can_borrow(oid, size):
+        if self.has(oid) or self._borrows(oid, size):
             return oid
         sample = next(read())[-65536:]
         shrinks = len(zlib.compress(sample, 1)) < 0.9 * len(sample)
@@ -198,9 +212,9 @@ class Objects:
     def _kept(self) -> KeptCopies:
         return KeptCopies(self.kept_folder)
 
-    def _can_borrow(self, oid: str, size: int) -> bool:
+    def _borrows(self, oid: str, size: int) -> bool:
         is_worth_it = self._written >= _FEW_OBJECTS or self.bytes_written + size > _FEW_BYTES
-        return is_worth_it and oid not in self.dropped and self._kept.lends(oid)
+        return is_worth_it and self.can_borrow(oid)
 
     def _draft_path(self) -> str:
         return f"{self.folder}/drafts/{os.urandom(8).hex()}"

@@ -50,7 +50,11 @@ def read_entry(objects: Objects, path: str, status: os.stat_result, largest: int
         return left_out("unreadable", status)
     if not oid:
         return left_out("oversized", status)
-    return Entry("file", mode, oid, inode=status.st_ino if status.st_nlink > 1 else 0)
+    return file_entry(status, oid)
+
+
+def file_entry(status: os.stat_result, oid: str) -> Entry:
+    return Entry("file", stat.S_IMODE(status.st_mode), oid, "", status.st_ino if status.st_nlink > 1 else 0)
 
 
 def read_paths(objects: Objects, root: Path, paths: Iterable[str], largest: int = sys.maxsize) -> dict[str, Entry]:

@@ -20,6 +20,7 @@ from deeppilot.workspace.checkpoints.coverage import Limits, can_be_rebuilt
 from deeppilot.workspace.checkpoints.entries import ABSENT, Entry, Kind, parents
 from deeppilot.workspace.checkpoints.folders import Pass, Seen, UnsureError, Visit, list_folder, mark_from, statuses_in
 from deeppilot.workspace.checkpoints.ignores import Repository, digest, read_rules
+from deeppilot.workspace.checkpoints.indexed import IndexedBlobs
 from deeppilot.workspace.checkpoints.listings import Listing, load_listings, save_listings, stamp_of
 from deeppilot.workspace.checkpoints.objects import Objects
 from deeppilot.workspace.checkpoints.watching import Watching
@@ -126,6 +127,7 @@ class Scanner:
         try:
             tops = {self._workspace.display(top): self._scan_top(found, top, to_visit) for top in self._tops()}
         finally:
+            found.indexed = None  # It is large, and the pass is kept.
             for repository in self._repositories.values():
                 repository.close()
         if self._is_near_limit(found):
@@ -151,6 +153,8 @@ class Scanner:
             return ABSENT
         folder = os.path.join(top, "")
         repository = self._repository(found, folder)
+        if top == self._workspace.root and repository.exists and not self._listings:
+            found.indexed = IndexedBlobs(found.objects, repository)
         # Breadth first, so that a limit cuts off what lies deepest.
         visits = [Visit(folder, stamp_of(status), repository, repository.rules, is_top=True)]
         for visit in visits:

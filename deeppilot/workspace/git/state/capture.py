@@ -93,6 +93,7 @@ class GitCapture:
             while waiting := sorted(found.folders.keys() - repositories.keys()):  # Each may bring submodules.
                 repositories |= {folder: self._repository(found, folder) for folder in waiting}
             objects.flush()
+            objects.notice_new_kept_files()
             self._repositories = {folder: taken for folder, taken in repositories.items() if taken[1]}
             self._files, self._listings, self.not_kept = found.files, found.listings, tuple(found.not_kept)
             self.copying = found.keeper.copy_in_background() or self.copying

@@ -1,0 +1,74 @@
+"""Spares a first scan from reading the files whose bytes git's index already names.
+
+The index names a file as it was after git's filters, so its word is taken only where none can have acted:
+
+- the file's times, size and inode are those in the index, and it last changed before the index was written;
+- no attribute asks for a filter or an encoding;
+- the blob is as long as the file, which rules out changed line ends and `ident`;
+- the first file of each folder and of each extension, which are read all the same, were as the index said.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+from contextlib import suppress
+from functools import cached_property
+
+from deeppilot.workspace.checkpoints.ignores import Repository
+from deeppilot.workspace.checkpoints.objects import Objects
+
+_UNFILTERED = ":(attr:!filter !working-tree-encoding)"
+# Should git ever print something else, nothing matches, and every file is read.
+_ROW = re.compile(
+    r"100\d{3} ([0-9a-f]{40}) 0\t([^\0]*)\0  ctime: (\d+:\d+)\n  mtime: (\d+:\d+)\n"
+    r"  dev: \d+\tino: (\d+)\n  uid: \d+\tgid: \d+\n  size: (\d+)\t"
+)
+_SECOND = 1_000_000_000
+_LOW_BITS = 0xFFFFFFFF  # The index keeps no more of an inode's number.
+
+
+class IndexedBlobs:
+    """For one scan of one repository. It costs nothing until it is asked."""
+
+    def __init__(self, objects: Objects, repository: Repository) -> None:
+        self._objects, self._repository = objects, repository
+        self._written = repository.index_written
+        self._confirmed: set[str] = set()
+        """Folders, which end in `/`, and extensions."""
+        self._was_wrong = False
+
+    def blob_of(self, folder: str, name: str, status: os.stat_result) -> str:
+        """One that the store can read. Empty when the file has to be read, and passed to `confirm`."""
+        if self._was_wrong or folder not in self._confirmed or _extension(name) not in self._confirmed:
+            return ""
+        oid = self._claim(folder + name, status)
+        return oid if oid and self._objects.can_borrow(oid) else ""
+
+    def confirm(self, folder: str, name: str, status: os.stat_result, oid: str) -> None:
+        if claim := self._claim(folder + name, status):
+            self._was_wrong |= claim != oid
+            self._confirmed.update((folder, _extension(name)))
+
+    def _claim(self, path: str, status: os.stat_result) -> str:
+        row = self._rows.get(path)
+        if row is None or max(status.st_ctime_ns, status.st_mtime_ns) >= self._written:
+            return ""
+        changed, modified = divmod(status.st_ctime_ns, _SECOND), divmod(status.st_mtime_ns, _SECOND)
+        found = ("%d:%d" % changed, "%d:%d" % modified, str(status.st_ino & _LOW_BITS), str(status.st_size))  # noqa: UP031
+        return row[0] if row[2:] == found else ""
+
+    @cached_property
+    def _rows(self) -> dict[str, tuple[str, ...]]:
+        """By absolute path, those whose blob is among the kept ones and has the file's size."""
+        if any(self._objects.kept_folder.glob("objects/pack/*.pack")):
+            with suppress(OSError, ValueError):
+                rows = _ROW.findall(self._repository.ask("ls-files", "-z", "--stage", "--debug", "--", _UNFILTERED))
+                sizes = self._objects.sizes_of_kept([row[0] for row in rows])
+                top = self._repository.folder
+                return {top + row[1]: row for row, size in zip(rows, sizes, strict=True) if row[-1] == size}
+        return {}
+
+
+def _extension(name: str) -> str:
+    return name.rpartition(".")[2] if "." in name else ""
