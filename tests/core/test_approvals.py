@@ -76,3 +76,25 @@ async def test_an_approval_stays_if_the_new_mode_asks_the_same(root, standin, mo
     async with Session(root, approve=approve) as session:
         await session.run("go")
         assert len(asked) == 1 and statuses(session.events) == ["rejected"]
+
+
+async def test_with_nobody_to_ask_the_answer_is_no(turn, root, standin):
+    standin.script(call("bash", command="touch made"), "ok")
+    assert statuses(await turn()) == ["denied"] and not (root / "made").exists()
+
+
+async def test_a_hooks_wish_to_ask_does_not_soften_a_deny_rule(root, standin):
+    standin.script(call("bash", command="touch made"), "ok")
+    async with Session(root, deny=["bash(touch *)"], approve=lambda approval: True) as session:
+        session._live._agent.gate.require_approval("1.0", "A hook wants to ask.")
+        await session.run("go")
+        assert statuses(session.events) == ["denied"] and not (root / "made").exists()
+
+
+@pytest.mark.parametrize("answer", [True, False])
+async def test_the_answer_decides_once_a_checkpoint_has_failed(turn, root, workspace, standin, answer):
+    workspace.state.mkdir(parents=True)
+    (workspace.state / "checkpoints").write_text("in the way")
+    standin.script(call("bash", command="touch made"), "ok")
+    events = await turn(allow=["bash(touch *)"], approve=lambda approval: answer)
+    assert statuses(events) == ["ok" if answer else "rejected"] and (root / "made").exists() == answer

@@ -1,3 +1,4 @@
+import asyncio
 import json
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -6,7 +7,7 @@ import pytest
 
 from deeppilot.core import codec
 from deeppilot.core.events import Notice
-from deeppilot.core.values import Intent
+from deeppilot.core.values import Intent, Typing
 from deeppilot.permissions.rules import parse_rule
 from deeppilot.settings.schema import SettingsError
 from deeppilot.workspace.paths import Workspace
@@ -267,3 +268,38 @@ def test_a_malformed_rule_is_named(judge, text):
         with pytest.raises(SettingsError) as caught:
             refuse()
         assert repr(text) in str(caught.value)
+
+
+async def test_each_path_of_an_action_needs_a_rule(judge, root):
+    both = Intent("edit", "edit", "", (str(root / "src/a"), str(root / "docs/b")))
+    assert (await judge(allow=("edit(src/**)",)).judge(both)).effect == "ask"
+    assert (await judge(allow=("edit(src/**)", "edit(docs/**)")).judge(both)).effect == "allow"
+
+
+async def test_a_command_is_judged_by_the_mode_that_holds_when_the_judging_ends(judge):
+    policy = judge(mode="auto")
+    judging = asyncio.create_task(policy.bash("make"))
+    await asyncio.sleep(0)
+    policy.settings = replace(policy.settings, mode="ask")
+    assert ((await judging).effect, (await judging).sandboxed) == ("ask", False)
+
+
+@pytest.mark.parametrize(("sandboxed", "effect"), [(True, "allow"), (False, "ask")])
+async def test_in_auto_typing_runs_unasked_only_into_a_sandboxed_program(judge, sandboxed, effect):
+    typed = Intent("job_input", "command", "", command="make\n", typing=Typing("job-1", sandboxed))
+    assert (await judge(mode="auto").judge(typed)).effect == effect
+
+
+def test_a_saved_rule_never_holds_our_key(judge, workspace):
+    policy = judge()
+    policy.journal.secrets = ["sk-0123456789abcdef"]
+    policy.remember(["bash(curl -H sk-0123456789abcdef *)"], "project")
+    saved = (workspace.state / "rules.json").read_text()
+    assert "curl" in saved and "sk-0123456789abcdef" not in saved
+
+
+async def test_the_file_that_dotenv_links_to_is_secret_too(judge, root):
+    (root / "local-settings").write_text("PASS=1\n")
+    assert (await judge().file("read", "local-settings")).effect == "allow"
+    (root / ".env").symlink_to("local-settings")
+    assert (await judge().file("read", "local-settings")).effect == "ask"

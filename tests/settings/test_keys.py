@@ -82,3 +82,11 @@ async def test_nothing_from_dotenv_reaches_a_command_or_moves_our_folder(turn, s
     await turn(mode="yolo")
     assert "[]" in standin.observations[0] and standin.requests[0]["model"] == "m"
     assert [path.name for path in root.iterdir()] == [".env"]
+
+
+async def test_a_key_stored_for_another_server_is_masked_too(turn, standin, root, workspace):
+    Keys(workspace.home, {}).store("https://other.example", "sk-other-0123456789")
+    (root / "notes").write_text("sk-other-0123456789\n")
+    standin.script(call("read", file_path="notes"), "Done.")
+    await turn()
+    assert "key hidden" in standin.observations[0] and "sk-other" not in standin.observations[0]
