@@ -58,7 +58,7 @@ def _context(tokens: int, window: int, short: bool) -> str:
     size, share = compact_number(tokens), f"{tokens / window:.0%}" if window else ""
     if short:
         return tr("ctx {size}", size=share if 0 < window < tokens * 20 else size)
-    return tr("context {size}", size=f"{size} ({share})" if window else size)
+    return tr("context {size}", size=f"{size} ({share})" if 0 < window < tokens * 100 else size)
 
 
 def _width(*parts: str) -> int:

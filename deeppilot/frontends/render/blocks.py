@@ -80,7 +80,7 @@ def placed(block: Block, lines: list[Line]) -> list[Line]:
         return [line.indented((" " * GUTTER, ""), ("┆ ", "faint")) for line in lines]
     # A card's shade starts one cell before its text.
     shade = _SHADES.get(block.kind, "") if lines[0].fill else ""
-    number = f"{block.step or ''}".rjust(GUTTER - 1)[-GUTTER + 1 :]
+    number = (f"#{block.step}" if block.step else "").rjust(GUTTER - 1)[-GUTTER + 1 :]
     lines = list(hang((line.indented((" ", shade)) for line in lines), (number, "faint")))
     return [Line(), *lines] if _stands_apart(block) else lines
 

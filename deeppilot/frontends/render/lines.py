@@ -40,7 +40,7 @@ class Line(NamedTuple):
     def shaded(self, role: str) -> Line:
         """On that background, margin and all, wherever it has none of its own."""
         margin = tuple((text, f"{role} {roles}") for text, roles in self.margin)
-        return Line(self.spans, margin, self.fill or role, self.wrapped, self.toggles)
+        return Line(self.spans, margin, f"{role} {self.fill}".strip(), self.wrapped, self.toggles)
 
 
 def text_of(spans: Iterable[Span]) -> str:

@@ -14,8 +14,8 @@ Theme = Literal["dark", "light", "dark-256", "light-256", "terminal", "none"]
 # ones to a faint red or green are either grey or glaring.
 _ROLES = {
     "page": ("#d8dee6 on #101318", "#22272e on #ffffff", "253 on 233", "235 on 231", "", ""),
-    "dim": ("#8791a0", "#636c78", "246", "242", "dim", "dim"),
-    "faint": ("#5c6675", "#8c959f", "241", "246", "dim", "dim"),
+    "dim": ("#98a2b1", "#57606b", "248", "240", "dim", "dim"),
+    "faint": ("#748092", "#757e89", "243", "244", "dim", "dim"),
     "rule": ("#333b47", "#d0d7de", "238", "251", "dim", "dim"),
     "accent": ("#6cb1ff", "#0b5fcc", "75", "26", "blue", ""),
     "thought": ("#a595cc", "#7044bd", "140", "97", "magenta", ""),

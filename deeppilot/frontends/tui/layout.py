@@ -28,6 +28,7 @@ Screen { overflow: hidden; }
 #side { dock: right; width: 1; height: 100%; }
 #sign { width: 3; height: 100%; }
 #prompt, #prompt:focus { height: 1; padding: 0; background: $surface; scrollbar-size: 0 0; }
+#prompt .text-area--placeholder { color: $foreground 60%; }
 """
 _LEAST_TRANSCRIPT_ROWS = 4
 _TALL_SCREEN = 32
@@ -39,6 +40,7 @@ class Layout:
         self.transcript = ViewportWidget(Viewport([]), "transcript")
         self.document = ViewportWidget(Viewport([]), "document")
         """What there is to read before a dialog is answered."""
+        self.document.shade = "card"
         self.choices, self.side = Canvas(), Canvas("side")
         self.side_panel: SidePanel | None = None
         self._above, self._sign, self._status = Canvas(), Canvas("sign"), Canvas()
@@ -67,7 +69,7 @@ class Layout:
             over_prompt = padding
         help_key = [(tr("{key} help", key=self._keymap.name("help")), "faint")]
         self._status.show([*padding, spread(status(view, width - 1), help_key, width - 1).indented((" ", ""))])
-        self._draw_sign()
+        self._draw_sign(awaits_letter=bool(dialog and dialog.has_keys and dialog.letters()))
 
         above = [Line()] if is_tall or (view and view.activity and not dialog) else []
         above += prompt_area.waiting(view, width) if view else []
@@ -81,7 +83,7 @@ class Layout:
         self.transcript.draw()
 
     def _draw_side(self, screen_width: int, screen_height: int) -> None:
-        self._has_side = side_panel.is_shown(screen_width, self._side_wanted)
+        self._has_side = side_panel.is_shown(screen_width, self._side_wanted, self.side_panel)
         # Hidden, it is the screen's right margin.
         width = side_panel.WIDTH + 2 if self._has_side else 1
         self._width, self._height = screen_width - width, screen_height
@@ -99,14 +101,15 @@ class Layout:
         lines = (line for text, role in rows for line in wrap([(text, role)], self._width - 2, "picked"))
         return [line.indented((" ", "picked")) for line in lines]
 
-    def _draw_sign(self) -> None:
+    def _draw_sign(self, awaits_letter: bool) -> None:
         prompt = self._prompt
+        prompt.placeholder = tr("One letter answers. Typing a word starts a message instead.") if awaits_letter else ""
         if prompt.entry:
             sign, role = f" {prompt.entry.label} ❯ ", "accent"
         elif command_kind(prompt.text) == "shell":
             sign, role = " $ ", "warning"
         else:
-            sign, role = " ❯ ", "accent"
+            sign, role = " ❯ ", "faint" if awaits_letter else "accent"
         self._sign.set_width(cells(sign))
         self._sign.paint([Line(((sign, f"{role} bold"),), fill="user"), *[Line(fill="user")] * 10])
 
@@ -133,27 +136,34 @@ class Layout:
     def _draw_dialog(self, dialog: Dialog[Any], above: list[Line], below: list[Line], status_rows: int) -> None:
         width, height = self._width, self._height
         choices = dialog.choices(width - 2, max(height // 3, 3))
-        choices = [line if line.margin else line.indented((" ", "")) for line in choices]
-        below = [Line(), *choices, *below] if height >= _TALL_SCREEN and dialog.document() else [*choices, *below]
-        # The transcript and the title each keep a row. In a tiny window the keys stay in sight.
+        choices = [(line if line.margin else line.indented((" ", ""))).shaded("card") for line in choices]
+        # The transcript and the title each keep a row.
         room = height - len(above) - self._prompt.size.height - status_rows - 2
-        below = below[-max(room - 1, 2) :]
-        room -= len(below)
         kept = 0 if dialog.fills_screen else max(_LEAST_TRANSCRIPT_ROWS, height // 5)
+        document_rows = self._use_document(dialog.document())
+        gap = [Line(fill="card")]
+        if document_rows and (height >= _TALL_SCREEN or document_rows + len(choices) + len(below) + 2 <= room - kept):
+            above, choices, room = above or [Line()], [*gap, *choices], room - (not above)
+        below = [*choices, *below][-max(room - 1, 2) :]  # In a tiny window the keys stay in sight.
+        room -= len(below)
         place = self._show_document(dialog.document(), max(room - kept, min(room, 3), 1))
         role = "warning" if dialog.unasked else "accent"
-        self._above.show([*above, prompt_area.rule([(dialog.title, f"{role} bold")], place, width, role)])
+        title = prompt_area.rule([(dialog.title, f"{role} bold")], place, width, role)
+        self._above.show([*above, title.shaded("card")])
         self.choices.show(below)
 
-    def _show_document(self, block: Block | None, most_rows: int) -> str:
-        """Returns which of its lines are in sight, if not all are."""
+    def _use_document(self, block: Block | None) -> int:
+        """Returns how many rows it has."""
         blocks = [block] if block else []
         if self.document.viewport.blocks != blocks:
             self.document.viewport = Viewport(blocks, document=True)
             self.document.clear_selection()
-        viewport = self.document.viewport
-        viewport.width = self._width
-        total = len(viewport.lines(block)) if block else 0
+        self.document.viewport.width = self._width
+        return len(self.document.viewport.lines(block)) if block else 0
+
+    def _show_document(self, block: Block | None, most_rows: int) -> str:
+        """Returns which of its lines are in sight, if not all are."""
+        total, viewport = self._use_document(block), self.document.viewport
         viewport.height = min(total, most_rows)
         self.document.set_height(viewport.height)
         self.document.draw(self._width, viewport.height)

@@ -15,7 +15,7 @@ from deeppilot.frontends.render.transcript import Block
 from deeppilot.frontends.tui.prompt_area import todo_lines
 from deeppilot.version import __version__
 
-WIDTH = 38
+WIDTH = 34
 _INNER = WIDTH - 4
 _WIDE_SCREEN = 130
 _NARROWEST_SCREEN = 80
@@ -27,6 +27,7 @@ class SidePanel:
         self._files: dict[str, tuple[int, int]] = {}
         """Lines added and removed: summed while a turn runs, and worked out exactly once it is over."""
         self._is_exact = not view.transcript.tally.files
+        self._is_needed = False
 
     def note_changes(self, blocks: Iterable[Block]) -> None:
         for block in blocks:
@@ -35,6 +36,12 @@ class SidePanel:
                 if block.kind == "observation":
                     added, removed = self._files.get(change.path, (0, 0))
                     self._files[change.path] = added + change.added, removed + change.removed
+
+    def is_needed(self) -> bool:
+        """From the first thing that it has to hold. It then stays, so that the transcript does not move again."""
+        view = self._view
+        self._is_needed = self._is_needed or bool(view.transcript.tally.files or view.session.todos or view.running_jobs)
+        return self._is_needed
 
     def lines(self, height: int, hide_key: str) -> list[Line]:
         view = self._view
@@ -88,10 +95,10 @@ class SidePanel:
             self._view.frontend.show(())
 
 
-def is_shown(screen_width: int, wanted: bool | None) -> bool:
+def is_shown(screen_width: int, wanted: bool | None, panel: SidePanel | None) -> bool:
     """`wanted` is None until the user has decided."""
     if wanted is None:
-        return screen_width >= _WIDE_SCREEN
+        return screen_width >= _WIDE_SCREEN and panel is not None and panel.is_needed()
     return wanted and screen_width >= _NARROWEST_SCREEN
 
 

@@ -29,6 +29,8 @@ class Canvas(Widget):
         super().__init__(id=id)
         self.colours: Theme = "dark"
         self.lines: list[Line] = []
+        self.shade = ""
+        """The role that its lines are drawn on, where they have none of their own."""
         self.clicked: Callable[[str], None] = lambda choice: None
         """Told of a click on a span that is marked `clickable`."""
 
@@ -61,7 +63,8 @@ class Canvas(Widget):
         return [self.render_line(y).crop(crop.x, crop.right) for y in crop.line_range]
 
     def render_line(self, y: int) -> Strip:
-        return _strip(self.lines[y] if y < len(self.lines) else Line(), self.size.width, self.colours)
+        line = self.lines[y] if y < len(self.lines) else Line()
+        return _strip(line.shaded(self.shade) if self.shade else line, self.size.width, self.colours)
 
 
 @lru_cache(1024)

@@ -50,7 +50,7 @@ async def test_always_shows_its_rule_and_a_saved_one_needs_enter(app, standin):
     standin.script(TOUCH, TOUCH, write, "ok")
     async with app() as screen:
         await screen.send("go")
-        await screen.wait_for("Always means: bash(touch")
+        await screen.wait_for("Always (a or p) allows bash(touch")
         await screen.answer("Allow bash", "a")
         await screen.answer("Allow write", "p")
         await screen.wait_for("Enter saves edit(./a.txt) for this project")
@@ -82,7 +82,7 @@ async def test_a_long_diff_scrolls_and_says_so(app, standin):
         await screen.send("go")
         await screen.answer("Allow write")
         await screen.wait_for("of 200 · PgDn")
-        assert "It changes a file. This can be undone." in screen.text and "❯ go" in screen.text
+        assert "This can be undone." in screen.text and "❯ go" in screen.text
         await screen.press("pagedown")
         await screen.gone("+ row 1\n")
         await screen.press("end")
@@ -156,7 +156,7 @@ async def test_the_keys_and_the_prompt_stay_in_sight_in_a_tiny_window(app, stand
     async with app((40, 10)) as screen:
         await screen.send("go")
         await screen.answer("Allow bash")
-        await screen.wait_for(lambda: "y yes" in screen.text and screen.rows[-2:][0] == " ❯")
+        await screen.wait_for(lambda: "y yes" in screen.text and screen.rows[-2].startswith(" ❯"))
         assert "$ touch made" in screen.text
 
 

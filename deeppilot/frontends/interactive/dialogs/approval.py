@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection
 from dataclasses import replace
 
+from deeppilot.core.phrases import code_of
 from deeppilot.core.ports import Answer, Approval
 from deeppilot.frontends.interactive.dialogs.hints import clickable, key_hints, packed
 from deeppilot.frontends.interactive.dialogs.stack import Dialog, Draft, Entry
@@ -17,12 +19,13 @@ _LONGEST_IN_SIGHT = 140
 _LONGEST_TITLE = 50
 _CHOICES = {
     "y": translatable("yes"),
-    "a": translatable("always"),
-    "p": translatable("in project"),
+    "a": translatable("this session"),
+    "p": translatable("this project"),
     "n": translatable("no"),
     "r": translatable("no, with reason"),
     "e": translatable("edit"),
 }
+_EDITS_IN_FOLDER = re.compile(r"edit\((\w[\w./-]{0,39})/\*\*\)")
 _ANSWERS = {"y": Answer("once"), "a": Answer("session"), "n": Answer("reject")}
 
 
@@ -47,9 +50,11 @@ class ApprovalDialog(Dialog[Answer]):
             actions = {"p": tr("saves {rules} for this project", rules=rules), "r": tr("rejects"), "e": tr("runs it")}
             return [*wrap(key_hints([("Enter", actions[self.stage]), ("Esc", tr("goes back"))]), width)]
         why = one_line(worded(self._approval.why), _LONGEST_IN_SIGHT)
-        lines = [*wrap([(why, "warning"), (f" {worded(self._approval.undo)}", "dim")], width)]
+        # That an edit changes a file goes without saying, and would teach the eye to skip the real warnings.
+        reason = [] if code_of(self._approval.why) == "permission.changes_file" else [(f"{why} ", "warning")]
+        lines = [*wrap([*reason, (worded(self._approval.undo), "dim")], width)]
         if rules:
-            lines += wrap([(tr("Always means: {rules}", rules=rules), "dim")], width)
+            lines += wrap([(_always(rules), "dim")], width)
         buttons = [self._button(letter) for letter in self._letters]
         if not self.has_keys:
             buttons.insert(0, [(" ", ""), (tr("Tab then"), "accent")])
@@ -115,8 +120,14 @@ class ApprovalDialog(Dialog[Answer]):
         if len(why) > _LONGEST_IN_SIGHT:
             details.append(why)
         if len(self._rules) > _LONGEST_IN_SIGHT:
-            details.append(tr("Always means: {rules}", rules=self._rules))
+            details.append(_always(self._rules))
         return "\n".join(details)
+
+
+def _always(rules: str) -> str:
+    if folder := _EDITS_IN_FOLDER.fullmatch(rules):
+        return tr("Always (a or p) allows edits under ./{folder}/, as {rules}", folder=folder[1], rules=rules)
+    return tr("Always (a or p) allows {rules}", rules=rules)
 
 
 def _title(approval: Approval, by_subagent: bool) -> str:
