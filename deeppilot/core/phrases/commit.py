@@ -4,6 +4,7 @@ from deeppilot.core.phrases import Wording
 
 WORDINGS: dict[str, Wording] = {
     "no_repository": "{path} is not a git repository, so there is nothing to commit to.",
+    "unreadable": "Git cannot use this repository: {cause}",
     "unfinished": "A merge, a cherry-pick or a revert is under way. Finish it, or abort it, first.",
     "head_moved": "Nothing was committed: HEAD has moved meanwhile. Run /commit again.",
     "refused": "Nothing was committed: git, or one of your hooks, refused.\n{cause}",

@@ -8,7 +8,7 @@ from deeppilot.frontends.render.lines import Span, cells, fit, text_of
 from deeppilot.frontends.render.text import compact_number, money, one_line
 
 _MODE_ROLES = {"yolo": "bad", "auto": "warning", "edits": "good", "plan": "thought"}
-_SHORTEST_NAME = 8
+_SHORTEST_NAME, _READABLE_NAME = 8, 11
 
 
 def status(view: SessionView | None, width: int) -> list[Span]:
@@ -22,6 +22,8 @@ def status(view: SessionView | None, width: int) -> list[Span]:
     figures = _figures(view, short=False)
     if _width(model, mode, jobs, branch, *figures) > width:
         figures = _figures(view, short=True)
+    if session.turn and _width(fit(model, _READABLE_NAME), mode, jobs, fit(branch, _SHORTEST_NAME), *figures) > width:
+        del figures[0]  # The transcript numbers the turns and steps too.
     room = width - _width(mode, jobs, *figures) - (2 if branch else 1) * len(" · ")
     branch = fit(branch, max(room - cells(model), _SHORTEST_NAME))
     model = fit(model, max(room - cells(branch), _SHORTEST_NAME))

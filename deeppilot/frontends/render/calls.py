@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import dropwhile, islice
 
+from deeppilot.core.phrases import code_of
 from deeppilot.core.values import FileChange
 from deeppilot.frontends.language import tr, tr_count, worded
 from deeppilot.frontends.render import headlines
@@ -97,8 +98,9 @@ def _action_row(action: Block, width: int, card: bool, is_open: bool) -> Line:
     result_role = "dim" if action.state in ("ok", "queued", "running") else state_role
     for detail, role in ((_result(action), result_role), (headlines.time_taken(action), "dim")):
         ending += [(" · ", "faint"), (detail, role)] if detail else []
+    is_users = code_of(action.approved_by) == "approved.user_typed"
     start = [
-        (headlines.tool_word(action.tool), "bold" if card else "dim"),
+        (tr("Your command") if is_users else headlines.tool_word(action.tool), "bold" if card else "dim"),
         (f" {subject}".rstrip(), "dim" if action.tool == "todo_write" else ""),
     ]
     ending = fit_spans(ending, max(room // 2, room - cells(text_of(start))))
@@ -119,7 +121,8 @@ def _result(action: Block) -> str:
         return headlines.state_word(action)
     if kind == "edit":
         return re.sub(r"^\+[\d,]+ −[\d,]+[,，]? ?", "", summary)  # The counts are there already.
-    return summary
+    lines = re.search(r":(\d+)-(\d+)$", headlines.subject(action))
+    return "" if lines and list(lines.groups()) == re.findall(r"\d+", summary) else summary
 
 
 def _preview(observation: Block, width: int, more: str) -> list[Line]:

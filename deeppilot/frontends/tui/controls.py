@@ -168,7 +168,9 @@ class Controls:
 
     def _clear(self) -> None:
         prompt, dialog = self._prompt, self._dialogs.top
-        self.hint = tr("{key} again quits", key=self._keymap.name("clear"))
+        # During a turn, a second press after one that cleared the draft only interrupts.
+        if not (self._controller.activity and prompt.text):
+            self.hint = tr("{key} again quits", key=self._keymap.name("clear"))
         if prompt.selected_text and not (prompt.entry and prompt.entry.secret):
             self.copy(prompt.selected_text)
         elif dialog and not dialog.unasked:

@@ -40,7 +40,9 @@ class SidePanel:
     def is_needed(self) -> bool:
         """From the first thing that it has to hold. It then stays, so that the transcript does not move again."""
         view = self._view
-        self._is_needed = self._is_needed or bool(view.transcript.tally.files or view.session.todos or view.running_jobs)
+        self._is_needed = self._is_needed or bool(
+            view.transcript.tally.files or view.session.todos or view.running_jobs
+        )
         return self._is_needed
 
     def lines(self, height: int, hide_key: str) -> list[Line]:

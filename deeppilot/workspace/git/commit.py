@@ -41,7 +41,12 @@ class Repository:
 
     @staticmethod
     def at(root: Path) -> Repository:
-        top = ask_git(root, "rev-parse", "--show-toplevel")
+        try:
+            top = os.fsdecode(run_git(root, "rev-parse", "--show-toplevel")).removesuffix("\n")
+        except GitError as error:
+            if (root / ".git").exists():  # As when it belongs to another user.
+                raise CommitError(Phrase("commit.unreadable", cause=error.complaint)) from error
+            top = ""
         if not top or Path(top).resolve() != root:
             raise CommitError(Phrase("commit.no_repository", path=root))
         if any(ask_git(root, "rev-parse", "-q", "--verify", name) for name in _UNFINISHED):
