@@ -28,8 +28,8 @@ async def test_only_the_agents_changes_are_committed_and_what_was_staged_stays(a
         await screen.ask("go")
         sh(root, "echo later >> a.txt")
         await screen.send("/commit")
-        await screen.wait_for("The reason.")
-        assert "Commit 2 files?" in screen.text and "Start counting" in standin.last[-1]["content"]
+        await screen.wait_for(lambda: "Commit 2 files?" in screen.text and "The reason." in screen.text)
+        assert "Start counting" in standin.last[-1]["content"]
         await screen.send(" And mine.")
         await screen.wait_for("Committed")
         await screen.send("/commit")

@@ -17,7 +17,7 @@ async def test_a_command_runs_at_once_and_the_model_hears_at_its_next_step(app, 
         await screen.send("go")
         await screen.wait_for("Looking.")
         await screen.send("!echo $((6*7))")
-        await screen.wait_for("✓ Run echo")
+        await screen.wait_for("✓ Your command echo")
         first.hold.set()
         await screen.wait_for("done ·")
     assert [message["role"] for message in standin.last[-3:]] == ["assistant", "tool", "user"]

@@ -97,7 +97,7 @@ async def test_a_command_of_the_users_is_shown_and_shared(app, standin):
     standin.script("ok")
     async with app() as screen:
         await screen.send("!echo $((6*7))")
-        await screen.wait_for("✓ Run echo")
+        await screen.wait_for("✓ Your command echo")
         assert "│ 42" in screen.text and not standin.requests
         await screen.ask("so?")
     assert "42" in str(standin.last[1:])
@@ -162,7 +162,7 @@ async def test_pasted_code_is_a_message_and_a_typed_command_says_that_it_is_one(
         await screen.paste("touch typed")
         await screen.wait_for("Enter runs this in your shell")
         await screen.press("enter")
-        await screen.wait_for("✓ Run touch typed")
+        await screen.wait_for("✓ Your command touch typed")
     assert [path.name for path in root.iterdir()] == ["typed"]
 
 

@@ -20,6 +20,7 @@ def matches(root, pytestconfig):
         """Without what depends on the clock or the machine."""
         text = re.sub(r" · [\d.]+ s\b", "", screen.text)
         text = re.sub(r"(?m)(DeepPilot) \S+ in .*", r"\1", text)
+        text = re.sub(r"DeepPilot \S+ +F2", "DeepPilot F2", text)
         text = re.sub(r"(?m)\S+/project$", "FOLDER", text)
         text = re.sub(r"(context|ctx) [\d.]+k?", r"\1 N", re.sub(r"127\.0\.0\.1:\d+", "HOST", text))
         return re.sub(r" +F1 help", " F1 help", re.sub("─{4,}", "────", text)) + "\n"
@@ -60,7 +61,7 @@ async def test_the_story(app, root, standin, matches, size):
         await screen.wait_for("done ·")
         await matches(screen, f"done-{size[0]}")
     async with app(size, resume=True, **STEADY) as screen:
-        await matches(screen, f"done-{size[0]}")
+        await matches(screen, f"resumed-{size[0]}")
         await screen.send("/undo")
         await screen.answer("Undo turn 1")
         await matches(screen, f"undo-{size[0]}")
