@@ -76,8 +76,11 @@ async def test_the_bytes_on_disk_come_back_whatever_git_made_of_them(workspace, 
 async def test_nothing_is_borrowed_from_a_damaged_pack(workspace, root):
     await commit(root, after="chmod u+w .git/objects/pack/*")
     pack = next(root.glob(".git/objects/pack/*.pack"))
-    data = pack.read_bytes()
-    pack.write_bytes(data[:-120] + bytes(8) + data[-112:])
+    oid = git(root, "rev-parse", "HEAD:a/15.txt").strip()
+    row = next(line for line in git(root, "verify-pack", "-v", str(pack)).splitlines() if line.startswith(oid))
+    with open(pack, "r+b") as file:
+        file.seek(int(row.split()[4]) + 8)
+        file.write(b"rot")
     await assert_undone(workspace, "rm -rf a b")
 
 
