@@ -12,6 +12,8 @@ from pathlib import Path
 from deeppilot.workspace.checkpoints.packs import open_indexes
 from deeppilot.workspace.git.state.integrity import is_intact
 
+_WORTH_CHECKING = 64 << 10
+
 Holder = tuple[str, ...]
 """A loose object's file, or a pack with its index. The names are relative to the folder of kept files."""
 
@@ -26,15 +28,14 @@ class KeptCopies:
         self._loose: dict[str, set[str]] = {}
         self._is_safe: dict[Holder, bool] = {}
 
-    def lends(self, oid: str) -> bool:
-        return any(map(self._can_be_relied_on, self.holders(oid)))
+    def lends(self, oid: str, size: int) -> bool:
+        """A small blob is stored more quickly than a loose copy of it is checked."""
+        holders = self._packs_with(oid) if size < _WORTH_CHECKING else self.holders(oid)
+        return any(map(self._can_be_relied_on, holders))
 
     def holders(self, oid: str) -> list[Holder]:
-        name = bytes.fromhex(oid)
-        found: list[Holder] = [holder for holder, index in self._packs.items() if name in index]
-        if oid[2:] in self._loose_names(oid[:2]):
-            found.append((f"objects/{oid[:2]}/{oid[2:]}",))
-        return found
+        is_loose = oid[2:] in self._loose_names(oid[:2])
+        return self._packs_with(oid) + ([(f"objects/{oid[:2]}/{oid[2:]}",)] if is_loose else [])
 
     def files_needed(self, oids: Iterable[str], staying: Collection[str]) -> set[str]:
         """Those that must stay besides the ones that are `staying`, for these blobs to be read."""
@@ -43,6 +44,10 @@ class KeptCopies:
             if not any(all(name in staying for name in each) and self._can_be_relied_on(each) for each in holders):
                 needed.update(*holders)
         return needed
+
+    def _packs_with(self, oid: str) -> list[Holder]:
+        name = bytes.fromhex(oid)
+        return [holder for holder, index in self._packs.items() if name in index]
 
     def _can_be_relied_on(self, holder: Holder) -> bool:
         """A hard link cannot: the command that overwrites a file could write into git's copy of it too."""

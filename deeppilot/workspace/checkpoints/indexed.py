@@ -43,7 +43,7 @@ class IndexedBlobs:
         if self._was_wrong or folder not in self._confirmed or _extension(name) not in self._confirmed:
             return ""
         oid = self._claim(folder + name, status)
-        return oid if oid and self._objects.can_borrow(oid) else ""
+        return oid if oid and self._objects.can_borrow(oid, status.st_size) else ""
 
     def confirm(self, folder: str, name: str, status: os.stat_result, oid: str) -> None:
         if claim := self._claim(folder + name, status):

@@ -76,8 +76,8 @@ class Objects:
         name = bytes.fromhex(oid)
         return any(name in index for index in self._indexes.values())
 
-    def can_borrow(self, oid: str) -> bool:
-        return oid not in self.dropped and self._kept.lends(oid)
+    def can_borrow(self, oid: str, size: int) -> bool:
+        return oid not in self.dropped and self._kept.lends(oid, size)
 
     def notice_new_kept_files(self) -> None:
         vars(self).pop("_kept", None)
@@ -214,7 +214,7 @@ class Objects:
 
     def _borrows(self, oid: str, size: int) -> bool:
         is_worth_it = self._written >= _FEW_OBJECTS or self.bytes_written + size > _FEW_BYTES
-        return is_worth_it and self.can_borrow(oid)
+        return is_worth_it and self.can_borrow(oid, size)
 
     def _draft_path(self) -> str:
         return f"{self.folder}/drafts/{os.urandom(8).hex()}"

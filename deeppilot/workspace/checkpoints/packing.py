@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import os
 import shutil
 import tempfile
 from collections.abc import Collection, Mapping
@@ -19,9 +20,12 @@ _PACKING = ("--quiet", "--delta-base-offset", "--window=4", "--depth=50", "--thr
 
 def size_of(folder: Path) -> int:
     size = 0
-    for path in (*folder.glob("objects/*/*"), *folder.glob("git/objects/*/*"), *folder.glob("git/lfs/objects/*/*/*")):
-        with suppress(OSError):
-            size += path.stat().st_size
+    for pattern in ("objects/*/", "git/objects/*/", "git/lfs/objects/*/*/"):
+        for holder in folder.glob(pattern):
+            with suppress(OSError), os.scandir(holder) as entries:  # Quicker than a path for each of many files.
+                for entry in entries:
+                    with suppress(OSError):
+                        size += entry.stat().st_size
     return size
 
 

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import asyncio
 import logging
-import os
 import sys
 import threading
 import time
 from collections.abc import Callable, Collection, Iterable
-from contextlib import AbstractAsyncContextManager, suppress
+from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -137,6 +136,7 @@ class Store:
         self._scanner.doubt()  # The user has been at work, with programs of every kind.
 
     async def end_turn(self) -> tuple[Snapshot | None, tuple[str, ...]]:
+        self._ahead.give_way(finish=not self._scanner.has_scanned)  # The next turn starts with a whole scan anyway.
         closing = None
         if self._turn.saw_jobs or self._jobs_running():
             self._scanner.doubt()
@@ -259,9 +259,8 @@ class Store:
         return snapshot
 
     def _look_at_all(self, objects: Objects, stop: threading.Event, whole: bool) -> Contents:
-        if not self._scanner.has_scanned and os.path.lexists(self.workspace.root / ".git"):
-            self.git.take(objects, [self.workspace.root], stop=stop)  # The scan need not store what this keeps.
-        self.survey = survey = self._scanner.scan(objects, self.notes.edited, stop, whole)
+        with nullcontext() if self._scanner.has_scanned else self.git.ahead_of_first_scan(objects):
+            self.survey = survey = self._scanner.scan(objects, self.notes.edited, stop, whole)
         self._rewritten = rewritten = self._rewritten.union(survey.rewritten)
         self.secrets.remember(objects, survey.secrets.values())
         capped = [path for path, entry in survey.omitted.items() if entry.kind == "capped"][:_MOST_NAMED]

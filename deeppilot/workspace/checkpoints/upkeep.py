@@ -49,10 +49,14 @@ def keep_bounded(folder: Path, cap: int) -> int:
         if (packed and is_due) or size > cap:  # The first snapshot has no two versions of anything.
             with open_objects(folder) as objects:
                 pack(objects)
-        while size_of(folder) > cap and _drop_versions(folder, size_of(folder) - int(cap * _TARGET)):
-            pass
+            size = size_of(folder)
+        while size > cap:
+            has_shrunk = _drop_versions(folder, size - int(cap * _TARGET))
+            size = size_of(folder)
+            if not has_shrunk:
+                break
         record = _read_record(folder)
-        record.size = size_of(folder)
+        record.size = size
         _write_record(folder, record)
         return record.size
 

@@ -105,6 +105,27 @@ async def test_a_borrowed_blob_stays_when_git_and_older_checkpoints_let_go_of_it
     assert files(root) == before
 
 
+async def test_many_loose_objects_are_linked_and_then_copied(workspace, root, monkeypatch):
+    monkeypatch.setattr(kept, "_FILES_COPIED_AT_ONCE", 0)
+    monkeypatch.setattr(kept, "_SPARE_DISK", 0)
+    sh(root, f"git init -q; {FILES}; seq 30000 > large; git add -A; git commit -qm first; mkdir -p .git/objects/17")
+    sh(root, "touch .git/objects/17/tmp_obj_1")  # The folder by which their number is estimated.
+    actor = Actor(workspace)
+    await actor.store.warm_up()
+    actor.store.git.copying.join()
+    copies = sorted(workspace.state.glob("checkpoints/git/objects/*/*"))
+    assert [path.name for path in copies] == [path.name for path in sorted(root.glob(".git/objects/*/[0-9a-f]*"))]
+    assert {path.stat().st_nlink for path in copies} == {1}
+
+
+async def test_a_large_loose_blob_is_borrowed(workspace, root):
+    sh(root, "git init -q; seq 300000 > large; git add -A")
+    oid = git(root, "rev-parse", ":large").strip()
+    await Actor(workspace).store.warm_up()
+    await assert_undone(workspace, "rm -rf .git large")
+    assert not stored(workspace, oid)
+
+
 def test_git_accepts_the_packs_that_we_write(tmp_path):
     git(tmp_path, "init", "-q", "--bare")
     sizes = [0, 1, 15, 16, 2047, 2048, 70_000, *range(100, 400)]

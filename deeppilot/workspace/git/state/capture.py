@@ -10,12 +10,13 @@ import stat
 import threading
 import time
 from collections.abc import Iterable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from deeppilot.workspace.checkpoints.entries import Entry
 from deeppilot.workspace.checkpoints.objects import Objects, check_stop
-from deeppilot.workspace.git.state.kept import Keeper
+from deeppilot.workspace.git.state.kept import Keeper, keeping_ahead
 from deeppilot.workspace.git.state.layout import find_git_folder, holds_objects, is_kept, is_object_file
 from deeppilot.workspace.git.state.stored import GitState, Repository, write_names, write_repository, write_state
 
@@ -99,6 +100,11 @@ class GitCapture:
             self.copying = found.keeper.copy_in_background() or self.copying
             trees = {self._shown(folder): tree for folder, (_, tree) in self._repositories.items()}
             return write_state(objects, GitState(trees, pointers))
+
+    def ahead_of_first_scan(self, objects: Objects) -> AbstractContextManager[None]:
+        """Starts on the objects of the workspace's own repository. `take` has to follow."""
+        folder = find_git_folder(str(self._root))
+        return keeping_ahead(objects, folder.path) if folder else nullcontext()
 
     def _find(self, found: _Pass, checkouts: Iterable[str | Path]) -> dict[str, Entry]:
         """Notes the git folders, and returns the `.git`s that only point to one."""

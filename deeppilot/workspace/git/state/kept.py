@@ -6,9 +6,9 @@ copied straight away, and the rest is linked first and copied in the background.
 
 from __future__ import annotations
 
-import fcntl
+import logging
 import os
-import shutil
+import subprocess
 import sys
 import threading
 from collections.abc import Collection, Iterable, Iterator
@@ -18,6 +18,8 @@ from pathlib import Path
 from deeppilot.settings.places import private_folder
 from deeppilot.workspace.checkpoints.borrowing import KeptCopies
 from deeppilot.workspace.checkpoints.objects import Objects
+from deeppilot.workspace.git.state import object_files
+from deeppilot.workspace.git.state.layout import is_object_file
 from deeppilot.workspace.git.state.stored import read_names, read_repository, read_state
 
 LARGEST_COPY = 2 << 30
@@ -25,7 +27,6 @@ _COPIED_AT_ONCE = 512 << 20
 _FILES_COPIED_AT_ONCE = 500
 _SMALL = 1 << 20
 _SPARE_DISK = 256 << 20
-_FICLONE = 0x40049409
 
 
 def kept_folder(objects: Objects) -> Path:
@@ -45,11 +46,9 @@ class Keeper:
         if not names:
             return set()
         source, target = f"{git_folder}/{folder}", str(private_folder(self._folder / folder))
-        present = set(os.listdir(target))
-        if self._files_copied >= _FILES_COPIED_AT_ONCE and folder != "objects/pack":
-            linked = _link_all(source, target, [name for name in names if name not in present])
-            self._linked += (f"{target}/{name}" for name in linked)
-            names = set(names).difference(linked)
+        linked = {name for name, _ in _inodes(source) & _inodes(target)}.intersection(names)
+        self._linked += (f"{target}/{name}" for name in linked)
+        names = set(names) - linked
         return {name for name in names if not self._keep(f"{source}/{name}", f"{target}/{name}")}
 
     def _keep(self, source: str, target: str) -> bool:
@@ -63,14 +62,15 @@ class Keeper:
                 if kept.st_size:  # A power cut can leave an empty one.
                     return True
                 os.unlink(target)
-            is_quick = self._copied + status.st_size <= _COPIED_AT_ONCE
-            has_room = status.st_size < _SMALL or _has_room(self._folder, status.st_size)
+            is_one_of_many = self._files_copied >= _FILES_COPIED_AT_ONCE and "/objects/pack/" not in target
+            is_quick = self._copied + status.st_size <= _COPIED_AT_ONCE and not is_one_of_many
+            has_room = status.st_size < _SMALL or object_files.has_room(str(self._folder), status.st_size, _SPARE_DISK)
             if not (is_quick and has_room) and _link(source, target):
                 self._linked.append(target)
                 return True
             if self._copied + status.st_size > LARGEST_COPY:
                 return False
-            copy_file(source, target, 0o400)
+            object_files.copy_file(source, target, 0o400)
             self._copied += status.st_size
             self._files_copied += 1
         except FileNotFoundError:
@@ -89,20 +89,29 @@ class Keeper:
         return thread
 
 
-def copy_file(source: str, target: str, mode: int) -> None:
-    """Whole or not at all, with its time. Where the file system can, the two share their blocks until one changes."""
-    draft = f"{os.path.dirname(target)}/tmp_obj_{os.urandom(6).hex()}"
+@contextmanager
+def keeping_ahead(objects: Objects, git_folder: str) -> Iterator[None]:
+    """For a first scan. Objects are kept before it, so that it can borrow them; but many loose ones, beside it."""
+    source, linker, folders = f"{git_folder}/objects", None, ["objects/pack"]
+    # Names are spread evenly over the 256 folders.
+    if 256 * len(_inodes(f"{source}/17")) > _FILES_COPIED_AT_ONCE:
+        linker = _start_script("link", source, str(private_folder(kept_folder(objects) / "objects")))
+    else:
+        folders += (f"objects/{byte:02x}" for byte in range(256))
     try:
-        with open(source, "rb") as old, open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as new:
-            status = os.fstat(old.fileno())
-            if not _clone(old.fileno(), new.fileno()):
-                shutil.copyfileobj(old, new, 1 << 20)
-        os.utime(draft, ns=(status.st_atime_ns, status.st_mtime_ns))
-        os.replace(draft, target)
-    except BaseException:
-        with suppress(OSError):
-            os.unlink(draft)
-        raise
+        keeper = Keeper(objects)
+        for folder in folders:
+            keeper.keep_all(
+                git_folder, folder, [name for name, _ in _inodes(f"{git_folder}/{folder}") if is_object_file(name)]
+            )
+        objects.notice_new_kept_files()
+        yield
+        if linker:
+            linker.communicate()
+    finally:
+        if linker and linker.returncode is None:
+            linker.kill()
+            linker.communicate()
 
 
 def forget_unused(objects: Objects, states: Iterable[str], borrowed: Iterable[str] = ()) -> None:
@@ -133,49 +142,31 @@ def _link(source: str, target: str) -> bool:
     return True
 
 
-def _link_all(source: str, target: str, names: list[str]) -> list[str]:
-    """Stops at the first that fails. With both folders open, the system need not follow their paths each time."""
-    linked = []
-    with suppress(OSError), _opened(source) as old, _opened(target) as new:
-        for name in names:
-            os.link(name, name, src_dir_fd=old, dst_dir_fd=new)
-            linked.append(name)
-    return linked
-
-
-@contextmanager
-def _opened(folder: str) -> Iterator[int]:
-    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+def _inodes(folder: str) -> set[tuple[str, int]]:
+    """Each name with its inode, which the listing gives for nothing."""
     try:
-        yield descriptor
-    finally:
-        os.close(descriptor)
-
-
-def _has_room(folder: str | Path, size: int) -> bool:
-    """A copy is a second cover, so it never takes the last of the disk: the link stays, and holds."""
-    return shutil.disk_usage(folder).free >= 2 * size + _SPARE_DISK
-
-
-def _clone(source: int, target: int) -> bool:
-    if sys.platform == "linux":
-        with suppress(OSError):
-            fcntl.ioctl(target, _FICLONE, source)
-            return True
-    return False
+        with os.scandir(folder) as entries:
+            return {(entry.name, entry.inode()) for entry in entries if not entry.is_dir(follow_symlinks=False)}
+    except OSError:
+        return set()
 
 
 def _replace_links(links: list[str]) -> None:
-    """The smallest first, so that the limit leaves out the fewest."""
-    sizes = {}
-    for path in links:
-        with suppress(OSError):
-            if (status := os.stat(path)).st_nlink > 1:
-                sizes[path] = status.st_size
-    room = LARGEST_COPY
-    for path in sorted(sizes, key=sizes.__getitem__):
-        room -= sizes[path]
-        with suppress(OSError):
-            if room < 0 or not _has_room(path, sizes[path]):
-                return
-            copy_file(path, path, 0o400)
+    if copier := _start_script("copy", str(LARGEST_COPY), str(_SPARE_DISK)):
+        copier.communicate(b"".join(os.fsencode(path) + b"\0" for path in links))
+
+
+def _start_script(*arguments: str) -> subprocess.Popen[bytes] | None:
+    argv = [sys.executable, "-I", "-S", object_files.__file__, *arguments]
+    try:
+        return subprocess.Popen(
+            argv,
+            cwd="/",
+            stdin=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            start_new_session=True,
+        )
+    except OSError as error:
+        logging.getLogger(__name__).warning("Git's objects could not be kept in the background", exc_info=error)
+        return None
