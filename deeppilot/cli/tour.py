@@ -19,6 +19,7 @@ from deeppilot.settings.places import Home
 from deeppilot.settings.schema import Settings, SettingsError
 from deeppilot.workspace.paths import Workspace
 
+_MODEL = "recorded"
 _KEPT_SETTINGS = ("theme", "keys", "notify", "language")
 
 
@@ -45,5 +46,6 @@ def tour_launch(folder: Path, base_url: str, users: Settings) -> Launch:
     root, home = folder / "shop", Home(folder / "state", folder / "state")
     project.create(root)
     options = {name: getattr(users, name) for name in _KEPT_SETTINGS}
-    options |= {"base_url": base_url, "model": "recorded-replies", "context_window": 128_000, "other_agents": False}
+    options |= {"base_url": base_url, "model": _MODEL, "context_window": 128_000, "other_agents": False}
+    options["prices"] = {_MODEL: {"USD": {"hit": 0, "miss": 0, "output": 0}}}
     return Launch(root, Workspace(root, home), load(root, home, options))

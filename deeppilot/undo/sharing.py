@@ -12,6 +12,7 @@ from pathlib import Path
 
 from deeppilot.core.journal import Journal
 from deeppilot.core.phrases import Phrase
+from deeppilot.core.trajectory import actions
 from deeppilot.undo.standing import StandingFile, read_versions, standing_changes
 from deeppilot.workspace.checkpoints import Store
 from deeppilot.workspace.checkpoints.entries import Entry, parents
@@ -56,7 +57,7 @@ async def plan_commit(journal: Journal, store: Store) -> CommitPlan:
                 left_out.append(Phrase("commit.left_overlap", path=file.path))
     files = {path: blob for path, blob in files.items() if blob != committed.get(path)}
     if not files:
-        raise CommitError(Phrase("commit.only_left_out", reasons=left_out) if left_out else Phrase("commit.nothing"))
+        raise CommitError(Phrase("commit.only_left_out") if left_out else Phrase("commit.nothing"), left_out)
     diff, subjects = await asyncio.to_thread(lambda: (repository.diff(files), repository.recent_subjects()))
     line_counts = await asyncio.to_thread(repository.line_counts, files)
     return CommitPlan(repository, files, tuple(left_out), line_counts, journal.scrub(diff), subjects)
@@ -75,6 +76,7 @@ async def make_commit(plan: CommitPlan, message: str) -> tuple[str, str]:
 class _Planner:
     def __init__(self, journal: Journal, store: Store, repository: Repository) -> None:
         self._journal, self._store, self._repository = journal, store, repository
+        self._started_at = {call.key: call.started.at for call in actions(journal.events) if call.started}
         self._changes_since: dict[float, dict[str, StandingFile]] = {}
 
     async def on_top_of_head(self, file: StandingFile, committed: Blob | None) -> Blob | None:
@@ -84,7 +86,10 @@ class _Planner:
         committed_at = await asyncio.to_thread(self._repository.last_committed_at, file.path)
         if committed_at and not await self._changed_since(committed_at, file.path):
             return committed
-        for since in (committed_at, committed_at + 1) if committed_at else ():
+        # So a call that began in that second may have come before the commit, or after it.
+        starts = sorted(self._started_at[key] for key in file.calls if key in self._started_at)
+        doubtful = [start for start in starts if committed_at <= start < committed_at + 1]
+        for since in (committed_at, *doubtful[1:], committed_at + 1) if committed_at else ():
             if later := await self._changed_since(since, file.path):
                 with suppress(OverlapError):
                     return await self._applied(later, committed)

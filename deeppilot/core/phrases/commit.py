@@ -9,7 +9,7 @@ WORDINGS: dict[str, Wording] = {
     "head_moved": "Nothing was committed: HEAD has moved meanwhile. Run /commit again.",
     "refused": "Nothing was committed: git, or one of your hooks, refused.\n{cause}",
     "nothing": "No change of the agent's is left to commit.",
-    "only_left_out": "Nothing can be committed. {reasons}",
+    "only_left_out": "Nothing can be committed.",
     "left_overlap": "{path} is left out: uncommitted work of yours is mixed with the agent's there.",
     "left_secret": "{path} is left out: it is secret.",
     "left_elsewhere": "{path} is left out: it belongs to no repository, or to another one.",

@@ -19,6 +19,7 @@ from deeppilot.frontends.render.text import one_line
 from deeppilot.frontends.render.transcript import Block
 
 _OUTPUT_ROWS, _FAILURE_ROWS, _OWN_COMMAND_ROWS, _DIFF_ROWS, _STREAMING_ROWS, _NAMED_FILES = 4, 10, 14, 14, 8, 5
+_WIDE = 100
 _CHANGING_TOOLS = ("bash", "edit", "write", "apply_patch")
 _STATE_ROLES = {"ok": "good", "failed": "bad", "invalid": "bad", "queued": "dim", "running": "accent"}
 _NOTES_FOR_MODEL = re.compile(
@@ -202,7 +203,8 @@ def _is_of_one_file(block: Block) -> bool:
 
 def _being_written(call: StreamedCall, width: int) -> list[Line]:
     first, text = call.content
-    sources = text.split("\n")[-_STREAMING_ROWS:] if text else []
+    most = _DIFF_ROWS if width >= _WIDE else _STREAMING_ROWS  # A wide window is usually tall too.
+    sources = text.split("\n")[-most:] if text else []
     first += text.count("\n") + 1 - len(sources)
     coloured = split_lines(highlight("\n".join(sources), language_of(call.subject))) if text else ()
     return [

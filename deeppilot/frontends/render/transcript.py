@@ -263,7 +263,10 @@ class Transcript:
 
     def _call(self, event: e.CallPrepared | e.CallStarted | e.OutputDelta | e.CallFinished, speaker: _Speaker) -> None:
         if event.key not in self._calls:
+            # The model did not ask for it, so it must not take the number of a step that has just begun.
+            step, speaker.step = speaker.step, 0
             self._add_call(event.key, None, speaker)
+            speaker.step = step
         action, observation = self._calls[event.key]
         match event:
             case e.CallPrepared():

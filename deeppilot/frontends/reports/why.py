@@ -30,7 +30,7 @@ def parse_location(location: str, cwd: Path, root: Path) -> tuple[Path, int] | N
     return next((place for place in places if os.path.exists(place[0])), places[len(matches) - 1] if places else None)
 
 
-def describe(explanation: Explanation, name: str, line: int) -> str:
+def describe(explanation: Explanation, name: str, line: int, longest_request: int = _LONGEST_PART) -> str:
     """`name` is the file as the workspace shows it."""
     lines = [f"{name}:{line}  {one_line(explanation.text)}", "", verdict(explanation)]
     if origin := explanation.origin:
@@ -43,7 +43,7 @@ def describe(explanation: Explanation, name: str, line: int) -> str:
                 name=origin.merged.worktree,
                 session=origin.session.id,
             )
-        lines += ["", *_details(origin), "", hint]
+        lines += ["", *_details(origin, longest_request), "", hint]
     return "\n".join([*lines, *(tr("Warning: {warning}", warning=worded(each)) for each in explanation.warnings)])
 
 
@@ -89,7 +89,7 @@ def verdict(explanation: Explanation) -> str:
     )
 
 
-def _details(origin: Origin) -> list[str]:
+def _details(origin: Origin, longest_request: int) -> list[str]:
     action, intent, started = origin.action, origin.action.intent, origin.action.started
     parts = {
         tr("Request:"): action.request if action.call else "",
@@ -101,8 +101,9 @@ def _details(origin: Origin) -> list[str]:
     lines = []
     for label, whole in parts.items():
         text = whole.strip()
-        if len(text) > _LONGEST_PART:
-            text = tr("{text}… (cut)", text=text[:_LONGEST_PART])
+        longest = longest_request if label == tr("Request:") else _LONGEST_PART
+        if len(text) > longest:
+            text = tr("{text}… (cut)", text=text[:longest])
         if text:
             lines.append(padded(label, _LABEL_CELLS) + text.replace("\n", "\n" + " " * _LABEL_CELLS))
     return lines

@@ -130,7 +130,7 @@ class ReviewPage:
     def _why(self, width: int, height: int) -> list[Line]:
         """Until `w` opens it, its height is fixed, so that the hunks do not move as the user goes through them."""
         origin = self.review.origin(self.review.item)
-        usual_rows = max(height // 12, 2)
+        usual_rows = min(max(height // 7, 2), 4)
         rows = max(height // 2, 4) if self.shows_why else usual_rows
         if not origin:
             return _filled(

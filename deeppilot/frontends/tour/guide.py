@@ -46,4 +46,4 @@ class TourGuide:
         if "why" not in self._commands:
             place = f"{project.PROGRAM}:{project.MENDED_LINE}"
             return 4, tr("Each line can be explained later. Type /why {place}", place=place)
-        return 5, tr("Anything can be taken back. Type /undo, and confirm with Enter.")
+        return 5, tr("The change can be taken back. Type /undo, and confirm with Enter.")

@@ -103,7 +103,8 @@ class Layout:
 
     def _draw_sign(self, awaits_letter: bool) -> None:
         prompt = self._prompt
-        prompt.placeholder = tr("One letter answers. Typing a word starts a message instead.") if awaits_letter else ""
+        hint = tr("Press one key and pause to answer, or keep typing to write a message.")
+        prompt.placeholder = f" {hint}" if awaits_letter else ""
         if prompt.entry:
             sign, role = f" {prompt.entry.label} ❯ ", "accent"
         elif command_kind(prompt.text) == "shell":

@@ -23,6 +23,11 @@ _LONGEST_REFUSAL = 4000
 class CommitError(Exception):
     """Nothing was committed. The message is for the user."""
 
+    def __init__(self, message: str, left_out: Sequence[str] = ()) -> None:
+        super().__init__(message)
+        self.left_out = left_out
+        """Why each file could not be committed."""
+
 
 class Blob(NamedTuple):
     mode: str

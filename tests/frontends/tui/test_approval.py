@@ -50,7 +50,7 @@ async def test_always_shows_its_rule_and_a_saved_one_needs_enter(app, standin):
     standin.script(TOUCH, TOUCH, write, "ok")
     async with app() as screen:
         await screen.send("go")
-        await screen.wait_for("Always (a or p) allows bash(touch")
+        await screen.wait_for("To always allow bash(touch")
         await screen.answer("Allow bash", "a")
         await screen.answer("Allow write", "p")
         await screen.wait_for("Enter saves edit(./a.txt) for this project")

@@ -61,6 +61,7 @@ async def test_a_hook_that_refuses_is_heard_and_the_message_is_kept(app, root, s
 
 
 async def test_a_line_can_be_committed_twice_and_a_first_commit_leaves_out_secrets(app, root, standin):
+    """It often takes under a second, which is as finely as git keeps a commit's time."""
     sh(root, "git init -q .")
     standin.script(call("bash", command="seq 1 30 > a.txt; echo KEY=hidden-value > .env"), "ok", edit(15, "new"), "ok")
     async with app(mode="yolo") as screen:

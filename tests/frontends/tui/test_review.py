@@ -112,3 +112,15 @@ async def test_during_a_turn_a_drop_waits_and_a_hidden_approval_takes_no_key(app
         await screen.answer("Allow bash", "escape")
         await screen.wait_for("/redo brings back")
     assert (root / "a.txt").read_text() == NUMBERS and not (root / "made").exists()
+
+
+async def test_the_last_of_many_files_is_one_key_away(app, root, standin):
+    standin.script(call("bash", command="for n in $(seq 100 599); do echo line $n > f$n; done"), "ok")
+    async with app(mode="yolo") as screen:
+        await screen.ask("go")
+        await review(screen)
+        await screen.press("end")
+        await screen.wait_for(lambda: "file 500 of 500" in screen.text and "+ line 599" in screen.text)
+        await screen.press("d", "enter")
+        await screen.wait_for("/redo brings back")
+    assert {path.name for path in root.iterdir()} == {f"f{number}" for number in range(100, 599)}

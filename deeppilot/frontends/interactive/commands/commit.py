@@ -34,6 +34,8 @@ async def commit(view: SessionView, message: str) -> None:
         view.tell(tr("Committing. Your hooks run first."))
         made, warning = await view.session.commit(plan, message)
     except CommitError as error:
+        for reason in error.left_out:
+            view.tell(reason, "warning")
         raise InputError(str(error)) from None
     view.refused_commit_message = ""
     subject = one_line(message.partition("\n")[0])

@@ -14,6 +14,9 @@ from deeppilot.frontends.review.state import Verdicts
 from deeppilot.undo.operations import UndoError
 from deeppilot.undo.why import WhyError
 
+_LONGEST_REQUEST = 200
+"""So that the top of the answer stays on a small screen."""
+
 
 async def diff(view: SessionView, turn: str) -> None:
     if turn and not turn.isdecimal():
@@ -43,7 +46,7 @@ async def why(view: SessionView, location: str) -> None:
         explanation = await session.why(path, line)
     except WhyError as error:
         raise InputError(str(error)) from None
-    title, _, text = describe(explanation, session.workspace.display(path), line).partition("\n\n")
+    title, _, text = describe(explanation, session.workspace.display(path), line, _LONGEST_REQUEST).partition("\n\n")
     view.report(Block("report", text, title))
 
 

@@ -17,6 +17,7 @@ from deeppilot.frontends.render.transcript import Block
 
 _LONGEST_IN_SIGHT = 140
 _LONGEST_TITLE = 50
+_ROOMY_ROWS = 12
 _CHOICES = {
     "y": translatable("yes"),
     "a": translatable("this session"),
@@ -58,7 +59,8 @@ class ApprovalDialog(Dialog[Answer]):
         buttons = [self._button(letter) for letter in self._letters]
         if not self.has_keys:
             buttons.insert(0, [(" ", ""), (tr("Tab then"), "accent")])
-        return [*lines, *packed(buttons, width)]
+        gap = [Line()] if rows >= _ROOMY_ROWS else []
+        return [*lines, *gap, *packed(buttons, width)]
 
     def choose(self, choice: str, confirmed: bool = False) -> None:
         if choice in _ANSWERS:
@@ -126,8 +128,8 @@ class ApprovalDialog(Dialog[Answer]):
 
 def _always(rules: str) -> str:
     if folder := _EDITS_IN_FOLDER.fullmatch(rules):
-        return tr("Always (a or p) allows edits under ./{folder}/, as {rules}", folder=folder[1], rules=rules)
-    return tr("Always (a or p) allows {rules}", rules=rules)
+        return tr("To always allow edits under ./{folder}/, press a or p. Rule: {rules}", folder=folder[1], rules=rules)
+    return tr("To always allow {rules}, press a or p.", rules=rules)
 
 
 def _title(approval: Approval, by_subagent: bool) -> str:
