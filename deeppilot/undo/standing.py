@@ -153,6 +153,8 @@ def _drop(journal: Journal, source: Effects, chosen: dict[str, list[StandingFile
     files = {file.path: file for file in _files(source, effects, with_ignored=True)}
     parts: dict[str, Delta] = {}
     overlapping = set()
+    # A doubtful change may lie between two sure ones, so the earlier must not count as taken back.
+    doubted = {d.path for effect in source.standing(source.history.standing()) if effect.doubt for d in effect.deltas}
     for path, items in chosen.items():
         file = files.get(path)
         if not file or not all(item == file or item in file.hunks for item in items):
@@ -162,6 +164,9 @@ def _drop(journal: Journal, source: Effects, chosen: dict[str, list[StandingFile
         if not (file in items or is_all or not file.without.kind == file.present.kind == "file"):
             parts[path] = Delta(path, without_hunks(source.objects, file.without, file.present, hunks), file.present)
             overlapping |= {path for hunk in hunks if hunk.overlapped}
+        elif path in doubted and file.without.kind == file.present.kind == "file":
+            parts[path] = Delta(path, file.without, file.present)
+            overlapping |= {path} if file.overlapped else set()
     whole = [replace(each, deltas=tuple(d for d in each.deltas if d.path not in parts)) for each in effects]
     keys = list(dict.fromkeys(effect.call for effect in effects))
     title = Phrase("undo.title_drop", count=len(chosen))

@@ -57,7 +57,7 @@ class Story:
         self.deleted_by_user = set()
         self.out_of_order = set()
         """Files that the user skipped. Taking back an earlier change first may make the later one a conflict."""
-        self.refs_by_agent, self.removed_by_agent = set(), set()
+        self.refs_by_agent = set()
         self.family = {}
         """Names that a rename has joined share one set."""
         self.by_agent, self.by_both, self.beyond_the_twin, self.by_user_unwatched = set(), set(), set(), set()
@@ -140,7 +140,7 @@ class Story:
             for folder in (self.root, self.twin):
                 (folder / name).rename(folder / names[0])
         elif verb == "delete" and name:
-            self.beyond_the_twin |= {name} & self.removed_by_agent  # Taking back that removal brings it back.
+            self.beyond_the_twin |= {name} & self.by_agent  # Taking back the agent's work may bring it back.
             for folder in (self.root, self.twin):
                 (folder / name).unlink()
         else:
@@ -199,7 +199,6 @@ class Story:
             save(self.root / names[0], [self.fresh("agent")])
         self.tell("agent", verb, *names)
         self.by_agent.update(names)
-        self.removed_by_agent |= real.keys() - files_in(self.root).keys()
 
     def agent_git(self):
         before, lines, refs = files_in(self.root), users_lines(self.root), refs_in(self.root)
@@ -259,6 +258,7 @@ class Story:
             assert "nothing to" in str(error) or "No change" in str(error), error
             raise NothingToDoError from None
         mine = self.related(self.by_user_unwatched | self.beyond_the_twin | self.by_both)
+        mine |= set(plan.passed_over)  # To include one of these would overwrite the work of a later turn.
         skipped = {file.path for file in plan.files if file.conflict or self.random.random() < skipping}
         included = {file.path for file in plan.files if file.held and file.path not in mine} if finally_ else set()
         included |= {".git"} if finally_ and not self.used_git_unwatched else set()

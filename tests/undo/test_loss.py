@@ -299,3 +299,14 @@ async def test_work_that_a_passed_over_turn_hid_is_offered_when_that_turn_is_und
     for _ in range(3):
         await actor.undo()
     assert list(tree(root)) == ["f"] and (root / "f").read_text() == "mine\n"
+
+
+async def test_a_rewind_takes_back_the_commits_that_an_undo_of_the_later_ones_left(actor, root):
+    sh(root, "git init -q; git commit -q --allow-empty -m first; git tag first")
+    for name in "ab":
+        await actor.turn(f"touch {name}; git add {name}; git commit -qm {name}")
+    await actor.undo()
+    await actor.undo()
+    await apply(await plan_undo(actor.journal, actor.store, git=True))
+    await apply(await plan_rewind(actor.journal, actor.store, 1, git=True))
+    sh(root, 'test "$(git rev-parse HEAD)" = "$(git rev-parse first)"; test -z "$(git status --porcelain)"')

@@ -1,8 +1,11 @@
 """The agent's standing changes by hunk, and dropping them."""
 
+from contextlib import suppress
+
 import pytest
 
 from deeppilot.core.events import Note
+from deeppilot.session.recovery import recover
 from deeppilot.undo.operations import UndoError, apply
 from deeppilot.undo.standing import plan_drop, read_versions, standing_changes
 from tests.support.acting import sh, tree
@@ -107,3 +110,16 @@ async def test_a_hunk_that_has_changed_or_holds_the_users_edit_is_not_dropped(ac
         await drop(actor, first)
     await drop(actor, second)
     assert (root / "f").read_bytes() == text(at5="mine")
+
+
+async def test_a_drop_does_not_make_a_file_that_a_crashed_command_put_back_look_new(actor, root):
+    sh(root, "echo mine > f")
+    actor.begin()
+    await actor.bash("rm f")
+    await actor.bash("echo mine > f", killed=True)
+    await recover(actor.journal, actor.store)
+    await actor.turn("echo agent >> f")
+    await apply(await plan_drop(actor.journal, actor.store, await standing_changes(actor.journal, actor.store)))
+    with suppress(UndoError):
+        await actor.undo(force=True)
+    assert (root / "f").read_text() == "mine\n"

@@ -32,8 +32,8 @@ class RefPlanner:
         self._reader = draft.reader
         self._scratch = scratch
         self._spans = joined(draft.spans, lambda repository: repository.of_role("refs"))
-        self._moves = moves(self._spans, self._reader.refs)
         self._now = self._reader.refs(draft.repository())
+        self._moves = {name: self._rest_of(name, way) for name, way in moves(self._spans, self._reader.refs).items()}
         self._refs = dict(self._now)
         self._heads = [f"{worktree}HEAD" for worktree in sorted(draft.worktrees)]
 
@@ -48,6 +48,19 @@ class RefPlanner:
         # Deletions first, since `a` and `a/b` cannot both exist.
         for name in sorted(changed, key=lambda name: (name in self._refs, name in self._heads)):
             self._write(name)
+
+    def _rest_of(self, name: str, way: list[RefMove]) -> list[RefMove]:
+        """Without the part of the way that an earlier undo of commits has gone back already."""
+        value = self._now.get(name)
+        if value != way[0].new and not name.startswith(_REMOTE):
+            spans = self._draft.spans
+            for end in reversed(range(len(spans))):
+                if not spans[end].undone and name in moves([spans[end]], self._reader.refs):
+                    break
+                rest = moves(spans[:end], self._reader.refs).get(name)
+                if rest and rest[0].new == value:
+                    return rest
+        return way
 
     def _is_ours(self, name: str, way: Sequence[RefMove]) -> bool:
         if not name.startswith("refs/"):
