@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+from collections.abc import Callable
 from dataclasses import replace
 
 from deeppilot.core.agent import Agent
@@ -43,8 +44,8 @@ async def ask_aside(agent: Agent, text: str) -> str:
 class UserCommands(Supervisor):
     """`!command`. It is the user's own work, so it takes no checkpoint and undo leaves it alone."""
 
-    def __init__(self, bash: Tool) -> None:
-        self._bash = bash
+    def __init__(self, bash: Tool, wait_until_ready: Callable[[], None]) -> None:
+        self._bash, self._wait_until_ready = bash, wait_until_ready
         self._tasks: set[asyncio.Task[None]] = set()
         self._untold: list[Note] = []
 
@@ -83,6 +84,7 @@ class UserCommands(Supervisor):
             self._tell_model(agent)
 
     async def _run(self, agent: Agent, command: str) -> None:
+        await asyncio.to_thread(self._wait_until_ready)
         grant = Grant(Phrase("approved.user_typed"), checkpointed=False)
         observation = await agent.run_command(self._bash, command, grant)
         self._untold.append(Note(f"The user ran `{command}`:\n{observation.text}"))

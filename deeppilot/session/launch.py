@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -32,6 +33,8 @@ class Launch:
     """What the user has to be told once the session is open."""
     options: dict[str, Any] = field(default_factory=dict)
     trusted: bool = False
+    wait_until_ready: Callable[[], None] = lambda: None
+    """Blocks while a new worktree's first snapshot is being taken."""
 
     @staticmethod
     def at(cwd: Path, options: dict[str, Any], trusted: bool = False) -> Launch:

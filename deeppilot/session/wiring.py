@@ -150,7 +150,7 @@ class _Wiring:
         compactor, instructions = self._compactor(self.connection), self._instructions()
         shared = self._supervisors(self.connection, compactor, instructions)
         check = Check(lambda: self.settings.current, self.bash, self.shell.sandbox_problem)
-        user_commands = UserCommands(self.bash)
+        user_commands = UserCommands(self.bash, self.launch.wait_until_ready)
         agent = Agent(
             journal=self.journal,
             model=self.connection,

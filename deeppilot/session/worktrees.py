@@ -42,6 +42,7 @@ from deeppilot.workspace.copies.worktree import (
 from deeppilot.workspace.paths import Workspace
 
 _MOST_TOLD = 40
+_MANY_FILES = 5000
 
 
 @dataclass(frozen=True)
@@ -77,9 +78,11 @@ def in_worktree(launch: Launch, name: str, tell: Callable[[str], None] = lambda 
     """The same launch in that worktree, which is made if need be. `tell` hears of slow work."""
     original = original_of(launch.workspace)
     warnings: list[str] = []
-    with _as_session_errors(), making_lock(original, name):
+    wait = launch.wait_until_ready
+    with _as_session_errors(), ExitStack() as held:
+        held.enter_context(making_lock(original, name))
         worktree = read_worktree(original, name)
-        if worktree and not worktree.record.start:  # It was being made when DeepPilot was stopped.
+        if worktree and worktree.record.files is None and not worktree.record.start:  # Its making was cut short.
             worktree.remove()
             worktree = None
         if worktree is None:
@@ -87,11 +90,16 @@ def in_worktree(launch: Launch, name: str, tell: Callable[[str], None] = lambda 
             tell(Phrase("copies.making", name=name))
             worktree, warnings = make_worktree(original, name, settings.rebuildable, bool(settings.worktree_setup))
             warnings += _set_up(worktree, launch, tell)
-            worktree.mark_start()
+            if (worktree.record.files or 0) < _MANY_FILES:
+                worktree.mark_start()
+            else:
+                wait = worktree.mark_start_meanwhile(held.pop_all()).join
+        elif not worktree.record.start:
+            warnings.append(Phrase("copies.start_unknown", name=name, branch=worktree.record.branch))
         worktree.reconnect()
     cwd = worktree.root / launch.cwd.relative_to(launch.workspace.root)
     moved = Launch.inside(cwd if cwd.is_dir() else worktree.root, worktree.workspace, launch.options, launch.trusted)
-    return replace(moved, notices=(*launch.notices, *moved.notices, *warnings))
+    return replace(moved, notices=(*launch.notices, *moved.notices, *warnings), wait_until_ready=wait)
 
 
 def original_of(workspace: Workspace) -> Workspace:
@@ -108,7 +116,10 @@ def find_worktree(workspace: Workspace, name: str) -> Worktree:
         worktree = read_worktree(original, name) if name else worktree_at(workspace)
         if not (name or worktree) and len(names := worktree_names(original)) == 1:
             worktree = read_worktree(original, names[0])
-    if worktree and worktree.record.start:
+        if worktree and not worktree.record.start:
+            with making_lock(original, worktree.name):  # It may be in the making.
+                worktree = read_worktree(original, worktree.name)
+    if worktree:
         return worktree
     if not (names := [each for each in worktree_names(original) if each != name]):
         raise SessionError(Phrase("copies.no_worktrees"))
@@ -119,7 +130,7 @@ def list_worktrees(workspace: Workspace) -> list[WorktreeInfo]:
     original = original_of(workspace)
     with _as_session_errors():
         found = (read_worktree(original, name) for name in worktree_names(original))
-        return [_describe(worktree) for worktree in found if worktree and worktree.record.start]
+        return [_describe(worktree) for worktree in found if worktree]
 
 
 def remove_worktree(workspace: Workspace, name: str, confirm: Callable[[WorktreeInfo], bool]) -> str | None:
@@ -138,6 +149,8 @@ async def plan_apply(store: Store, name: str) -> WorktreeMerge:
 
     def plan(objects: Objects) -> WorktreeMerge:
         worktree.reconnect()
+        if not worktree.record.start:
+            raise CopyError(Phrase("copies.start_unknown", name=worktree.name, branch=worktree.record.branch))
         with worktree.store() as own:
             snapshot, work, present = _unapplied(worktree, own)
             ignored = [delta.path for delta in work if delta.ignored and delta.is_file]
@@ -211,7 +224,9 @@ def _identity(entry: Entry) -> str:
 
 def _describe(worktree: Worktree) -> WorktreeInfo:
     work: list[Delta] = []
-    if worktree.root.is_dir():
+    if worktree.root.is_dir() and not worktree.record.start:
+        work = [Delta(".", ABSENT, Entry("unreadable"))]  # Any of it may be work.
+    elif worktree.root.is_dir():
         with worktree.store() as objects:
             work = _unapplied(worktree, objects)[1]
     with ExitStack() as held:

@@ -1,6 +1,7 @@
 import json
 import os
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -9,7 +10,9 @@ from deeppilot import Session
 from deeppilot.cli.arguments import parse
 from deeppilot.cli.main import _run
 from deeppilot.core.events import Notice
+from deeppilot.session import worktrees
 from deeppilot.session.log import SessionError
+from deeppilot.workspace.copies.worktree import Worktree
 from tests.support.acting import tree
 from tests.support.repositories import sh
 from tests.support.standin import call
@@ -139,6 +142,19 @@ def test_apply_keeps_later_edits_and_is_one_step_to_undo(root, work, run):
     after = files(root)
     assert run("undo")[0] == 0 and files(root) == before
     assert run("apply", "side")[0] == 0 and files(root) == after
+
+
+def test_in_a_large_workspace_the_first_command_waits_for_the_start(root, work, run, monkeypatch):
+    mark_start = Worktree.mark_start
+    monkeypatch.setattr(worktrees, "_MANY_FILES", 0)
+    monkeypatch.setattr(Worktree, "mark_start", lambda self: (time.sleep(1), mark_start(self)))
+    work("echo c > c.txt")
+    assert run("apply", "side")[0] == 0 and (root / "c.txt").exists()
+
+    monkeypatch.setattr(Worktree, "mark_start", lambda self: None)  # As after a crash.
+    work("echo d > d.txt", name="other")
+    assert "cannot tell what changed" in run("apply", "other")[1]
+    assert run("worktrees", "--remove", "other")[0] == 1
 
 
 def test_a_second_apply_brings_only_what_is_new(root, work, run):

@@ -10,6 +10,8 @@ WORDINGS: dict[str, Wording] = {
     "worktree_failed": "The worktree {name} could not be made: {cause}",
     "worktree_gone": "The folder of the worktree {name} has been deleted: {root}. "
     "`deeppilot worktrees --remove {name}` frees the name.",
+    "start_unknown": "The first snapshot of the worktree {name} was cut short, so `apply` cannot tell what changed. "
+    "Commit there and merge the branch {branch}, or remove the worktree and make it anew.",
     "worktree_open": "A session is open in the worktree {name}. End it first.",
     "record_damaged": "{path} is damaged: {cause}",
     "no_worktrees": "This workspace has no worktree. `deeppilot --worktree NAME` makes one.",

@@ -80,7 +80,7 @@ class EditorSession:
             text, mentioned = await live.compose(text)
             if self._cancelled:
                 return Stop("interrupted")
-            live.send(text, (*given, *mentioned))
+            live.send(text, (*given, *mentioned), attempts=1)  # An editor has no way to show several.
             await live.idle()
         except asyncio.CancelledError:
             self.cancel()

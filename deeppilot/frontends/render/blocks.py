@@ -8,7 +8,7 @@ from deeppilot.frontends.language import tr, translatable, worded
 from deeppilot.frontends.render import calls, headlines
 from deeppilot.frontends.render.lines import Line, capped, cells, fit, hang, wrap
 from deeppilot.frontends.render.markdown import Markdown
-from deeppilot.frontends.render.transcript import Block
+from deeppilot.frontends.render.transcript import AttemptRow, Block
 
 WHOLE = 1 << 30
 FOLDED = 0
@@ -20,6 +20,7 @@ LABELS = {
     "action": translatable("Action"),
     "observation": translatable("Observation"),
     "note": translatable("Note"),
+    "attempt": translatable("Attempt"),
 }
 """The kinds of block that are panels, which fold."""
 
@@ -65,6 +66,8 @@ def draw_block(block: Block, width: int, rows: int, more: str = "", markdown: Ma
             lines = _thought(block, inner, rows, more)
         case "note":
             lines = _note(block, inner, rows, more)
+        case "attempt":
+            lines = _attempt(block, inner, rows, more)
     return placed(block, [*map(_faded, lines)] if block.rewound else lines)
 
 
@@ -91,6 +94,8 @@ def body(block: Block, width: int) -> Iterator[Line]:
         yield from Markdown(width).draw(block.text)
     elif block.kind == "action":
         yield from calls.action_body(block, width)
+    elif block.attempt:
+        yield from _steps(block.attempt, width, WHOLE)
     elif block.kind == "thought":
         yield from wrap([(block.text.strip("\n").replace("\r\n", "\n"), "dim italic")], width)
     else:
@@ -138,6 +143,31 @@ def _note(block: Block, width: int, rows: int, more: str) -> list[Line]:
     beneath = capped(body(block, inner), rows, more) if rows else calls.changed_files(block, inner, more)
     gist = headlines.headline_parts(block)[0] if block.title else tr("to the model")
     return [_title(tr("Note"), "dim", gist, "", width, is_open=rows > 0), *hang(beneath, _EDGE, _EDGE)]
+
+
+def _attempt(block: Block, width: int, rows: int, more: str) -> list[Line]:
+    row = block.attempt
+    assert row
+    role = {"ok": "good", "failed": "bad", "running": "accent"}.get(block.state, "warning")
+    lead = (("▾ " if rows else "▸ ", "faint"), (f"{headlines.sign(block)} ", role), (f"{block.title}  ", "bold"))
+    state = fit(" · ".join(headlines.attempt_state(block)), width - 6 - cells(block.title))
+    lines = [Line(((state, "good" if row.is_chosen else "dim"),), lead, toggles=True)]
+    if row.ended and row.ended.weakened:
+        lines += hang(wrap([(worded(row.ended.weakened), "warning")], width - 4), ("  ! ", "warning"))
+    if rows:
+        steps = list(_steps(row, width - 2, WHOLE if rows == WHOLE else FOLDED))
+        lines += hang(steps[-rows:] if block.state == "running" else capped(steps, rows, more), _EDGE, _EDGE)
+    return lines
+
+
+def _steps(row: AttemptRow, width: int, panel_rows: int) -> Iterator[Line]:
+    """Only the blocks that have changed are drawn again."""
+    for block in row.steps.blocks:
+        key = (block.version, width, panel_rows)
+        if block not in row.drawn or row.drawn[block][0] != key:
+            lines = draw_block(block, width, panel_rows if block.kind in LABELS else WHOLE)
+            row.drawn[block] = key, [line._replace(toggles=False) for line in lines if line.text.strip() or line.margin]
+        yield from row.drawn[block][1]
 
 
 def _title(label: str, role: str, gist: str, details: str, width: int, is_open: bool) -> Line:

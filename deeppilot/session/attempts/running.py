@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import time
 from collections.abc import Callable
+from contextlib import AsyncExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -78,18 +79,24 @@ class Attempt:
         self.agent = self._parts.agent
         self.agent.meter = parent.meter
         self._start = Snapshot()
+        self._starting: list[asyncio.Task[None]] = []
         self._began = 0.0
         self._not_covered: frozenset[str] = frozenset()
 
-    async def prepare(self) -> str:
-        """Why it cannot run, or ""."""
-        problem, self._start = await asyncio.gather(
-            self._parts.shell.sandbox_problem(), self._parts.store.take(_WHOLE_WORKSPACE)
-        )
-        self._not_covered = self._parts.store.survey.closed_folders
-        if problem:
+    async def prepare(self, one_at_a_time: asyncio.Lock) -> str:
+        """Why it cannot run, or "". Its first snapshot is taken while the model thinks, and its actions wait for it."""
+        if problem := await self._parts.shell.sandbox_problem():
             return Phrase("attempts.no_sandbox", problem=problem)
-        return self._start.error and Phrase("attempts.copy_failed", cause=self._start.error)
+        store, held = self._parts.store, AsyncExitStack()
+        await held.enter_async_context(store.exclusive())
+
+        async def take_start() -> None:
+            async with held, one_at_a_time:
+                self._start = await store.take(_WHOLE_WORKSPACE)
+                self._not_covered = store.survey.closed_folders
+
+        self._starting.append(asyncio.create_task(take_start()))
+        return ""
 
     async def run(self) -> AttemptEnded:
         """Its end is recorded also when it is cancelled."""
@@ -109,8 +116,14 @@ class Attempt:
         return ending.result()
 
     async def close(self) -> None:
+        await self._stop_starting()
         await self._parts.shell.close()
         await self._parts.store.close()
+
+    async def _stop_starting(self) -> None:
+        for task in self._starting:
+            task.cancel()
+        await asyncio.gather(*self._starting, return_exceptions=True)
 
     async def _check_unchanged_files(self) -> Stop:
         """The loop checks only a turn that changed files, and doing nothing must not pass for that."""
@@ -133,7 +146,9 @@ class Attempt:
         store, check = self._parts.store, self._last_check()
         had_jobs = bool(self._parts.shell.running())
         await self._parts.shell.close()  # So that no job writes any more.
-        end, changes = await store.take(_WHOLE_WORKSPACE), tuple[FileChange, ...]()
+        await (self._stop_starting() if stop.reason == "interrupted" else asyncio.wait(self._starting))
+        end = await store.take(_WHOLE_WORKSPACE) if self._start.id else self._start
+        changes: tuple[FileChange, ...] = ()
         try:
             changes = await store.use(lambda objects: self._changes(objects, end)) if end.id else ()
         except CheckpointError as error:

@@ -134,8 +134,9 @@ class Attempts:
                 attempts.append(attempt := Attempt(number, self.agent, each, self.wire, settings.check))
                 attempt.agent.supervisors = [*attempt.agent.supervisors, steps]
                 running.push_async_callback(attempt.close)
-            for attempt in attempts:  # In turn: the first puts the files in the store, and the rest find them there.
-                if problem := await attempt.prepare():
+            one_at_a_time = asyncio.Lock()  # The first puts the files in the store, and the rest find them there.
+            for attempt in attempts:
+                if problem := await attempt.prepare(one_at_a_time):
                     raise CopyError(problem)
             yield attempts
         finally:

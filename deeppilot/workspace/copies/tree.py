@@ -2,25 +2,31 @@
 
 from __future__ import annotations
 
+import json
 import os
+import select
 import shutil
 import stat
+import subprocess
+import sys
 import tempfile
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from deeppilot.settings.places import private_folder
+from deeppilot.workspace.copies import files
 from deeppilot.workspace.process.descendants import watchdog
+from deeppilot.workspace.process.processes import tie
 
 Choice = Callable[[str, list[str]], list[str] | None]
 """Given a folder's path from the top ("" for the top) and its names: those to copy, or None to leave it out."""
 
-_THREADS = min(os.cpu_count() or 1, 4)
-_PIECE_BYTES = 8 << 20
+_WORKERS = min(os.cpu_count() or 1, 4)
+_FEW_FILES = 1000
+_FILES_A_JOB = 200
 
 
 class CopyError(Exception):
@@ -31,6 +37,7 @@ class CopyError(Exception):
 class Copied:
     """Its paths are relative to the top."""
 
+    files: int = 0
     unreadable: list[str] = field(default_factory=list)
     links_leading_out: list[str] = field(default_factory=list)
     """The relative links whose targets lie outside what was copied."""
@@ -75,37 +82,81 @@ class _Copier:
     def __init__(self, source: str, target: str, stop: threading.Event) -> None:
         self._source, self._target, self._stop = source, target, stop
         self._copied = Copied()
+        self._unreadable: list[str] = []
+        self._workers: list[subprocess.Popen[bytes]] = []
+        self._jobs = 0
 
     def run(self, choose: Choice) -> Copied:
-        """One thread walks the folders, and the others copy their files."""
         modes: list[tuple[str, int]] = []
-        work: list[Future[None]] = []
-        pool = ThreadPoolExecutor(_THREADS)
         try:
             waiting = [""]
             for folder in waiting:
-                self._check()
                 entries = self._chosen_entries(folder, choose)
                 if entries is None:
                     continue
-                os.makedirs(os.path.join(self._target, folder), exist_ok=True)
+                source, target = (os.path.join(top, folder).rstrip("/") for top in (self._source, self._target))
+                os.makedirs(target, exist_ok=True)
                 with suppress(FileNotFoundError):
-                    modes.append((folder, stat.S_IMODE(os.stat(os.path.join(self._source, folder)).st_mode)))
+                    modes.append((target, stat.S_IMODE(os.stat(source).st_mode)))
                 waiting += [os.path.join(folder, each.name) for each in entries if each.is_dir(follow_symlinks=False)]
-                work.append(pool.submit(self._copy_files, folder, entries))
-            for each in work:
-                each.result()
+                for link in (each for each in entries if each.is_symlink()):
+                    with suppress(FileNotFoundError):
+                        os.symlink(self._link_target(folder, link), f"{target}/{link.name}")
+                names = [each.name for each in entries if each.is_file(follow_symlinks=False)]
+                for start in range(0, len(names), _FILES_A_JOB):
+                    self._copy((source, target, names[start : start + _FILES_A_JOB]))
+            for worker in self._workers:
+                self._end_input(worker)
+            for worker in self._workers:
+                self._finish(worker)
         finally:
-            pool.shutdown(cancel_futures=True)
-        for folder, mode in reversed(modes):
-            os.chmod(os.path.join(self._target, folder), mode)
+            for worker in self._workers:
+                with suppress(OSError), worker:
+                    worker.kill()
+        for target, mode in reversed(modes):
+            os.chmod(target, mode)
+        self._copied.unreadable += [os.path.relpath(path, self._source) for path in self._unreadable]
         return self._copied
+
+    def _copy(self, job: files.Job) -> None:
+        """A small copy is over before other processes would have started."""
+        self._check()
+        self._copied.files += len(job[2])
+        if self._copied.files <= _FEW_FILES:
+            self._unreadable += files.copy_files(*job)
+            return
+        if len(self._workers) < _WORKERS:
+            argv, pipe = [sys.executable, "-I", "-S", files.__file__], subprocess.PIPE
+            self._workers.append(subprocess.Popen(tie(argv), stdin=pipe, stdout=pipe, stderr=subprocess.STDOUT))
+        self._jobs += 1
+        worker = self._workers[self._jobs % len(self._workers)]
+        assert worker.stdin
+        try:
+            worker.stdin.write(json.dumps(job).encode() + b"\n")
+        except BrokenPipeError:
+            self._finish(worker)
+
+    def _finish(self, worker: subprocess.Popen[bytes]) -> None:
+        assert worker.stdout
+        self._end_input(worker)
+        while not select.select([worker.stdout], [], [], 0.1)[0]:
+            self._check()
+        printed = worker.stdout.read().decode(errors="replace").strip()
+        if worker.wait():
+            raise OSError(printed or f"exit status {worker.returncode}")
+        self._unreadable += json.loads(printed)
+
+    def _end_input(self, worker: subprocess.Popen[bytes]) -> None:
+        assert worker.stdin
+        with suppress(BrokenPipeError):
+            worker.stdin.close()
 
     def _check(self) -> None:
         if self._stop.is_set():
             raise InterruptedError
 
     def _chosen_entries(self, folder: str, choose: Choice) -> list[os.DirEntry[str]] | None:
+        self._check()
         try:
             with os.scandir(os.path.join(self._source, folder)) as found:
                 entries = {entry.name: entry for entry in found}
@@ -116,50 +167,6 @@ class _Copier:
             return None
         names = choose(folder, list(entries))
         return None if names is None else [entries[name] for name in names]
-
-    def _copy_files(self, folder: str, entries: list[os.DirEntry[str]]) -> None:
-        into = os.open(os.path.join(self._target, folder), os.O_RDONLY | os.O_DIRECTORY)
-        try:
-            for entry in entries:
-                self._check()
-                if entry.is_file(follow_symlinks=False):
-                    self._copy_file(folder, entry, into)
-                elif entry.is_symlink():
-                    with suppress(FileNotFoundError):
-                        os.symlink(self._link_target(folder, entry), entry.name, dir_fd=into)
-        finally:
-            os.close(into)
-
-    def _copy_file(self, folder: str, entry: os.DirEntry[str], into: int) -> None:
-        try:
-            original = os.open(entry.path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
-        except FileNotFoundError:
-            return
-        except OSError:
-            self._copied.unreadable.append(os.path.join(folder, entry.name))
-            return
-        try:
-            status = os.fstat(original)
-            copy = os.open(entry.name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=into)
-            try:
-                self._copy_bytes(original, copy, status.st_size)
-                os.fchmod(copy, status.st_mode & 0o777)
-                os.utime(copy, ns=(status.st_atime_ns, status.st_mtime_ns))
-            finally:
-                os.close(copy)
-        finally:
-            os.close(original)
-
-    def _copy_bytes(self, original: int, copy: int, size: int) -> None:
-        # The kernel shares the blocks where the file system can. Elsewhere, and between file systems, it may refuse.
-        with suppress(OSError, AttributeError):
-            while size > 0 and not self._stop.is_set() and (done := os.copy_file_range(original, copy, _PIECE_BYTES)):
-                size -= done
-        while size > 0 and (piece := memoryview(os.read(original, _PIECE_BYTES))):
-            self._check()
-            size -= len(piece)
-            while piece:
-                piece = piece[os.write(copy, piece) :]
 
     def _link_target(self, folder: str, link: os.DirEntry[str]) -> str:
         written, here = os.readlink(link.path), os.path.dirname(link.path)

@@ -11,7 +11,7 @@ import re
 import shutil
 import threading
 from collections.abc import Collection
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager, ExitStack, suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
@@ -20,7 +20,7 @@ from deeppilot.settings.places import private_folder, write_private
 from deeppilot.workspace.checkpoints.coverage import Limits
 from deeppilot.workspace.checkpoints.describing import some
 from deeppilot.workspace.checkpoints.head import read_head
-from deeppilot.workspace.checkpoints.objects import Objects, open_objects
+from deeppilot.workspace.checkpoints.objects import CheckpointError, Objects, open_objects
 from deeppilot.workspace.checkpoints.scan import Scanner
 from deeppilot.workspace.checkpoints.snapshots import Contents, write_snapshot
 from deeppilot.workspace.copies.environments import move_node_scripts, move_virtual_environment, variables_for
@@ -59,7 +59,9 @@ class WorktreeRecord:
     commit: str
     rebuildable: list[str]
     start: str = ""
-    """The snapshot that its changes are counted from. Empty until it is ready."""
+    """The snapshot that its changes are counted from. Empty until that has been taken."""
+    files: int | None = None
+    """How many were copied. None until the copy is whole."""
     applications: list[Application] = field(default_factory=list)
 
 
@@ -102,6 +104,19 @@ class Worktree:
         finally:
             refreshing.join()
         self.save()
+
+    def mark_start_meanwhile(self, held: ExitStack) -> threading.Thread:
+        """So that a session can begin. Until it is done, actions there wait, and `held` stays open."""
+        held.enter_context(FileLock(self.workspace.state / "actions.lock"))
+        self.save()
+
+        def mark() -> None:
+            with held, suppress(OSError, CheckpointError):  # `apply` then says that the start is unknown.
+                self.mark_start()
+
+        thread = threading.Thread(target=mark, name="worktree's start")
+        thread.start()
+        return thread
 
     def save(self) -> None:
         write_private(self.folder / _RECORD, json.dumps(asdict(self.record)), durable=True)
@@ -187,7 +202,8 @@ def make_worktree(
     try:
         run_git(root, "worktree", "add", "--no-checkout", "-b", record.branch, str(worktree.root), commit)
         _copy_index(root, worktree.root)
-        return worktree, _Filling(source, worktree.root, will_be_set_up).fill()
+        record.files, warnings = _Filling(source, worktree.root, will_be_set_up).fill()
+        return worktree, warnings
     except BaseException as error:
         with suppress(OSError, CopyError):
             worktree.remove()
@@ -206,7 +222,8 @@ class _Filling:
         self._node_modules: list[str] = []
         self._left_out: dict[str, list[str]] = {"too_large": [], "tied_to_path": []}
 
-    def fill(self) -> list[str]:
+    def fill(self) -> tuple[int, list[str]]:
+        """The number of files, and the warnings."""
         old, new = self._original.root, self._root
         copied = copy_tree(old, new, self._choose)
         for folder in self._virtual_environments:
@@ -217,7 +234,7 @@ class _Filling:
             (new / link).unlink()
             (new / link).symlink_to(os.path.normpath((old / link).parent / (old / link).readlink()))
         lists = self._left_out | {"unreadable": copied.unreadable}
-        return [Phrase(f"copies.{code}", paths=some(paths)) for code, paths in lists.items() if paths]
+        return copied.files, [Phrase(f"copies.{code}", paths=some(paths)) for code, paths in lists.items() if paths]
 
     def _choose(self, folder: str, names: list[str]) -> list[str] | None:
         original = self._original

@@ -34,6 +34,14 @@ def test_a_link_into_the_original_leads_into_the_copy_and_a_pipe_is_left_out(roo
     assert copied.links_leading_out == ["d/out"] and not os.path.lexists(tmp_path / "copy/pipe")
 
 
+def test_a_large_copy_is_shared_among_processes_and_their_failure_is_raised(root, tmp_path):
+    sh(root, "for d in a b c; do mkdir $d; for n in $(seq 500); do echo $d$n > $d/$n; done; done; : > c/$'\\xff'")
+    assert copy_tree(root, tmp_path / "copy", everything).files == 1501 and tree(tmp_path / "copy") == tree(root)
+    sh(tmp_path, "mkdir -p taken/z/z project/z/z; touch taken/z/z/f project/z/z/f")
+    with pytest.raises(OSError, match="File exists"):
+        copy_tree(root, tmp_path / "taken", everything)
+
+
 def test_it_can_be_stopped(root, tmp_path):
     stop = threading.Event()
     stop.set()

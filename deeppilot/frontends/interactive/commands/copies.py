@@ -85,7 +85,7 @@ async def _apply_in(session: LoggedSession, name: str, view: SessionView) -> Wor
 async def _take_another(view: SessionView) -> None:
     made = view.session.attempts
     assert made
-    others = [ended for number, ended in sorted(made.ended.items()) if number != made.chosen]
+    others = [ended for number, ended in sorted(made.ended.items()) if number != made.chosen and ended.end.id]
     choices = [
         Choice(attempt_name(each.number), " · ".join(filter(None, (*outcome(each), worded(each.weakened)))))
         for each in others
