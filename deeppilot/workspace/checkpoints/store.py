@@ -44,6 +44,7 @@ USUAL_CAP = 4 << 30
 _MOST_NAMED = 20
 _PATIENCE_SECONDS = 1.0
 """How long a question waits for a scan, in order to name what is not covered."""
+_LONG_COMMAND_SECONDS = 5.0
 _MOST_SURPRISING_FIRST = ("capped", "oversized", "unreadable", "special", "rebuildable")
 
 
@@ -82,6 +83,8 @@ class Store:
         """Whether a checkpoint has relied on the watcher since the last scan ahead."""
         self._rewritten: set[str] = set()
         """The ignored files that have changed since the last snapshot of the whole workspace."""
+        self._last_taken: tuple[Intent | None, float] = None, 0
+        self._one_look_at_a_time = threading.Lock()
         self._turn = TurnWatch(_folder(workspace), cap)
         self._failure = ""
         self._looking: asyncio.Task[None] | None = None
@@ -113,9 +116,11 @@ class Store:
         if not _names_its_files(intent):
             self._ahead.give_way(finish=self._scanner.is_in_doubt or not self._scanner.has_scanned)
             self._is_unchecked = True
-            if may_make_links(intent.command):
+            if may_make_links(intent.command) or self._has_run_long(intent):
                 self._scanner.doubt()
-        return await self._take(intent, keep=True)
+        snapshot = await self._take(intent, keep=True)
+        self._last_taken = intent, time.monotonic()
+        return snapshot
 
     async def close(self) -> None:
         self._ahead.give_way(finish=False)
@@ -199,6 +204,11 @@ class Store:
         objects.keep(self.session_id, oid)
         return Snapshot(oid, left_out)
 
+    def _has_run_long(self, intent: Intent) -> bool:
+        """It is installers and builds that link files unseen, and after those a whole scan adds next to nothing."""
+        earlier, when = self._last_taken
+        return earlier is intent and time.monotonic() - when > _LONG_COMMAND_SECONDS
+
     async def _scan_ahead(self) -> None:
         if not self._scanner.has_scanned:
             self._is_large = await asyncio.to_thread(holds_at_least, self.workspace.root, WORTH_WATCHING)
@@ -259,9 +269,10 @@ class Store:
         return snapshot
 
     def _look_at_all(self, objects: Objects, stop: threading.Event, whole: bool) -> Contents:
-        with nullcontext() if self._scanner.has_scanned else self.git.ahead_of_first_scan(objects):
-            self.survey = survey = self._scanner.scan(objects, self.notes.edited, stop, whole)
-        self._rewritten = rewritten = self._rewritten.union(survey.rewritten)
+        with self._one_look_at_a_time:
+            with nullcontext() if self._scanner.has_scanned else self.git.ahead_of_first_scan(objects):
+                self.survey = survey = self._scanner.scan(objects, self.notes.edited, stop, whole)
+            self._rewritten = rewritten = self._rewritten.union(survey.rewritten)
         self.secrets.remember(objects, survey.secrets.values())
         capped = [path for path, entry in survey.omitted.items() if entry.kind == "capped"][:_MOST_NAMED]
         return Contents(

@@ -36,7 +36,7 @@ MOVES = Counter(
 class Changes:
     def __init__(self, seed, scratch):
         self.random, self.root, self.outside = random.Random(seed), scratch / "project", scratch / "outside"
-        self.edited = []
+        self.edited, self.new_links = [], []
         self.outside.mkdir()
         for _ in range(14):
             folder = self.root.joinpath(*self.random.choices(FOLDERS, k=self.random.randint(1, 3)))
@@ -108,7 +108,8 @@ class Changes:
             case "symlink":
                 self.new_name(["link"]).symlink_to(self.random.choice([self.any_folder, self.any_file])())
             case "hard_link":
-                os.link(self.any_file(), self.new_name(["second name"]))
+                os.link(self.any_file(), second := self.new_name(["second name"]))
+                self.new_links.append(second)
             case "rule" | "exclude":
                 path = self.new_name([".gitignore"]) if move == "rule" else self.root / ".git/info/exclude"
                 path.write_text("\n".join(self.random.sample(RULES, 2)))
@@ -137,7 +138,12 @@ async def compare(seed, scratch, rounds):
         for _ in range(rounds):
             for store in (watched, scanned):
                 store.notes.add_edited(changes.edited)
-            ours, theirs = await watched.take(COMMAND), await scanned.take(COMMAND)
+            theirs = await scanned.take(COMMAND)
+            # No event tells of a link that is gone again or lies where no scan goes. Only the command's text does.
+            closed = scanned.survey.closed_folders
+            is_hidden = any(not link.exists() or closed & {*map(str, link.parents)} for link in changes.new_links)
+            changes.new_links.clear()
+            ours = await watched.take(replace(COMMAND, command="ln" if is_hidden else ""))
             # A snapshot's name is a hash of every path, byte and mode, and of what is ignored or left out.
             assert ours.id and ours == theirs, f"Seed {seed}, after {told}: {await watched.changes(ours, theirs)}"
             surveys = [replace(store.survey, names_met=0, rewritten=()) for store in (watched, scanned)]

@@ -7,9 +7,12 @@ from pathlib import Path
 
 import pytest
 
+from deeppilot import Session
+from deeppilot.core.events import CallFinished
 from deeppilot.core.values import Intent
 from deeppilot.workspace.checkpoints import Store, prune, watcher
 from tests.support.acting import Actor, sh
+from tests.support.standin import call
 from tests.workspace.checkpoints.against_scan import run
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="Only Linux has inotify.")
@@ -86,6 +89,31 @@ async def test_a_write_through_another_link_is_seen(store, root):
     assert await changed(store, "ln 2/2 3/second; echo more >> 3/second") == ["2/2", "3/second"]
     command = "ln 4/4 ../brief; echo more >> ../brief; rm ../brief"
     assert await changed(store, command, Intent("bash", "command", "", command=command)) == ["4/4"]
+
+
+async def test_a_long_command_is_followed_by_a_whole_scan(store, monkeypatch):
+    monkeypatch.setattr("deeppilot.workspace.checkpoints.store._LONG_COMMAND_SECONDS", 0)
+    assert await changed(store, "ln 4/4 ../brief; echo more >> ../brief; rm ../brief") == ["4/4"]
+
+
+@pytest.mark.parametrize("watch_files", [True, False])
+async def test_a_session_watches_a_large_workspace_unless_told_not_to(root, standin, watch_files):
+    def watches():
+        texts = (path.read_text() for path in Path("/proc/self/fdinfo").iterdir() if path.exists())
+        return sum(text.count("inotify wd:") for text in texts)
+
+    sh(root, "mkdir many deep deep/er; touch many/{1..2000}; echo old > deep/er/f")
+    standin.script(call("bash", command="echo new > deep/er/f"), call("bash", command="rm deep/er/f"), "done")
+    before = watches()
+    async with Session(root, mode="yolo", watch_files=watch_files) as session:
+        await session.run("go")
+        assert watches() - before == (4 if watch_files else 0)
+    assert watches() == before
+    changes = [event.changes for event in session.events if isinstance(event, CallFinished)]
+    assert [(change.path, change.status) for (change,) in changes] == [
+        ("deep/er/f", "modified"),
+        ("deep/er/f", "deleted"),
+    ]
 
 
 MAPPER = """
