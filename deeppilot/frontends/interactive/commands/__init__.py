@@ -56,7 +56,7 @@ _BUILT_IN = (
     ),
     Command("rename", "TITLE", translatable("give this session a title"), sessions.rename),
     Command("delete", "[ID]", translatable("delete another session with its checkpoints"), sessions.delete),
-    Command("undo", "", translatable("put files back as before the last turn"), undo.undo, needs_idle=True),
+    Command("undo", "[--git]", translatable("put files back as before the last turn"), undo.undo, needs_idle=True),
     Command("redo", "", translatable("take back an undo or a rewind"), undo.redo, needs_idle=True),
     Command("rewind", "[STEP]", translatable("go back to a prompt or a step"), undo.rewind, needs_idle=True),
     Command("diff", "[TURN]", translatable("review the changes, hunk by hunk"), review.diff),

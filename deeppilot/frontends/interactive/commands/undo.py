@@ -24,6 +24,8 @@ _FILES = translatable("Files only")
 
 
 async def undo(view: SessionView, option: str) -> None:
+    if option not in ("", "--git"):
+        raise InputError(tr("Use /undo, or /undo --git to take back the agent's commits too."))
     _tell_problems(view, await view.session.undo(partial(_confirm, view), git=option == "--git"))
 
 
