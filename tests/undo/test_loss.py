@@ -31,6 +31,8 @@ def files(root):
         (r"*.db\ndata/\n.env", "git clean -fdxq"),
         (".env", "echo KEY= > .env"),
         ("build/", "rm -r build/kept.txt; echo x > build/kept.txt"),
+        ("build/", "echo broken > build/kept.txt; git rm -qf --cached build/kept.txt"),
+        ("build/", "rm -rf .git build/kept.txt"),
         ("data/", "touch data/CACHEDIR.TAG; rm data/rows.csv"),
         ("data/", "mkdir node_modules; echo node_modules >> .gitignore; rm -r data; rmdir node_modules"),
     ],

@@ -179,6 +179,10 @@ class Scanner:
             names = self._names(seen, old)
             seen.holds_git = ".git" in names
             visit = self._enter(found, visit, names)
+            if visit.left_out and old and not old.whole:
+                # What was covered stays so, or a command could hide its work on a file by untracking it.
+                covered = {name for name, entry in old.entries.items() if entry.known}
+                found.pinned.setdefault(folder, set()).update(covered.difference(visit.tracked))
             if visit.left_out and not (visit.tracked or found.pinned.get(folder)):
                 seen.missed = Entry(visit.left_out, mark=mark_from(visit.stamp), ignored=visit.ignored)
                 found.add(seen)
