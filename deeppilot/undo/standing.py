@@ -143,6 +143,21 @@ def _files(source: Effects, effects: Sequence[Effect], with_ignored: bool) -> It
         )
 
 
+def _with_doubt_in_between(source: Effects) -> set[str]:
+    """The paths that had a sure change, then a doubtful one, and then a sure one again."""
+    sure: set[str] = set()
+    doubted: set[str] = set()
+    found: set[str] = set()
+    for effect in source.standing(source.history.standing()):
+        paths = {delta.path for delta in effect.deltas}
+        if effect.doubt:
+            doubted |= paths & sure
+        else:
+            sure |= paths
+            found |= paths & doubted
+    return found
+
+
 def _drop(journal: Journal, source: Effects, chosen: dict[str, list[StandingFile | Hunk]], turn: int | None) -> Plan:
     folders = {folder for path in chosen for folder in parents(path)}
     effects = [
@@ -153,8 +168,7 @@ def _drop(journal: Journal, source: Effects, chosen: dict[str, list[StandingFile
     files = {file.path: file for file in _files(source, effects, with_ignored=True)}
     parts: dict[str, Delta] = {}
     overlapping = set()
-    # A doubtful change may lie between two sure ones, so the earlier must not count as taken back.
-    doubted = {d.path for effect in source.standing(source.history.standing()) if effect.doubt for d in effect.deltas}
+    doubted = _with_doubt_in_between(source)  # The earlier change to these must not count as taken back.
     for path, items in chosen.items():
         file = files.get(path)
         if not file or not all(item == file or item in file.hunks for item in items):
