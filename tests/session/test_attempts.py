@@ -142,6 +142,23 @@ async def test_each_is_confined_to_its_own_copy(root, standin, turn, tmp_path, m
     assert (tree(root), git_facts(root)) == (before, in_git)
 
 
+async def test_in_a_worktree_git_can_be_read_and_the_copy_s_own_path_is_never_told(root, standin, turn, workspace):
+    sh(root, "mkdir d; echo x > d/f; git init -q; git add .; git commit -qm one")
+    script = [
+        call("bash", command=f"{RIGHT}; git status --short; git branch other"),
+        *(call(tool, file_path=path) for tool in ("read", "write") for path in ("d", "gone/x", "a.txt/x")),
+        *(call("write", file_path=path, content="x") for path in ("d", "a.txt/x", ".git", "d/f")),
+        call("grep", pattern="x", path="gone"),
+        call("glob", pattern="*", path="a.txt"),
+        call("bash", command="pwd", workdir="gone"),
+    ]
+    Players(standin, script, script)
+    events = await turn(attempts=2, worktree="side")
+    assert results(events, 1)[0].text.startswith(" M a.txt") and "other" not in sh(root, "git branch")
+    assert "a.txt" in events[-1].files_changed and (root / "a.txt").read_text() == "old\n"
+    assert [each.text for each in results(events, 1) if "/copies/" in each.text] == []
+
+
 @pytest.mark.parametrize("overlays", [True, False])
 async def test_installed_packages_are_there_and_stay_as_they_are(root, standin, turn, monkeypatch, overlays):
     if not overlays:

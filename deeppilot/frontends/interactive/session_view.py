@@ -179,6 +179,8 @@ class SessionView:
                     self._on_idle()
             case e.StepStarted():
                 self.step, self.retry_in = event.step, 0
+            case e.InAttempt():
+                self.step = self.session.step
             case e.Waiting():
                 self.retry_in = event.seconds
             case e.Titled():

@@ -201,7 +201,7 @@ class Transcript:
                 self._attempts = {}
                 for number in range(1, event.count + 1):
                     row = AttemptRow(number, Transcript(self._currency))
-                    self.add(block := Block("note", title=attempt_name(number), state="running", attempt=row))
+                    self.add(block := Block("attempt", title=attempt_name(number), state="running", attempt=row))
                     self._attempts[number] = block, row
             case e.InAttempt() if event.number in self._attempts:
                 block, row = self._attempts[event.number]
@@ -215,7 +215,7 @@ class Transcript:
             case e.AttemptsCompared():
                 values = {"winner": event.winner, "loser": event.loser, "reason": event.reason}
                 self.add(
-                    Block("notice", tr("Attempt {winner} goes before attempt {loser}. {reason}", **values).strip())
+                    Block("notice", tr("Attempt {winner} is preferred to attempt {loser}. {reason}", **values).strip())
                 )
             case e.AttemptChosen() if event.number in self._attempts:
                 for block, row in self._attempts.values():

@@ -113,7 +113,7 @@ class DiffPane:
         facts += [tr("turn {turn}, step {step}", turn=origin.turn, step=origin.step)] if origin else []
         if item.hunk.overlapped if item.hunk else item.file.overlapped:
             facts.append(tr("mixed with a later edit of yours"))
-        elif origin and origin.intent and origin.intent.kind != "edit":
+        elif origin and origin.intent and origin.intent.kind != "edit" and origin.key in review.calls:
             facts.append(tr("by a command, or by you meanwhile"))
         spans: list[Span] = [(f"✗ {tr('will be dropped')}  ", "bad bold")] if item in review.dropped else []
         spans.append((" · ".join(facts), "bold" if index == review.item_index else "dim"))

@@ -73,7 +73,7 @@ class Attempt:
         self.number = number
         self.check_output = ""
         self._record, self._copy, self._check = parent.journal.record, copy, check
-        self._journal = journal = _journal_in(copy, parent.journal)
+        self._journal = journal = _JournalInCopy(copy, parent.journal)
         journal.listeners.append(self._pass_on)
         self._parts = wire(copy, journal)
         self.agent = self._parts.agent
@@ -197,10 +197,21 @@ class Attempt:
         return event
 
 
-def _journal_in(copy: Workspace, parent: Journal) -> Journal:
-    journal = Journal(ParentsLog(parent.log), parent.events, parent.secrets)
-    conversation = journal.conversation
-    conversation.seen = {str(copy.in_copy(Path(path))): mark for path, mark in conversation.seen.items()}
-    # A copy of the prefix gets an encoder of its own, which the other attempts do not use meanwhile.
-    conversation.prefix = conversation.prefix and replace(conversation.prefix)
-    return journal
+class _JournalInCopy(Journal):
+    def __init__(self, copy: Workspace, parent: Journal) -> None:
+        super().__init__(ParentsLog(parent.log), parent.events, parent.secrets)
+        self._copy, conversation = copy, self.conversation
+        conversation.seen = {str(copy.in_copy(Path(path))): mark for path, mark in conversation.seen.items()}
+        # A copy of the prefix gets an encoder of its own, which the other attempts do not use meanwhile.
+        conversation.prefix = conversation.prefix and replace(conversation.prefix)
+
+    def record(self, event: Event) -> None:
+        """An error may name the copy's real path, which no command can reach."""
+        real = str(self._copy.root)
+        if isinstance(event, CallFinished) and real in event.observation.text:
+            text, summary = (
+                each.replace(real, str(self._copy.shown_root)) if real in each else each
+                for each in (event.observation.text, event.observation.summary)
+            )
+            event = replace(event, observation=replace(event.observation, text=text, summary=summary))
+        super().record(event)

@@ -34,7 +34,7 @@ def confirm_target(workspace: Workspace, given: str, approved: Path) -> None:
 
 def title(workspace: Workspace, given: str, path: Path) -> str:
     """The real target, and the link by which it was named."""
-    named = Path(os.path.normpath(workspace.root / os.path.expanduser(given)))
+    named = workspace.in_copy(Path(os.path.normpath(workspace.shown_root / os.path.expanduser(given))))
     is_direct = appearance(workspace.display(named)) == appearance(workspace.display(path))
     return workspace.display(path) + ("" if is_direct else f" (through {workspace.display(named)})")
 
