@@ -51,11 +51,11 @@ class Launch:
     def inside(cwd: Path, workspace: Workspace, options: dict[str, Any], trusted: bool) -> Launch:
         root, home = workspace.root, workspace.home
         notices = tuple(set_aside_after_crash(home, root))
-        workspace = replace(workspace, withheld=withheld_paths(home), variables={})
+        workspace = replace(workspace, withheld=withheld_paths(home), variables={}, worktree_of=None)
         if root.is_relative_to(home.worktrees):
-            from deeppilot.workspace.copies.worktree import variables_in
+            from deeppilot.workspace.copies.worktree import as_worktree
 
-            workspace = replace(workspace, variables=variables_in(workspace))
+            workspace = as_worktree(workspace)
         unread = [name for name in (*SETTINGS_PATHS, ".deeppilot/config.toml") if workspace.is_withheld(root / name)]
         configuration = load(root, home, options, trusted, unread)
         added = tuple(map(workspace.resolve, configuration.settings.add_dir))

@@ -52,6 +52,8 @@ class Workspace:
     """Its state folder, where that is not the one that `root` leads to."""
     variables: Mapping[str, str] = field(default_factory=dict, compare=False)
     """What commands get in place of our own variables. In a worktree, these lead to its code."""
+    worktree_of: Path | None = None
+    """For one of our worktrees, the user's own root."""
     stands_for: Path | None = None
     """For an attempt's copy, the user's own root. Commands and file tools find the copy at that path."""
     borrowed: tuple[str, ...] = ()

@@ -72,6 +72,13 @@ def test_it_starts_from_the_files_as_they_are_and_leaves_them_alone(root, work):
     assert (files(root), sh(root, "git status --short")) == (before, status)
 
 
+def test_the_sandbox_hides_the_secrets_of_both_trees(root, work, monkeypatch, tmp_path):
+    monkeypatch.setenv("HOME", str(tmp_path))  # So that the sandbox's own /tmp does not cover the project.
+    sh(root, "mkdir d; echo HUSH | tee .env d/id_rsa")
+    said = work(f"cat .env d/id_rsa {root}/.env {root}/d/id_rsa {root}/b.txt 2>&-", mode="auto")
+    assert said.startswith("b\n") and "HUSH" not in said
+
+
 async def test_the_file_tools_and_instructions_work_there_but_not_in_our_state(root, standin, workspace):
     (root / "AGENTS.md").write_text("Always say please.")
     other = str(workspace.home.state / "x.txt")

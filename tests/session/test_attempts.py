@@ -16,6 +16,7 @@ from deeppilot.session.without_model import open_logged
 from deeppilot.settings.schema import SettingsError
 from deeppilot.workspace.copies import stand_in
 from tests.conftest import COMMAND
+from tests.support import mcp_server
 from tests.support.acting import tree
 from tests.support.attempts import Players
 from tests.support.repositories import git_facts, sh
@@ -195,6 +196,16 @@ async def test_with_no_verdict_whole_tests_win_and_an_error_sinks_only_its_attem
     events = await turn(attempts=4)
     assert events[-1].files_changed == ("a.txt", "more.txt")
     assert all("named no winner" in each.reason for each in of(e.AttemptsCompared, events))
+
+
+async def test_mcp_tools_stay_in_the_prefix_and_are_refused(root, standin, turn):
+    servers = {"mcp_servers": {"s": mcp_server.settings()}, "mode": "yolo"}
+    standin.script("hello")
+    await turn(**servers)
+    Players(standin, [call("mcp__s__echo", text="x")], RIGHT)
+    events = await turn(resume=True, attempts=2, **servers)
+    assert "cannot call tools" in results(events, 1)[0].text
+    assert all(body["tools"] == standin.bodies[0]["tools"] for body in standin.bodies)
 
 
 async def test_one_budget_covers_them_all(root, standin, turn):

@@ -14,7 +14,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
-from deeppilot.core.events import CallFinished, CallStarted, Event, Nested, Restored, TurnEnded
+from deeppilot.core.events import AttemptEnded, CallFinished, CallStarted, Event, InAttempt, Nested, Restored, TurnEnded
 from deeppilot.core.phrases import Phrase
 from deeppilot.core.values import FileChange, Intent, Snapshot
 from deeppilot.workspace.checkpoints.ahead import ScanAhead, holds_at_least
@@ -311,8 +311,10 @@ def _folder(workspace: Workspace) -> Path:
 
 def _snapshots(event: Event) -> tuple[Snapshot | None, ...]:
     match event:
-        case Nested():
+        case Nested() | InAttempt():
             return _snapshots(event.event)
+        case AttemptEnded():
+            return event.start, event.end
         case CallStarted():
             return (event.before,)
         case CallFinished() | TurnEnded():

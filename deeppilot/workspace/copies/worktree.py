@@ -12,7 +12,7 @@ import shutil
 import threading
 from collections.abc import Collection
 from contextlib import AbstractContextManager, ExitStack, suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 from deeppilot.core.phrases import Phrase
@@ -178,9 +178,14 @@ def worktree_at(workspace: Workspace) -> Worktree | None:
     return read_worktree(original, workspace.root.parent.name) if original else None
 
 
-def variables_in(workspace: Workspace) -> dict[str, str]:
+def as_worktree(workspace: Workspace) -> Workspace:
+    """With what its commands and its sandbox need to know of the user's own folder."""
     original = _original_of(workspace)
-    return variables_for(original.root, workspace.root, os.environ) if original else {}
+    if original is None:
+        return workspace
+    return replace(
+        workspace, worktree_of=original.root, variables=variables_for(original.root, workspace.root, os.environ)
+    )
 
 
 def make_worktree(

@@ -104,7 +104,14 @@ class AccessRules:
         return finds, unreadable
 
     def _secret_files(self, found: list[Path]) -> list[Path]:
-        for folder in {Path.home(), *self._layout.workspace.shown_root.parents}:
+        workspace = self._layout.workspace
+        folders = {Path.home(), *workspace.shown_root.parents}
+        if (
+            original := workspace.worktree_of
+        ):  # The secrets in a worktree are copies, and those there are no less secret.
+            inside = (path.parent.relative_to(workspace.root) for path in found if path.is_relative_to(workspace.root))
+            folders |= {original, *original.parents, *(original / folder for folder in inside)}
+        for folder in folders:
             with suppress(OSError):
                 found += [folder / name for name in os.listdir(folder) if is_secret(name)]
         # A folder named like a secret is most often a virtual environment.
