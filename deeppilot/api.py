@@ -5,13 +5,14 @@ from __future__ import annotations
 import asyncio
 import inspect
 import logging
-from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
-from contextlib import aclosing
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator, Sequence
+from contextlib import aclosing, contextmanager
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
 from deeppilot.core.events import Event, TurnEnded
+from deeppilot.core.phrases import without_phrases
 from deeppilot.core.ports import Answer, Approval, Question, ToolError
 from deeppilot.session.launch import Launch
 from deeppilot.session.live import LiveSession
@@ -46,27 +47,30 @@ class Session:
     ) -> None:
         if answer and not approve:
             raise ValueError("`answer` goes with `approve`: without that, nobody is there to ask.")
-        launch = Launch.at(Path(cwd), settings, trust)
-        if launch.configuration.blocked:
-            raise SettingsError(launch.configuration.warning)
-        if worktree is not None:
-            from deeppilot.session.worktrees import in_worktree
+        with self._errors_for_caller():
+            launch = Launch.at(Path(cwd), settings, trust)
+            if launch.configuration.blocked:
+                raise SettingsError(launch.configuration.warning)
+            if worktree is not None:
+                from deeppilot.session.worktrees import in_worktree
 
-            launch = in_worktree(launch, worktree)
-        if resume or fork:
-            launch = launch.resuming(resume if isinstance(resume, str) else None, fork)
-        self._live = open_session(launch, functions)
+                launch = in_worktree(launch, worktree)
+            if resume or fork:
+                launch = launch.resuming(resume if isinstance(resume, str) else None, fork)
+            self._live = open_session(launch, functions)
         if approve:
             self._live.answer_with(_CallersFunctions(self._live, approve, answer))
         self._open = False
+        self._events: list[Event] = []
         self._told = self._live.resumed_events
 
     async def __aenter__(self) -> Self:
         try:
-            await self._live.start(warm_up=False)
-            count = self.settings.attempts
-            if count > 1 and (problem := await self._live.attempts_problem(count)):
-                raise SettingsError(problem)
+            with self._errors_for_caller():
+                await self._live.start(warm_up=False)
+                count = self.settings.attempts
+                if count > 1 and (problem := await self._live.attempts_problem(count)):
+                    raise SettingsError(problem)
         except BaseException:
             await self._live.close()
             raise
@@ -84,7 +88,8 @@ class Session:
     @property
     def events(self) -> Sequence[Event]:
         """All that the session's log holds."""
-        return tuple(self._live.events)
+        self._events += map(self._for_caller, self._live.events[len(self._events) :])
+        return tuple(self._events)
 
     @property
     def settings(self) -> Settings:
@@ -104,7 +109,7 @@ class Session:
         try:
             prompt, attachments = await live.compose(prompt)
         except ToolError as error:
-            raise SessionError(str(error)) from None
+            raise SessionError(self._for_caller(str(error))) from None
         await live.idle()
         queue: asyncio.Queue[Event] = asyncio.Queue()
         for event in live.events[self._told :]:
@@ -128,7 +133,7 @@ class Session:
             while not ended:
                 event = await queue.get()
                 ended = isinstance(event, TurnEnded) and event.turn == turn
-                yield event
+                yield self._for_caller(event)
         finally:
             # Python may close a dropped iterator only when a later turn has begun.
             if running:
@@ -142,6 +147,25 @@ class Session:
 
     def interrupt(self) -> None:
         self._live.interrupt()
+
+    def _for_caller(self, value: Any) -> Any:
+        """Text is a plain `str`, since some libraries, such as PyYAML, refuse a subclass."""
+        return without_phrases(value)
+
+    @contextmanager
+    def _errors_for_caller(self) -> Iterator[None]:
+        try:
+            yield
+        except (SessionError, SettingsError) as error:
+            error.args = self._for_caller(error.args)
+            raise
+
+
+class SessionWithPhrases(Session):
+    """For `deeppilot -p`, which translates what it is told, and prints each phrase's code with `jsonl`."""
+
+    def _for_caller(self, value: Any) -> Any:
+        return value
 
 
 class _CallersFunctions:
@@ -160,7 +184,7 @@ class _CallersFunctions:
 
     async def _call(self, function: Callable[[Any], Any], asked: object) -> Any:
         try:
-            answer = function(asked)
+            answer = function(without_phrases(asked))
             return await answer if inspect.isawaitable(answer) else answer
         except Exception as error:
             logging.getLogger(__name__).error("The caller's function failed", exc_info=error)

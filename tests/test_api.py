@@ -2,10 +2,11 @@ import asyncio
 import subprocess
 import sys
 import threading
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Annotated, Literal
 
 import pytest
+import yaml
 from pydantic import Field
 
 import deeppilot
@@ -165,3 +166,18 @@ async def test_a_repositorys_command_attaches_outside_files_only_if_the_user_nam
     standin.script("ok")
     await turn("/review @../outside.txt")
     assert "private" in standin.last[-1]["content"]
+
+
+async def test_all_text_is_a_plain_str_that_any_library_takes(root, standin):
+    asked = []
+    standin.script(call("bash", command="touch made"))
+    async with Session(root, max_steps=1, approve=lambda approval: asked.append(approval) or True) as session:
+        seen = [event async for event in session.turn("go")]
+        with pytest.raises(SessionError) as in_use:
+            Session(root, resume=True)
+    with pytest.raises(SettingsError) as wrong:
+        Session(root, max_steps=0)
+    async with Session(root, resume=True) as resumed:
+        records = [asdict(each) for each in (*seen, *session.events, *resumed.events, *asked)]
+    dumped = yaml.safe_dump([*records, str(in_use.value), str(wrong.value)], width=1000)
+    assert all(text and text in dumped for text in (end(seen).detail, asked[0].why, "approved_by: the user"))

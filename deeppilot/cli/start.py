@@ -79,7 +79,7 @@ def _run_front_end(args: argparse.Namespace) -> int:
 
 
 def _headless(args: argparse.Namespace, prompt: str) -> int:
-    from deeppilot.api import Session
+    from deeppilot.api import SessionWithPhrases
     from deeppilot.cli.piped_input import read_piped_input
     from deeppilot.frontends.headless import run_headless
 
@@ -90,7 +90,9 @@ def _headless(args: argparse.Namespace, prompt: str) -> int:
     if not (given + piped).strip():
         raise SettingsError(tr("-p needs a prompt, as an argument or on standard input."))
     resume = args.resume or args.latest
-    session = Session(resume=resume, fork=args.fork, trust=args.trust, worktree=args.worktree, **args.settings)
+    session = SessionWithPhrases(
+        resume=resume, fork=args.fork, trust=args.trust, worktree=args.worktree, **args.settings
+    )
     return asyncio.run(run_headless(session, given, piped))
 
 

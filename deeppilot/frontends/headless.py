@@ -8,7 +8,7 @@ import sys
 from collections.abc import Sequence
 from contextlib import aclosing, suppress
 
-from deeppilot.api import Session
+from deeppilot.api import SessionWithPhrases
 from deeppilot.core.attempts import last_round
 from deeppilot.core.events import (
     Activity,
@@ -33,7 +33,7 @@ EXIT_STATUS = {"completed": 0, "error": 1, "interrupted": 130}
 STOPPED = 3
 
 
-async def run_headless(session: Session, prompt: str, piped: str) -> int:
+async def run_headless(session: SessionWithPhrases, prompt: str, piped: str) -> int:
     """Returns the exit status."""
     signalled = _interrupt_on_signals(session)
     printer = _Printer(session)
@@ -55,7 +55,7 @@ async def run_headless(session: Session, prompt: str, piped: str) -> int:
     return EXIT_STATUS.get(event.reason, STOPPED)
 
 
-def _interrupt_on_signals(session: Session) -> asyncio.Event:
+def _interrupt_on_signals(session: SessionWithPhrases) -> asyncio.Event:
     signalled = asyncio.Event()
 
     def interrupt() -> None:
@@ -96,7 +96,7 @@ def _about_attempts(events: Sequence[Event]) -> Json:
     return {"attempts": attempts, "comparisons": comparisons}
 
 
-def _result(session: Session, end: TurnEnded, events: Sequence[Event]) -> Json:
+def _result(session: SessionWithPhrases, end: TurnEnded, events: Sequence[Event]) -> Json:
     denied = [
         {"tool": action.call.name, "arguments": action.call.portable_arguments()}
         for action in actions(events) + [each for steps in _attempts(events).values() for each in actions(steps)]
@@ -119,7 +119,7 @@ def _result(session: Session, end: TurnEnded, events: Sequence[Event]) -> Json:
 class _Printer:
     """Progress goes to standard error, so that standard output holds only the result."""
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: SessionWithPhrases) -> None:
         self._output, self._currency = session.settings.output, session.settings.currency
         self._transcript = Transcript(self._currency, _last_turn(session.events) if self._output == "text" else ())
         # For a resumed session too, so that a reader learns the id; but not before the turn has begun.

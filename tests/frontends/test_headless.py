@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from deeppilot import Session
+from deeppilot.api import SessionWithPhrases
 from deeppilot.frontends.headless import run_headless
 from deeppilot.session.saved import list_sessions
 from tests.conftest import COMMAND
@@ -20,7 +20,7 @@ def headless(root, standin, capsys):
     """Runs the front end in this process. Returns the exit status, standard output and standard error."""
 
     async def run(**options):
-        return await run_headless(Session(root, retry_delay=0, **options), "go", ""), *capsys.readouterr()
+        return await run_headless(SessionWithPhrases(root, retry_delay=0, **options), "go", ""), *capsys.readouterr()
 
     return run
 

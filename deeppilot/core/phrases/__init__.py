@@ -8,7 +8,9 @@ from __future__ import annotations
 
 import importlib
 from collections.abc import Mapping
+from dataclasses import is_dataclass, replace
 from functools import cache, partial
+from operator import is_
 from typing import Any, Self
 
 Wording = str | tuple[str, str]
@@ -44,6 +46,23 @@ class Phrase(str):
 def code_of(text: str) -> str:
     """Empty for plain text, such as all that a format 1 log holds."""
     return text.code if isinstance(text, Phrase) else ""
+
+
+def without_phrases(value: Any) -> Any:
+    """`value` with a plain `str` for each phrase in it. It is the same object if it holds none."""
+    if isinstance(value, Phrase):
+        return str.__str__(value)
+    if isinstance(value, tuple | list):
+        items = [without_phrases(item) for item in value]
+        return value if all(map(is_, items, value)) else type(value)(items)
+    if isinstance(value, dict):
+        entries = {name: without_phrases(item) for name, item in value.items()}
+        return value if all(map(is_, entries.values(), value.values())) else entries
+    if is_dataclass(value) and not isinstance(value, type):
+        fields = {name: getattr(value, name) for name in value.__dataclass_fields__}
+        plain = without_phrases(fields)
+        return value if plain is fields else replace(value, **plain)
+    return value
 
 
 def english(code: str) -> Wording:
