@@ -38,3 +38,8 @@ def test_the_terminals_background_is_heard_and_never_typed(answer, is_light):
         mend = RawInput(heard.append)
         assert mend(f"a{answer[:split]}") + mend(f"{answer[split:]}b") == "ab"
         assert heard == [is_light]
+
+
+def test_a_line_feed_is_enter_only_after_a_line_typed_ahead():
+    mend = RawInput()
+    assert (mend(""), mend("early\n"), mend("later\n"), RawInput()("\n")) == ("", "early\r", "later\n", "\n")

@@ -74,6 +74,14 @@ def test_a_letter_that_anything_follows_answers_nothing(front_end, root, standin
     assert not (root / "made").exists()
 
 
+def test_a_message_typed_while_it_starts_is_sent(front_end, standin):
+    standin.script("Heard you.")
+    app = front_end()
+    app.send(f"early{ENTER}")
+    app.wait_for("Heard you.")
+    assert standin.last[-1]["content"] == "early"
+
+
 def test_control_codes_never_reach_the_terminal(front_end, standin):
     evil = "a\x1b[2J\x1b]0;title\ab [/x] z [b +"
     standin.script(call("bash", evil, command=f"touch made; printf '{evil}'"), Say(evil))

@@ -12,6 +12,7 @@ _BACKGROUND = re.compile(r"\x1b\]11;(?:rgba?:(\w+)/(\w+)/(\w+))?[^\x07\x1b]*(?:\
 _UNFINISHED_BACKGROUND = re.compile(r"\x1b\](?:1|11|11;[\w:/]{0,30}\x1b?)\Z")
 _CONTROL_KEY = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]")
 _SEVERAL_LINES = re.compile(r"[\r\n]\s*\S")
+_ONE_FINISHED_LINE = re.compile(r"[^\r\n]+\n")
 _SAME_PASTE_SECONDS = 0.05
 
 
@@ -20,6 +21,7 @@ class RawInput:
 
     def __init__(self, on_background: Callable[[bool], object] = lambda is_light: None) -> None:
         self._on_background = on_background
+        self._is_first_read = True
         self._unfinished = ""
         self._last_codes = ""
         self._in_marked_paste = False
@@ -29,6 +31,11 @@ class RawInput:
         """`text` is what one read gave."""
         if not self._in_marked_paste:
             text = self._without_background(self._unfinished + text)
+        if self._is_first_read and text:
+            self._is_first_read = False
+            if _ONE_FINISHED_LINE.fullmatch(text) and not _CONTROL_KEY.search(text):
+                # Until we have the terminal, it turns Enter into a line feed, which would count as Ctrl+J.
+                text = f"{text[:-1]}\r"
         was_in_marked_paste = self._in_marked_paste
         codes = self._last_codes + text  # A mark can be split between two reads.
         self._last_codes = codes[-len(_PASTE_END) :]
