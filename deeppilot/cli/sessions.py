@@ -18,11 +18,13 @@ from deeppilot.session.saved import (
     find_session,
     list_all_sessions,
     list_sessions,
+    maybe_moved_here,
     prune_outputs,
     rename_session,
 )
 from deeppilot.session.search import for_search, read_said
 from deeppilot.settings.schema import SettingsError
+from deeppilot.workspace.earlier import with_earlier
 from deeppilot.workspace.paths import Workspace
 
 
@@ -87,11 +89,9 @@ def _as_json(session: SessionInfo, excerpt: str | None) -> Json:
 
 def _none_found(workspace: Workspace, args: argparse.Namespace) -> str:
     if args.search is None:
-        return (
-            tr("There are no sessions.")
-            if args.all
-            else tr("There are no sessions in {folder}.", folder=workspace.root)
-        )
+        if args.all:
+            return tr("There are no sessions.")
+        return maybe_moved_here(workspace) or tr("There are no sessions in {folder}.", folder=workspace.root)
     if args.all:
         return tr("No session holds that text.")
     return tr("No session in {folder} holds that text. --all searches every workspace.", folder=workspace.root)
@@ -102,11 +102,15 @@ def _prune(workspace: Workspace, days: float) -> None:
 
     if not 0 <= days < 1e6:
         raise SettingsError(tr("--days must be 0 or more."))
-    try:
-        snapshots, freed = prune(workspace, days)
-    except CheckpointError as error:
-        raise SessionError(str(error)) from error
-    outputs = prune_outputs(workspace, days)
+    snapshots = freed = outputs = 0
+    for each in with_earlier(workspace):
+        try:
+            count, size = prune(each, days)
+        except CheckpointError as error:
+            raise SessionError(str(error)) from error
+        snapshots += count
+        freed += size
+        outputs += prune_outputs(each, days)
     print(
         tr_count(
             "Freed {count:,} checkpoint ({freed:.1f} MB) and {outputs:.1f} MB of saved outputs.",

@@ -62,13 +62,28 @@ def find_session(workspace: Workspace, prefix: str | None) -> SessionInfo:
     if found:
         return _describe(_only(found, prefix) if prefix else found[0])
     if not prefix:
-        raise SessionError(Phrase("saved.none", root=workspace.root))
+        raise SessionError(maybe_moved_here(workspace) or Phrase("saved.none", root=workspace.root))
     log = _find_anywhere(workspace, prefix)
     if log.root.is_dir():
         raise SessionError(
             Phrase("saved.elsewhere", id=log.path.stem, root=log.root, quoted=shlex.quote(str(log.root)))
         )
     raise SessionError(Phrase("saved.folder_gone", id=log.path.stem, root=log.root))
+
+
+def maybe_moved_here(workspace: Workspace) -> str:
+    """For a workspace with no session: how to get those of a vanished folder that had its name or its parent."""
+    here = workspace.root
+    alike = (
+        other
+        for other in all_workspaces(workspace.home)
+        if other.root.name == here.name or other.root.parent == here.parent
+    )
+    logs = _logs(other for other in alike if not os.path.exists(other.root))
+    if not logs:
+        return ""
+    latest = next((log for log in logs if log.root.name == here.name), logs[0])
+    return Phrase("saved.none_unless_moved", root=here, old=latest.root, id=latest.path.stem)
 
 
 def adopt_sessions(workspace: Workspace, prefix: str) -> Path:

@@ -142,3 +142,17 @@ async def test_an_id_from_elsewhere_says_where_to_go_and_lost_sessions_can_be_ad
     adopt_sessions(at(other), used)
     assert (ids(other), approved(other)) == ([used], STRANGER)
     await assert_explains_and_undoes(other, other / "made.txt")
+
+
+async def test_a_moved_folder_of_the_first_release_is_told_how_to_adopt_and_can_then_prune(used, root, cli):
+    state = at(root).state
+    (state / "workspace.json").unlink()
+    shutil.rmtree(Home.find().state / "known")
+    moved = root.rename(root.with_name("moved"))
+    with pytest.raises(SessionError, match=f"was once {root}.*--adopt {used}"):
+        find_session(at(moved), None)
+    assert f"--adopt {used}" in cli("sessions", cwd=moved).stdout
+    adopt_sessions(at(moved), used)
+    assert list(state.glob("checkpoints/refs/sessions/*/*"))
+    assert cli("prune", "--days", "0", cwd=moved).returncode == 0
+    assert not list(state.glob("checkpoints/refs/sessions/*/*"))
