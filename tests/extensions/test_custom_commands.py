@@ -23,6 +23,9 @@ def skill(description, body="Body.", more=""):
         ("修复$1的问题 \\$1", "it's $2", "修复it's的问题 $1"),
         ("$ARGUMENTS[1] of $ARGUMENTS", "a b", "b of a b"),
         ("---\narguments: [issue, branch]\n---\n$issue on $branch in $HOME", "7 main", "7 on main in $HOME"),
+        ("Run `awk -F',' '{print $0, $1}' $ARGUMENTS`", "a b", "Run `awk -F',' '{print $0, $1}' a b`"),
+        ("Run awk -v n=$2 '/$ARGUMENTS/ {print $2}' $1", "a b", "Run awk -v n=b '/a b/ {print $2}' a"),
+        ("```sh\nls | perl -ne 'print $1'\n```", "a", "```sh\nls | perl -ne 'print $1'\n```\n\na"),
         ("Plain", "to !`touch typed`", "Plain\n\nto !`touch typed`"),
     ],
 )

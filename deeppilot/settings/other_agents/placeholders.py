@@ -12,6 +12,7 @@ _PLACEHOLDER = r"\$ARGUMENTS\[(?P<index>\d{1,3})\]|\$ARGUMENTS|\$(?P<number>\d{1
 _PLACEHOLDER += r"|\$\{(?P<braced>\w+)\}|\$(?P<name>[A-Za-z_]\w*)"
 _IN_PROSE = re.compile(rf"(?P<escaped>\\(?=\$(?:\d|ARGUMENTS)).)|{_PLACEHOLDER}", re.ASCII)
 _IN_SHELL = re.compile(rf"(?P<escaped>\\.)|(?P<quote>[\"'])|{_PLACEHOLDER}", re.ASCII | re.DOTALL)
+_QUOTED_PROGRAM = re.compile(r"\b(?:[gm]?awk|perl)(?: +(?:-\S{1,80}|\w+=\S{0,80}|'[^'`]{0,4000}')){1,20}")
 _WORD = re.compile(r'"([^"]*)"(?!\S)|\'([^\']*)\'(?!\S)|“([^”]*)”(?!\S)|(\S+)')
 
 
@@ -22,7 +23,16 @@ def split_arguments(typed: str) -> list[str]:
 
 def counts_from_zero(prose: str) -> bool:
     """`$1` was the first argument at first, and is the second in newer files, which show it by using `$0`."""
-    return any(found["number"] == "0" or found["index"] for found in _IN_PROSE.finditer(prose))
+    return any(found["number"] == "0" or found["index"] for found in _IN_PROSE.finditer(_escape_fields(prose)))
+
+
+def _escape_fields(prose: str) -> str:
+    """In `awk '{print $1}'`, `$1` is awk's own."""
+
+    def escaped(quoted: re.Match[str]) -> str:
+        return re.sub(r"\$(?=\d)", r"\\$", quoted[0])
+
+    return _QUOTED_PROGRAM.sub(lambda program: re.sub("'[^']*'", escaped, program[0]), prose)
 
 
 def folders(skill_folder: str, root: str) -> dict[str, str]:
@@ -50,9 +60,12 @@ class Placeholders:
         for found in INLINE_COMMAND.finditer(body):
             command = self._fill_command(found[1] or found[2] or "")
             commands[f"!`{command}`"] = command
-            pieces += [_IN_PROSE.sub(self._in_prose, body[position : found.start()]), f"!`{command}`"]
+            pieces += [self._fill_prose(body[position : found.start()]), f"!`{command}`"]
             position = found.end()
-        return "".join(pieces) + _IN_PROSE.sub(self._in_prose, body[position:]), commands
+        return "".join(pieces) + self._fill_prose(body[position:]), commands
+
+    def _fill_prose(self, prose: str) -> str:
+        return _IN_PROSE.sub(self._in_prose, _escape_fields(prose))
 
     def _in_prose(self, found: re.Match[str]) -> str:
         if found["escaped"]:
