@@ -11,7 +11,7 @@ from deeppilot import Session
 from deeppilot.core import events as e
 from deeppilot.frontends.export import export
 from deeppilot.session.logged import Consent
-from deeppilot.session.saved import find_session
+from deeppilot.session.saved import delete_session, find_session
 from deeppilot.session.without_model import open_logged
 from deeppilot.settings.schema import SettingsError
 from deeppilot.workspace.copies import stand_in
@@ -236,6 +236,16 @@ async def test_the_user_can_take_another(root, standin, turn, logged):
     assert "two.txt" in json.dumps(standin.last) and "one.txt" not in json.dumps(standin.last)
     await logged().undo(agree)
     assert sorted(os.listdir(root)) == ["a.txt", "one.txt", "test_a.sh"]
+
+
+async def test_a_fork_keeps_the_attempts_once_the_original_is_deleted(root, standin, turn, workspace, logged):
+    Players(standin, RIGHT, WRONG, prefers="right")
+    await turn(attempts=2)
+    original = find_session(workspace, None)
+    async with Session(root, fork=True):
+        delete_session(workspace, original)
+    await logged().take_attempt(2)
+    assert (root / "a.txt").read_text() == "wrong\n"
 
 
 async def test_an_interrupt_stops_all(root, standin, workspace):
