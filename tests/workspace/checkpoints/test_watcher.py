@@ -3,6 +3,7 @@ import os
 import subprocess
 import sys
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -99,8 +100,11 @@ async def test_a_long_command_is_followed_by_a_whole_scan(store, monkeypatch):
 @pytest.mark.parametrize("watch_files", [True, False])
 async def test_a_session_watches_a_large_workspace_unless_told_not_to(root, standin, watch_files):
     def watches():
-        texts = (path.read_text() for path in Path("/proc/self/fdinfo").iterdir() if path.exists())
-        return sum(text.count("inotify wd:") for text in texts)
+        count = 0
+        for path in Path("/proc/self/fdinfo").iterdir():
+            with suppress(OSError):
+                count += path.read_text().count("inotify wd:")
+        return count
 
     sh(root, "mkdir many deep deep/er; touch many/{1..2000}; echo old > deep/er/f")
     standin.script(call("bash", command="echo new > deep/er/f"), call("bash", command="rm deep/er/f"), "done")
