@@ -232,3 +232,8 @@ PRESETS = {
         GENERIC,
     )
 }
+
+LATER_PRESETS = frozenset(PRESETS) - {
+    dialect.name for dialect in (DEEPSEEK, _OPENAI, _GEMINI, _OPENROUTER, _DASHSCOPE, _SILICONFLOW, *_LOCAL, GENERIC)
+}
+"""Those that the first release lacked. Its settings may use their names and hosts, and must keep working."""

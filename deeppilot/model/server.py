@@ -11,7 +11,7 @@ from deeppilot.core.phrases import Phrase
 from deeppilot.core.values import Api, Effort
 from deeppilot.model.catalog import DEEPSEEK_PRICES, DEFAULT_MODEL, combined, known
 from deeppilot.model.dialects import Dialect
-from deeppilot.model.presets import DEEPSEEK, GENERIC, PRESETS
+from deeppilot.model.presets import DEEPSEEK, GENERIC, LATER_PRESETS, PRESETS
 from deeppilot.settings.addresses import is_web_address
 from deeppilot.settings.keys import Keys
 from deeppilot.settings.schema import ModelFacts, Price, Profile, Settings, SettingsError
@@ -109,8 +109,13 @@ def choose_server(settings: Settings, keys: Keys, needs_model: bool = True) -> S
         raise SettingsError(Phrase("model.name_the_model", profile=dialect.name))
 
     variables = [name for name in ("DEEPPILOT_API_KEY", profile.api_key_env or dialect.key_variable) if name]
-    # An address that the user gave may be a relay. Another provider, or a preset's own address, never is.
-    may_relay = settings.base_url and not owner and not profile.api_key_env
+    # An address that the user gave may be a relay. Another provider is none, but for one that the first release
+    # did not know, with DeepSeek's model: that keeps its key and its protocol.
+    by_host_alone = not named and dialect.name in LATER_PRESETS
+    hosts_deepseek = by_host_alone and model.startswith("deepseek-")
+    may_relay = (hosts_deepseek or (settings.base_url and not owner)) and not profile.api_key_env
+    if hosts_deepseek or (by_host_alone and profile.extra_body):
+        implied_api = implied_api or "chat"
     sought = [*variables, DEEPSEEK.key_variable] if may_relay else variables
     key = keys.find(base_url, sought)
     if not (key.isascii() and key.isprintable() and " " not in key):
@@ -151,6 +156,8 @@ def _named_dialect(settings: Settings, profile: Profile) -> Dialect | None:
         raise SettingsError(Phrase("model.no_such_profile", profile=settings.profile, profiles=names))
     if profile.dialect and profile.dialect not in PRESETS:
         raise SettingsError(Phrase("model.no_such_dialect", profile=settings.profile, dialects=list(PRESETS)))
+    if settings.profile in LATER_PRESETS and profile.base_url and not (profile.dialect or profile.api):
+        return None  # The user's own server, which may have had this name before the preset did.
     return PRESETS.get(profile.dialect or settings.profile)
 
 

@@ -16,6 +16,10 @@ from tests.support.images import picture
 from tests.support.standin import call, error
 
 
+def own(name, base_url, **fields):
+    return {"profile": name, "profiles": {name: Profile(base_url, **fields)}}
+
+
 @pytest.mark.parametrize(
     ("settings", "address"),
     [
@@ -41,6 +45,11 @@ from tests.support.standin import call, error
         ({"base_url": "https://api.deepseek.com/anthropic"}, "https://api.deepseek.com/anthropic/v1/messages"),
         ({"base_url": "https://relay.test/v1/responses"}, "https://relay.test/v1/responses"),
         ({"profile": "t", "profiles": {"t": Profile("http://h.test", api="messages")}}, "http://h.test/v1/messages"),
+        (own("anthropic", "https://relay.test/v1"), "https://relay.test/v1/chat/completions"),
+        (own("azure", "https://relay.test/v1"), "https://relay.test/v1/chat/completions"),
+        (own("anthropic", "https://relay.test/v1", dialect="anthropic"), "https://relay.test/v1/messages"),
+        (own("azure", "https://r.openai.azure.com"), "https://r.openai.azure.com/openai/v1/responses"),
+        (own("t", "https://api.minimax.io/v1", extra_body={"n": 1}), "https://api.minimax.io/v1/chat/completions"),
     ],
 )
 def test_where_requests_go(workspace, settings, address):
@@ -55,6 +64,26 @@ def test_azure_asks_for_its_address_and_never_gets_deepseeks_key(workspace, monk
     with pytest.raises(SettingsError, match=r"RESOURCE\.openai\.azure\.com"):
         choose_server(Settings(profile="azure", model="m"), keys)
     assert choose_server(Settings(profile="azure", model="m", base_url="https://r.openai.azure.com"), keys).lacks_key
+
+
+@pytest.mark.parametrize(
+    ("settings", "is_relay"),
+    [
+        ({"base_url": "https://ark.cn-beijing.volces.com/api/v3"}, True),
+        (own("volcengine", "https://ark.cn-beijing.volces.com/api/v3"), True),
+        (own("azure", "https://r.services.ai.azure.com/openai/v1"), True),
+        (own("kimi", "https://relay.test/v1"), True),
+        ({"profile": "volcengine"}, False),
+        ({"base_url": "https://api.siliconflow.cn/v1"}, False),
+        ({"base_url": "https://api.moonshot.cn/v1", "model": "kimi-k2"}, False),
+    ],
+)
+def test_a_relay_of_the_first_release_keeps_its_key_and_protocol(workspace, monkeypatch, settings, is_relay):
+    for preset in PRESETS.values():
+        monkeypatch.delenv(preset.key_variable, raising=False)
+    monkeypatch.setenv("DEEPSEEK_API_KEY", "sk-relay-0123")
+    server = choose_server(Settings(**{"model": "deepseek-v4"} | settings), Keys(workspace.home, {}))
+    assert (server.key, server.api) == ("sk-relay-0123" if is_relay else "", "chat")
 
 
 ADAPTIVE = {"type": "adaptive", "display": "summarized"}

@@ -7,7 +7,7 @@ async def test_a_provider_is_picked_its_key_tested_and_its_models_offered(
     app, standin, workspace, configure, monkeypatch
 ):
     monkeypatch.delenv("DEEPSEEK_API_KEY")
-    configure(f'[profiles.anthropic]\nbase_url = "{standin.url}"\n')
+    configure(f'[profiles.anthropic]\ndialect = "anthropic"\nbase_url = "{standin.url}"\n')
     standin.key = KEY
     standin.pages["/v1/models"] = {"data": [{"id": "claude-haiku-5-5"}, {"id": "claude-opus-5-5"}]}
     standin.script("Hello from Claude.")
