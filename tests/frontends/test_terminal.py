@@ -82,6 +82,14 @@ def test_a_message_typed_while_it_starts_is_sent(front_end, standin):
     assert standin.last[-1]["content"] == "early"
 
 
+def test_a_hang_up_while_a_menu_is_open_is_no_error(front_end, standin, workspace):
+    app = front_end("/theme")
+    app.wait_for("Choose the theme")
+    app.child.kill(signal.SIGHUP)
+    app.wait_for_exit()
+    assert not (workspace.home.state / "errors.log").exists()
+
+
 def test_control_codes_never_reach_the_terminal(front_end, standin):
     evil = "a\x1b[2J\x1b]0;title\ab [/x] z [b +"
     standin.script(call("bash", evil, command=f"touch made; printf '{evil}'"), Say(evil))

@@ -79,6 +79,8 @@ class Prompt(TextArea):
         self._edited()
 
     def lend(self, entry: Entry | None) -> None:
+        if not self.app.screen_stack:  # A dialog that was still open closes after the app has.
+            return
         if not self.entry:
             self._put_aside = self.text, self.selection
         self.entry, self._secret = entry, ""
