@@ -12,8 +12,8 @@ from pathlib import Path
 from deeppilot.core.ports import ToolError
 from deeppilot.evaluation.tasks import CHECK_PROGRAMS, Task
 from deeppilot.frontends.language import tr
+from deeppilot.settings.api_keys import Keys
 from deeppilot.settings.files import read_small
-from deeppilot.settings.keys import Keys
 from deeppilot.settings.places import Home
 from deeppilot.workspace.copies.tree import temporary_folder
 from deeppilot.workspace.paths import Workspace

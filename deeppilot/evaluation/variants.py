@@ -9,8 +9,8 @@ from typing import Any
 
 from deeppilot.core.conversation import digest
 from deeppilot.frontends.language import tr
-from deeppilot.model.server import choose_server
-from deeppilot.settings.keys import Keys
+from deeppilot.model.chosen_server import choose_server
+from deeppilot.settings.api_keys import Keys
 from deeppilot.settings.load import Configuration, load
 from deeppilot.settings.schema import SettingsError
 from deeppilot.version import __version__

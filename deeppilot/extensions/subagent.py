@@ -18,7 +18,7 @@ from deeppilot.core.ports import Action, CallContext, Model, ModelError, Tool, T
 from deeppilot.core.supervisor import AgentView, Supervisor
 from deeppilot.core.values import Intent, Observation, Stop, ToolSpec
 from deeppilot.extensions.library import Document
-from deeppilot.extensions.mcp.catalog import CATALOG_TOOLS
+from deeppilot.extensions.mcp.on_demand import CATALOG_TOOLS
 from deeppilot.tools.base import Arguments, TypedTool
 
 _PARENTS_OWN = ("subagent", "todo_write", "ask_user_question", "exit_plan_mode")

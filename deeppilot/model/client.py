@@ -16,6 +16,7 @@ from deeppilot.model.apis import protocol_named
 from deeppilot.model.apis.reader import Reader
 from deeppilot.model.apis.writer import Recipient, Writer
 from deeppilot.model.catalog import cost_of
+from deeppilot.model.chosen_server import Server, facts_about
 from deeppilot.model.dialects import Lessons
 from deeppilot.model.discovery import Discovery, discover
 from deeppilot.model.errors import RefusalError, WindowError, explained
@@ -23,7 +24,6 @@ from deeppilot.model.exchange import Exchange
 from deeppilot.model.images import Images
 from deeppilot.model.presets import GENERIC
 from deeppilot.model.replies import whole_reply
-from deeppilot.model.server import Server, facts_about
 from deeppilot.model.text.protocol import Listener
 from deeppilot.settings.schema import Settings
 

@@ -13,9 +13,9 @@ from deeppilot.core.events import WORKING, Reply
 from deeppilot.core.phrases import Phrase
 from deeppilot.core.ports import ModelError, Request, Stream
 from deeppilot.model.catalog import DEFAULT_MODEL
+from deeppilot.model.chosen_server import Server, choose_server, facts_about
 from deeppilot.model.presets import DEEPSEEK, PRESETS
-from deeppilot.model.server import Server, choose_server, facts_about
-from deeppilot.settings.keys import Keys
+from deeppilot.settings.api_keys import Keys
 from deeppilot.settings.schema import Settings
 
 if TYPE_CHECKING:

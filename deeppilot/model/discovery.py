@@ -11,10 +11,10 @@ import httpx2
 from deeppilot.core.phrases import Phrase
 from deeppilot.core.ports import ModelError
 from deeppilot.core.values import Json, Level
+from deeppilot.model.chosen_server import Server
 from deeppilot.model.dialects import Dialect
 from deeppilot.model.errors import Refusal, explained
 from deeppilot.model.presets import GENERIC, PRESETS
-from deeppilot.model.server import Server
 from deeppilot.settings.network import explain
 from deeppilot.settings.schema import ModelFacts
 

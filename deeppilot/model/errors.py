@@ -10,8 +10,8 @@ from typing import Any, Literal
 
 from deeppilot.core.phrases import Phrase
 from deeppilot.core.ports import FailureKind, ModelError
-from deeppilot.model.server import Server
-from deeppilot.model.waits import asked_wait
+from deeppilot.model.chosen_server import Server
+from deeppilot.model.retry_after import asked_wait
 
 Part = Literal["key", "server", "model", "tool calling"]
 

@@ -13,8 +13,8 @@ from deeppilot.core.phrases import Phrase
 from deeppilot.core.ports import ModelError
 from deeppilot.model.apis.reader import Reader
 from deeppilot.model.apis.sse import chunks, in_batches
+from deeppilot.model.chosen_server import Server
 from deeppilot.model.errors import Refusal
-from deeppilot.model.server import Server
 from deeppilot.model.text.protocol import Listener
 from deeppilot.settings.network import explain, http_client
 

@@ -8,8 +8,8 @@ from typing import Any
 import httpx2
 import openai
 
+from deeppilot.model.chosen_server import Server
 from deeppilot.model.errors import Refusal
-from deeppilot.model.server import Server
 
 
 class Transport:

@@ -25,7 +25,7 @@ class AttemptPermissions(Permissions):
         journal: Journal,
         sandbox_problem: Callable[[], Awaitable[str]],
     ) -> None:
-        super().__init__(replace(copy, root=copy.shown_root, stands_for=None), current, journal, sandbox_problem)
+        super().__init__(replace(copy, root=copy.shown_root, copy_of=None), current, journal, sandbox_problem)
         self._copy = copy
 
     def hides(self, path: Path) -> bool:

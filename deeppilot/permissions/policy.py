@@ -14,11 +14,11 @@ from deeppilot.core.journal import Journal
 from deeppilot.core.phrases import Phrase
 from deeppilot.core.ports import Verdict
 from deeppilot.core.values import Intent, Mode, Typing
-from deeppilot.permissions import hosts
+from deeppilot.permissions import net_rules
 from deeppilot.permissions.guarded_paths import always_asks
 from deeppilot.permissions.project_rules import ProjectRules
 from deeppilot.permissions.rules import Rule, parse_rule
-from deeppilot.settings.hosts import net_rule_for
+from deeppilot.settings.private_hosts import net_rule_for
 from deeppilot.settings.schema import Settings, SettingsError
 from deeppilot.workspace.paths import Workspace
 
@@ -117,7 +117,7 @@ class Permissions:
 
     def _judge_host(self, address: str, private: bool) -> Verdict:
         """For a connection that a sandboxed command makes."""
-        rules = [rule for rule in self.rules() if hosts.covers(rule, address, private)]
+        rules = [rule for rule in self.rules() if net_rules.covers(rule, address, private)]
         if verdict := self._overriding([rule for rule in rules if rule in self._in_force()], change="", guard=""):
             return verdict
         if rules:

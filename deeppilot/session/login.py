@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 
 from deeppilot.core.phrases import Phrase, code_of
 from deeppilot.core.ports import ModelError
+from deeppilot.model.chosen_server import Server, choose_server
 from deeppilot.model.presets import PRESETS
-from deeppilot.model.server import Server, choose_server
-from deeppilot.settings.keys import Keys, checked_key
+from deeppilot.settings.api_keys import Keys, checked_key
 from deeppilot.settings.schema import Settings
 
 _SECONDS = 15

@@ -12,7 +12,7 @@ from deeppilot.core.agent import Agent
 from deeppilot.core.events import CallStarted, Event, Nested
 from deeppilot.core.gate import Edited, Grant
 from deeppilot.core.values import Intent, Observation
-from deeppilot.permissions.hosts import local_ports
+from deeppilot.permissions.net_rules import local_ports
 from deeppilot.permissions.policy import Permissions
 from deeppilot.settings.network import is_loopback
 from deeppilot.settings.schema import Settings

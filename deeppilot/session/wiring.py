@@ -66,7 +66,7 @@ from deeppilot.tools.web.fetch import WebFetchTool
 from deeppilot.tools.web.search import WebSearchTool
 from deeppilot.tools.write import WriteTool
 from deeppilot.workspace.checkpoints import Store
-from deeppilot.workspace.checkpoints.stand_in import StandInStore
+from deeppilot.workspace.checkpoints.attempt_store import AttemptStore
 from deeppilot.workspace.checkpoints.watching import WORTH_WATCHING
 from deeppilot.workspace.paths import Workspace
 from deeppilot.workspace.process.shell import Shell
@@ -128,11 +128,11 @@ class _Wiring:
             record=journal.record,
             keep_jobs=settings.keep_jobs,
         )
-        policy = AttemptPermissions if workspace.stands_for else Permissions
+        policy = AttemptPermissions if workspace.copy_of else Permissions
         self.policy: Permissions = policy(workspace, lambda: self.settings.current, journal, self.shell.sandbox_problem)
-        store = StandInStore if workspace.stands_for else Store
+        store = AttemptStore if workspace.copy_of else Store
         self.store: Store = store(
-            replace(workspace, added=()) if workspace.stands_for else workspace,
+            replace(workspace, added=()) if workspace.copy_of else workspace,
             self.path.stem,
             tell=lambda text: journal.record(Notice(text)),
             rebuildable=settings.rebuildable,
@@ -333,7 +333,7 @@ class _Wiring:
 
     def _instructions(self) -> Instructions:
         """An attempt reads the user's own files, so that the model is told nothing anew."""
-        workspace = self.launch.workspace if self.workspace.stands_for else self.workspace
+        workspace = self.launch.workspace if self.workspace.copy_of else self.workspace
         other_agents = self.settings.current.other_agents
         return Instructions(workspace, self.launch.cwd, self.policy.hides, other_agents, self.workspace.in_original)
 

@@ -10,7 +10,7 @@ from deeppilot.model.presets import PRESETS
 from deeppilot.session.log import LogFile, open_journal, read_events
 from deeppilot.session.logged import LoggedSession
 from deeppilot.session.saved import new_journal
-from deeppilot.settings.keys import Keys
+from deeppilot.settings.api_keys import Keys
 from deeppilot.settings.load import load
 from deeppilot.settings.schema import SettingsError
 from deeppilot.workspace.checkpoints import Store

@@ -19,8 +19,8 @@ from deeppilot.session.launch import Launch
 from deeppilot.session.log import LogFile, SessionBusyError, SessionError, read_events
 from deeppilot.session.saved import own_sessions
 from deeppilot.undo.applying import use_store
+from deeppilot.undo.applying_copy import Merge, carry_out, new_key, own_turn, plan_merge
 from deeppilot.undo.history import History
-from deeppilot.undo.merging import Merge, carry_out, new_key, own_turn, plan_merge
 from deeppilot.undo.plans import UndoError
 from deeppilot.workspace.checkpoints import CheckpointError, Store
 from deeppilot.workspace.checkpoints.describing import some

@@ -10,9 +10,9 @@ from typing import Any
 
 from deeppilot.core.phrases import Phrase
 from deeppilot.settings import trust
+from deeppilot.settings.api_keys import Keys
 from deeppilot.settings.files import SETTING_VARIABLES, read_config, read_dotenv, read_small
 from deeppilot.settings.inventory import Item, ItemKind, unused
-from deeppilot.settings.keys import Keys
 from deeppilot.settings.other_agents.claude_settings import check_user_settings, read_claude_settings
 from deeppilot.settings.other_agents.mcp_json import read_mcp_json
 from deeppilot.settings.other_agents.translation import Translation

@@ -18,8 +18,8 @@ from deeppilot.tools.base import Arguments, TypedTool
 from deeppilot.workspace.files.opening import confirm_target, locate
 from deeppilot.workspace.files.pages import fitting, one_line, room_for_rows
 from deeppilot.workspace.paths import Workspace
-from deeppilot.workspace.search.dialects import other_glob
 from deeppilot.workspace.search.file_names import find_files
+from deeppilot.workspace.search.other_syntaxes import other_glob
 from deeppilot.workspace.search.patterns import Glob, glob_choices
 from deeppilot.workspace.search.reports import MOST_FILES
 

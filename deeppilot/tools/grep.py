@@ -21,9 +21,9 @@ from deeppilot.workspace.files.opening import confirm_target, locate, title
 from deeppilot.workspace.files.pages import one_line, room_for_rows
 from deeppilot.workspace.files.reading import missing
 from deeppilot.workspace.paths import Workspace, is_secret
-from deeppilot.workspace.search.dialects import other_glob, other_line_patterns
 from deeppilot.workspace.search.file_contents import MOST_COUNTED, MOST_MATCHES, Extent, Found, Search
 from deeppilot.workspace.search.file_names import find_files
+from deeppilot.workspace.search.other_syntaxes import other_glob, other_line_patterns
 from deeppilot.workspace.search.patterns import Glob, glob_choices, line_pattern, sieve
 from deeppilot.workspace.search.reports import Report
 

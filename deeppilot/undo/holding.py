@@ -9,12 +9,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from deeppilot.core.phrases import Phrase
-from deeppilot.undo.effects import Effects
+from deeppilot.undo.agent_changes import Effects
 from deeppilot.undo.history import Effect
 from deeppilot.workspace.checkpoints.entries import ABSENT, EMPTY_BLOB
+from deeppilot.workspace.checkpoints.keeping_user_edits import Reversal, by_path, reverse
 from deeppilot.workspace.checkpoints.open_files import database_of, held_open
 from deeppilot.workspace.checkpoints.reading import mark_of
-from deeppilot.workspace.checkpoints.reverse import Reversal, by_path, reverse
 from deeppilot.workspace.checkpoints.snapshots import Contents, Delta, moved_into_view
 
 _MOST_ALIKE = 8

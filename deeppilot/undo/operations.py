@@ -10,8 +10,8 @@ from deeppilot.core.journal import Journal
 from deeppilot.core.phrases import Phrase
 from deeppilot.core.trajectory import ActionRecord
 from deeppilot.core.values import FileChange
+from deeppilot.undo.agent_changes import Effects
 from deeppilot.undo.applying import apply, use_store
-from deeppilot.undo.effects import Effects
 from deeppilot.undo.git.offer import GIT
 from deeppilot.undo.history import Effect, History, between, read_history, snapshots_of, unfinished_restore
 from deeppilot.undo.plans import Plan, PlannedFile, UndoError, build_plan
@@ -19,8 +19,8 @@ from deeppilot.undo.standing import standing_changes
 from deeppilot.workspace.checkpoints import Store
 from deeppilot.workspace.checkpoints.describing import some
 from deeppilot.workspace.checkpoints.entries import ABSENT
+from deeppilot.workspace.checkpoints.keeping_user_edits import by_path
 from deeppilot.workspace.checkpoints.objects import Objects
-from deeppilot.workspace.checkpoints.reverse import by_path
 from deeppilot.workspace.checkpoints.snapshots import Delta, capped_folders, read_snapshot
 
 __all__ = ["Plan", "PlannedFile", "UndoError", "apply", "plan_redo", "plan_rewind", "plan_undo", "session_changes"]

@@ -9,7 +9,7 @@ from typing import Literal
 from deeppilot.core.journal import Journal
 from deeppilot.core.phrases import Phrase
 from deeppilot.core.values import FileChange
-from deeppilot.undo.effects import Effects
+from deeppilot.undo.agent_changes import Effects
 from deeppilot.undo.git.offer import GitOffer, heads_left_by_agent, offer_git
 from deeppilot.undo.history import Effect
 from deeppilot.undo.holding import Sorted, reversals_of
@@ -17,9 +17,9 @@ from deeppilot.workspace.checkpoints import Store
 from deeppilot.workspace.checkpoints.describing import describe, some, with_reason
 from deeppilot.workspace.checkpoints.entries import ABSENT, parents
 from deeppilot.workspace.checkpoints.head import Head
+from deeppilot.workspace.checkpoints.keeping_user_edits import Reversal
 from deeppilot.workspace.checkpoints.merge import Overlap
 from deeppilot.workspace.checkpoints.restore import settle
-from deeppilot.workspace.checkpoints.reverse import Reversal
 from deeppilot.workspace.checkpoints.secrets import Secrets
 from deeppilot.workspace.checkpoints.snapshots import Delta
 

@@ -8,16 +8,16 @@ from dataclasses import dataclass, field, replace
 from deeppilot.core.journal import Journal
 from deeppilot.core.phrases import Phrase
 from deeppilot.core.values import FileChange
+from deeppilot.undo.agent_changes import Effects
 from deeppilot.undo.applying import use_store
-from deeppilot.undo.effects import Effects
 from deeppilot.undo.history import Effect, read_history
 from deeppilot.undo.hunks import Hunk, find_hunks, without_hunks
 from deeppilot.undo.plans import Plan, UndoError, build_plan
 from deeppilot.workspace.checkpoints import Store
 from deeppilot.workspace.checkpoints.describing import describe
 from deeppilot.workspace.checkpoints.entries import ABSENT, Entry, parents
+from deeppilot.workspace.checkpoints.keeping_user_edits import by_path, reverse
 from deeppilot.workspace.checkpoints.objects import Objects
-from deeppilot.workspace.checkpoints.reverse import by_path, reverse
 from deeppilot.workspace.checkpoints.secrets import HIDDEN
 from deeppilot.workspace.checkpoints.snapshots import Delta
 

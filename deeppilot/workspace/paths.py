@@ -54,14 +54,14 @@ class Workspace:
     """What commands get in place of our own variables. In a worktree, these lead to its code."""
     worktree_of: Path | None = None
     """For one of our worktrees, the user's own root."""
-    stands_for: Path | None = None
+    copy_of: Path | None = None
     """For an attempt's copy, the user's own root. Commands and file tools find the copy at that path."""
     borrowed: tuple[str, ...] = ()
     """The bulky folders that such a copy does not hold. The sandbox shows the user's, and keeps any writes apart."""
 
     @property
     def shown_root(self) -> Path:
-        return self.stands_for or self.root
+        return self.copy_of or self.root
 
     def in_original(self, path: Path) -> Path:
         return self.shown_root / path.relative_to(self.root) if path.is_relative_to(self.root) else path

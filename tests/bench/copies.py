@@ -14,7 +14,7 @@ from collections import defaultdict
 from pathlib import Path
 
 from deeppilot.settings.places import Home
-from deeppilot.workspace.copies.stand_in import make_stand_ins
+from deeppilot.workspace.copies.mounted_copy import make_mounted_copies
 from deeppilot.workspace.copies.worktree import make_worktree
 from deeppilot.workspace.paths import Workspace
 from tests.bench.checkpoints import build
@@ -42,7 +42,7 @@ def main(count=50_000, rounds=3):
             timed(GIT, subprocess.check_call, add)
             worktree, _ = timed(COPIES[0], make_worktree, workspace, f"w{number}", (), False)
             timed("a worktree's first snapshot", worktree.mark_start)
-            timed(COPIES[1], make_stand_ins, workspace, folder / f"a{number}", 1, (), "bwrap", threading.Event())
+            timed(COPIES[1], make_mounted_copies, workspace, folder / f"a{number}", 1, (), "bwrap", threading.Event())
     medians = {name: statistics.median(each) for name, each in times.items()}
     print(f"{count:,} files, median of {rounds}")
     for name, seconds in medians.items():

@@ -3,7 +3,7 @@
 import pytest
 
 from deeppilot.core.masking import MASK, masked, without_keys
-from deeppilot.settings.keys import Keys
+from deeppilot.settings.api_keys import Keys
 
 
 @pytest.mark.parametrize("order", [1, -1])

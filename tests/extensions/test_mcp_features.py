@@ -5,7 +5,7 @@ import pytest
 
 from deeppilot import Session
 from deeppilot.core.ports import ToolError
-from deeppilot.extensions.mcp import catalog
+from deeppilot.extensions.mcp import on_demand
 from tests.support.events import notices, results
 from tests.support.files import save
 from tests.support.mcp_server import MANY, settings
@@ -111,6 +111,6 @@ async def test_200_tools_add_under_4_kb_and_the_cache_holds(turn, standin):
 @pytest.mark.parametrize("servers", [1, 10, 40])
 def test_the_names_keep_to_their_room_however_long_they_are(servers):
     names = {f"mcp__server{n}__": [f"{m}{'x' * 40}" for m in range(200 // servers)] for n in range(servers)}
-    text = catalog.listing(names)
+    text = on_demand.listing(names)
     assert len(json.dumps(text)) < 3500 and all(prefix in text for prefix in names)
-    assert all(name in catalog.listing({"mcp__s__": MANY[:100]}).split() for name in MANY[:100])
+    assert all(name in on_demand.listing({"mcp__s__": MANY[:100]}).split() for name in MANY[:100])

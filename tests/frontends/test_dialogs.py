@@ -7,7 +7,7 @@ import pytest
 from deeppilot.core.ports import Answer, Approval
 from deeppilot.core.values import Intent
 from deeppilot.frontends.interactive.dialogs.approval import ApprovalDialog
-from deeppilot.frontends.interactive.dialogs.stack import Dialogs
+from deeppilot.frontends.interactive.dialogs.typing_guard import Dialogs
 
 
 class Typist:

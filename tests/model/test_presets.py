@@ -6,10 +6,10 @@ import jsonschema
 import pytest
 
 from deeppilot import Session
+from deeppilot.model.chosen_server import choose_server
 from deeppilot.model.presets import PRESETS
 from deeppilot.model.schemas import schema_for
-from deeppilot.model.server import choose_server
-from deeppilot.settings.keys import Keys
+from deeppilot.settings.api_keys import Keys
 from deeppilot.settings.schema import Profile, Settings, SettingsError
 from tests.support.events import end, notices
 from tests.support.images import picture

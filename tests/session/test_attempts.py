@@ -14,7 +14,7 @@ from deeppilot.session.logged import Consent
 from deeppilot.session.saved import delete_session, find_session
 from deeppilot.session.without_model import open_logged
 from deeppilot.settings.schema import SettingsError
-from deeppilot.workspace.copies import stand_in
+from deeppilot.workspace.copies import mounted_copy
 from tests.conftest import COMMAND
 from tests.support import mcp_server
 from tests.support.acting import tree
@@ -163,7 +163,7 @@ async def test_in_a_worktree_git_can_be_read_and_the_copy_s_own_path_is_never_to
 @pytest.mark.parametrize("overlays", [True, False])
 async def test_installed_packages_are_there_and_stay_as_they_are(root, standin, turn, monkeypatch, overlays):
     if not overlays:
-        monkeypatch.setattr(stand_in, "_can_overlay", lambda *_: False)  # As with an older bubblewrap.
+        monkeypatch.setattr(mounted_copy, "_can_overlay", lambda *_: False)  # As with an older bubblewrap.
     sh(root, "mkdir -p node_modules/p .venv/bin; cd node_modules/p; for n in $(seq 300); do echo v$n > $n.js; done")
     sh(root, "cp -r node_modules/p .venv; touch .venv/pyvenv.cfg; echo hush > .venv/id_rsa")
     sh(root, f"printf '#!/bin/sh\\ncat {root}/a.txt' > .venv/bin/tool; chmod +x .venv/bin/tool")

@@ -11,7 +11,7 @@ from deeppilot.core import codec
 from deeppilot.core.events import FORMAT
 from deeppilot.session.log import read_events
 from deeppilot.session.saved import list_sessions
-from deeppilot.settings.keys import Keys
+from deeppilot.settings.api_keys import Keys
 from deeppilot.settings.load import load
 from deeppilot.undo.operations import apply, plan_undo
 from deeppilot.undo.why import explain

@@ -12,7 +12,7 @@ from deeppilot.core import codec
 from deeppilot.core.masking import MASK
 from deeppilot.session.log import read_events
 from deeppilot.session.saved import list_sessions
-from deeppilot.settings.keys import Keys
+from deeppilot.settings.api_keys import Keys
 from tests.support.events import end, notices, of, results
 from tests.support.rich import records, rich_session
 from tests.support.standin import Say, call

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from deeppilot.permissions.project_rules import ProjectRules
 from deeppilot.settings import trust
-from deeppilot.settings.keys import Keys
+from deeppilot.settings.api_keys import Keys
 from deeppilot.settings.load import load
 from deeppilot.settings.places import Home
 from deeppilot.workspace.checkpoints import prune

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from deeppilot.core.phrases import Phrase
 from deeppilot.core.ports import ToolError
 from deeppilot.core.values import Attachment
+from deeppilot.extensions.mcp.configured_server import Server
 from deeppilot.extensions.mcp.offers import Prompt
-from deeppilot.extensions.mcp.server import Server
 from deeppilot.settings.other_agents.placeholders import split_arguments
 
 _RESOURCE = re.compile(r"(?<![\w.@-])@([\w.-]+):([A-Za-z][\w+.-]*:[^\s，。；]*[^\s，。；.,;:!?)])")

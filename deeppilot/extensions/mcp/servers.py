@@ -12,9 +12,9 @@ from deeppilot.core.ports import Tool
 from deeppilot.core.supervisor import AgentView, Supervisor
 from deeppilot.core.values import Attachment
 from deeppilot.extensions.external import ExternalContext
-from deeppilot.extensions.mcp import catalog
+from deeppilot.extensions.mcp import on_demand
+from deeppilot.extensions.mcp.configured_server import McpTool, Server
 from deeppilot.extensions.mcp.prompts import PromptCommand, attach_resources
-from deeppilot.extensions.mcp.server import McpTool, Server
 from deeppilot.extensions.mcp.specs import server_prefixes
 from deeppilot.extensions.mcp.variables import address
 from deeppilot.settings.schema import McpServer
@@ -81,7 +81,7 @@ class McpServers(Supervisor):
                 server.prefix: [tool.name.removeprefix(server.prefix) for tool in self._switched_on(server)]
                 for server in self._servers
             }
-            facts["mcp tools"] = catalog.listing(names)
+            facts["mcp tools"] = on_demand.listing(names)
         return facts
 
     async def command_named(self, name: str) -> PromptCommand | None:
@@ -133,19 +133,19 @@ class McpServers(Supervisor):
         tools: list[Tool] = [tool for server in self._servers for tool in self._switched_on(server)]
         if tools == self._published:
             return
-        for name in (*catalog.CATALOG_TOOLS, *(tool.name for tool in self._published or ())):
+        for name in (*on_demand.CATALOG_TOOLS, *(tool.name for tool in self._published or ())):
             self._tools.pop(name, None)
         self._published = tools
         self.unlisted.clear()
         if self._goes_by_name(tools):
             self.unlisted.update((tool.name, tool) for tool in tools)
-            tools = [catalog.SchemaTool(self.unlisted), catalog.CallTool(self.unlisted)]
+            tools = [on_demand.SchemaTool(self.unlisted), on_demand.CallTool(self.unlisted)]
         self._tools.update((tool.name, tool) for tool in tools)
 
     def _goes_by_name(self, tools: list[Tool]) -> bool:
         """A session stays with the way that it has, where that keeps its cache."""
         prefix = self._journal.conversation.prefix
         told = {spec.name for spec in prefix.tools} if prefix else set()
-        if told.issuperset(catalog.CATALOG_TOOLS):
+        if told.issuperset(on_demand.CATALOG_TOOLS):
             return True
-        return catalog.are_many(tools) and not told.issuperset(tool.name for tool in tools)
+        return on_demand.are_many(tools) and not told.issuperset(tool.name for tool in tools)

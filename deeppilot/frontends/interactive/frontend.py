@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Protocol, TypeVar
 
 from deeppilot.frontends.interactive.dialogs.menu import Menu, MenuDialog, Picked
-from deeppilot.frontends.interactive.dialogs.stack import Dialogs
+from deeppilot.frontends.interactive.dialogs.typing_guard import Dialogs
 from deeppilot.frontends.render.transcript import Block
 
 if TYPE_CHECKING:

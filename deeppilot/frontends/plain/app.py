@@ -17,7 +17,7 @@ from rich.console import Console
 from deeppilot.frontends.interactive import desktop
 from deeppilot.frontends.interactive.completion import Completer
 from deeppilot.frontends.interactive.controller import Controller, command_kind
-from deeppilot.frontends.interactive.dialogs.stack import Dialogs
+from deeppilot.frontends.interactive.dialogs.typing_guard import Dialogs
 from deeppilot.frontends.interactive.guide import Guide
 from deeppilot.frontends.interactive.pastes import would_start_command
 from deeppilot.frontends.interactive.status_line import status, window_title

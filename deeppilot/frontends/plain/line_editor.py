@@ -17,7 +17,7 @@ from prompt_toolkit.key_binding import KeyBindings
 from prompt_toolkit.output import DummyOutput, create_output
 
 from deeppilot.frontends.interactive.completion import Completer
-from deeppilot.frontends.interactive.dialogs.stack import Entry
+from deeppilot.frontends.interactive.dialogs.typing_guard import Entry
 from deeppilot.frontends.interactive.pastes import Pastes
 from deeppilot.frontends.interactive.raw_input import RawInput
 from deeppilot.frontends.render.lines import cells, reach

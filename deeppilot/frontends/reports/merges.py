@@ -8,7 +8,7 @@ from deeppilot.frontends.language import tr, translatable, worded
 from deeppilot.frontends.reports.plans import concerns, file_rows
 
 if TYPE_CHECKING:
-    from deeppilot.undo.merging import Merge
+    from deeppilot.undo.applying_copy import Merge
 
 _VERBS = {"added": translatable("add"), "modified": translatable("change"), "deleted": translatable("remove")}
 

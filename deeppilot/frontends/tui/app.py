@@ -12,7 +12,7 @@ from textual.app import ComposeResult
 
 from deeppilot.frontends.interactive import desktop
 from deeppilot.frontends.interactive.controller import Controller
-from deeppilot.frontends.interactive.dialogs.stack import Dialogs
+from deeppilot.frontends.interactive.dialogs.typing_guard import Dialogs
 from deeppilot.frontends.interactive.guide import Guide
 from deeppilot.frontends.interactive.pastes import would_start_command
 from deeppilot.frontends.interactive.status_line import window_title
@@ -22,7 +22,7 @@ from deeppilot.frontends.render.transcript import Block
 from deeppilot.frontends.tui import layout, prompt_area
 from deeppilot.frontends.tui.completions import Completions
 from deeppilot.frontends.tui.controls import Controls
-from deeppilot.frontends.tui.keys import Keymap
+from deeppilot.frontends.tui.key_bindings import Keymap
 from deeppilot.frontends.tui.overlays import Reader
 from deeppilot.frontends.tui.prompt import Prompt
 from deeppilot.frontends.tui.side_panel import SidePanel

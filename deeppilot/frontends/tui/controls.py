@@ -13,7 +13,7 @@ from deeppilot.frontends.render.headlines import headline
 from deeppilot.frontends.render.text import one_line
 from deeppilot.frontends.render.transcript import Block
 from deeppilot.frontends.tui.completions import Completions
-from deeppilot.frontends.tui.keys import Keymap
+from deeppilot.frontends.tui.key_bindings import Keymap
 from deeppilot.frontends.tui.layout import Layout
 from deeppilot.frontends.tui.overlays import Reader, Search
 from deeppilot.frontends.tui.prompt import Prompt

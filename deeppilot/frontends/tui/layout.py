@@ -9,14 +9,14 @@ from textual.containers import HorizontalGroup
 from textual.widget import Widget
 
 from deeppilot.frontends.interactive.controller import Controller, command_kind
-from deeppilot.frontends.interactive.dialogs.stack import Dialog
+from deeppilot.frontends.interactive.dialogs.typing_guard import Dialog
 from deeppilot.frontends.interactive.status_line import status
 from deeppilot.frontends.language import tr
 from deeppilot.frontends.render.lines import Line, cells, fit, spread, text_of, wrap
 from deeppilot.frontends.render.transcript import Block
 from deeppilot.frontends.tui import prompt_area, side_panel
 from deeppilot.frontends.tui.completions import Completions
-from deeppilot.frontends.tui.keys import Keymap
+from deeppilot.frontends.tui.key_bindings import Keymap
 from deeppilot.frontends.tui.prompt import Prompt
 from deeppilot.frontends.tui.side_panel import SidePanel
 from deeppilot.frontends.tui.viewport import Viewport

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 
 from deeppilot.frontends.interactive.dialogs.hints import key_hints
-from deeppilot.frontends.interactive.dialogs.stack import Dialog, Draft, Entry
+from deeppilot.frontends.interactive.dialogs.typing_guard import Dialog, Draft, Entry
 from deeppilot.frontends.language import tr
 from deeppilot.frontends.render.blocks import LABELS, WHOLE
 from deeppilot.frontends.render.headlines import headline

@@ -8,7 +8,7 @@ from textual.binding import Binding
 from textual.widgets import TextArea
 from textual.widgets.text_area import Selection
 
-from deeppilot.frontends.interactive.dialogs.stack import Entry
+from deeppilot.frontends.interactive.dialogs.typing_guard import Entry
 from deeppilot.frontends.interactive.pastes import Pastes
 from deeppilot.frontends.interactive.sent_messages import SentMessages
 from deeppilot.frontends.render.text import visible

@@ -11,7 +11,7 @@ from deeppilot.frontends.interactive.session_view import SessionView
 from deeppilot.frontends.language import tr, translatable, worded
 from deeppilot.frontends.render.lines import Line, Span, cells, fit, fit_spans, hang, spread, text_of, wrap
 from deeppilot.frontends.render.text import duration, one_line, padded
-from deeppilot.frontends.tui.keys import Keymap
+from deeppilot.frontends.tui.key_bindings import Keymap
 from deeppilot.version import __version__
 
 _MOST_WAITING = 3

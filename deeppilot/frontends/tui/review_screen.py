@@ -12,7 +12,7 @@ from textual.containers import HorizontalGroup
 
 from deeppilot.frontends.interactive import desktop
 from deeppilot.frontends.interactive.dialogs.hints import choice_at
-from deeppilot.frontends.interactive.dialogs.stack import Dialog, Dialogs, Draft, Entry
+from deeppilot.frontends.interactive.dialogs.typing_guard import Dialog, Dialogs, Draft, Entry
 from deeppilot.frontends.interactive.sent_messages import SentMessages
 from deeppilot.frontends.language import tr
 from deeppilot.frontends.render.lines import Line, cells, fit

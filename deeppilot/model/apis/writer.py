@@ -17,10 +17,10 @@ from deeppilot.core.conversation import Message
 from deeppilot.core.events import Prefix, Reply
 from deeppilot.core.values import Call, Json, Level, ToolSpec
 from deeppilot.model.calls import portable_name
+from deeppilot.model.chosen_server import Server
 from deeppilot.model.dialects import Dialect, Lessons
 from deeppilot.model.images import Images
 from deeppilot.model.schemas import schema_for
-from deeppilot.model.server import Server
 from deeppilot.model.text import protocol
 from deeppilot.settings.schema import ModelFacts
 

@@ -14,7 +14,7 @@ from deeppilot.permissions.guarded_paths import DEVICES, OutOfReachError, Touch,
 from deeppilot.permissions.rules import Rule, escape
 from deeppilot.permissions.shell import command_line, git, programs
 from deeppilot.permissions.shell.command_line import Part
-from deeppilot.permissions.shell.effects import effects
+from deeppilot.permissions.shell.read_only_proof import effects
 from deeppilot.permissions.shell.wrappers import unwrap
 from deeppilot.workspace.paths import Workspace, is_secret
 

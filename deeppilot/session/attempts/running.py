@@ -36,7 +36,7 @@ from deeppilot.workspace.checkpoints import CheckpointError, Store
 from deeppilot.workspace.checkpoints.describing import describe_briefly
 from deeppilot.workspace.checkpoints.objects import Objects
 from deeppilot.workspace.copies.changes import work_between
-from deeppilot.workspace.copies.stand_in import changed_since
+from deeppilot.workspace.copies.mounted_copy import changed_since
 from deeppilot.workspace.paths import Workspace
 from deeppilot.workspace.process.shell import Shell
 

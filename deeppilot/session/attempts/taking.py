@@ -7,7 +7,7 @@ from deeppilot.core.events import AttemptChosen, AttemptEnded, Merged, Note, Not
 from deeppilot.core.journal import Journal
 from deeppilot.core.phrases import Phrase
 from deeppilot.undo.applying import use_store
-from deeppilot.undo.merging import Merge, carry_out, new_key, own_turn, plan_merge
+from deeppilot.undo.applying_copy import Merge, carry_out, new_key, own_turn, plan_merge
 from deeppilot.undo.plans import UndoError
 from deeppilot.undo.standing import StandingFile, files_of_work
 from deeppilot.workspace.checkpoints import Store

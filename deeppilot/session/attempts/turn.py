@@ -37,7 +37,7 @@ from deeppilot.settings.schema import MOST_ATTEMPTS, Settings
 from deeppilot.undo.plans import UndoError
 from deeppilot.workspace.checkpoints import Store
 from deeppilot.workspace.checkpoints.describing import some
-from deeppilot.workspace.copies.stand_in import folder_for_stand_ins, make_stand_ins
+from deeppilot.workspace.copies.mounted_copy import folder_for_copies, make_mounted_copies
 from deeppilot.workspace.copies.tree import CopyError
 from deeppilot.workspace.paths import Workspace
 from deeppilot.workspace.process.shell import Shell
@@ -118,8 +118,8 @@ class Attempts:
 
         def copy() -> tuple[list[Workspace], list[str]]:
             try:
-                folder = on_disk.enter_context(folder_for_stand_ins(workspace))
-                return make_stand_ins(workspace, folder, count, settings.rebuildable, bwrap, stop)
+                folder = on_disk.enter_context(folder_for_copies(workspace))
+                return make_mounted_copies(workspace, folder, count, settings.rebuildable, bwrap, stop)
             except (OSError, ToolError) as error:
                 raise CopyError(Phrase("attempts.copy_failed", cause=error)) from error
 

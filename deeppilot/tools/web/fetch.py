@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, TypeVar
 from deeppilot.core.phrases import Phrase
 from deeppilot.core.ports import Action, CallContext, ToolError
 from deeppilot.core.values import Intent, Observation
-from deeppilot.settings.hosts import is_private, resolve
 from deeppilot.settings.network import explain, proxy_for
+from deeppilot.settings.private_hosts import is_private, resolve
 from deeppilot.tools.base import Arguments, TypedTool
 from deeppilot.tools.web import page_text
 from deeppilot.tools.web.download import LARGEST_BODY, Download, download, parse_url, site

@@ -11,8 +11,8 @@ from deeppilot.workspace.checkpoints.entries import Entry
 from deeppilot.workspace.checkpoints.objects import Objects
 from deeppilot.workspace.git.call import GitError
 from deeppilot.workspace.git.state.kept import kept_folder
-from deeppilot.workspace.git.state.scratch import Scratch
 from deeppilot.workspace.git.state.stored import Repository
+from deeppilot.workspace.git.state.temporary_repository import Scratch
 
 
 class Reader:

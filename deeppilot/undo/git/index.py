@@ -9,9 +9,9 @@ from deeppilot.undo.git.draft import Draft
 from deeppilot.undo.git.spans import Span, go_back, joined, moves
 from deeppilot.workspace.checkpoints.entries import Entry
 from deeppilot.workspace.git.call import GitError
-from deeppilot.workspace.git.state.layout import worktree_of
-from deeppilot.workspace.git.state.scratch import Scratch, resolve
+from deeppilot.workspace.git.state.git_folder import worktree_of
 from deeppilot.workspace.git.state.stored import Repository
+from deeppilot.workspace.git.state.temporary_repository import Scratch, resolve
 
 _MOST_NAMED = 8
 

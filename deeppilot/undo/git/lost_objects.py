@@ -12,8 +12,8 @@ from deeppilot.workspace.git.call import run_git
 from deeppilot.workspace.git.environment import isolated_git
 from deeppilot.workspace.git.state.integrity import LOOSE_OBJECT, is_intact
 from deeppilot.workspace.git.state.kept import kept_folder
-from deeppilot.workspace.git.state.scratch import Scratch
 from deeppilot.workspace.git.state.stored import Repository
+from deeppilot.workspace.git.state.temporary_repository import Scratch
 
 _PACK = re.compile(r"(objects/pack/[^.]+)\..+")
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from deeppilot.core.phrases import Phrase
-from deeppilot.undo.effects import Effects
+from deeppilot.undo.agent_changes import Effects
 from deeppilot.undo.git.plans import GitPlan, plan_git
 from deeppilot.undo.git.spans import Span
 from deeppilot.undo.history import Effect, snapshots_of

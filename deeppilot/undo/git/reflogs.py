@@ -9,9 +9,9 @@ from deeppilot.core.phrases import Phrase
 from deeppilot.undo.git.draft import Draft
 from deeppilot.undo.git.refs import STASH
 from deeppilot.undo.git.spans import go_back, joined, moves
-from deeppilot.workspace.git.state.layout import worktree_of
-from deeppilot.workspace.git.state.scratch import LogLine, Scratch
+from deeppilot.workspace.git.state.git_folder import worktree_of
 from deeppilot.workspace.git.state.stored import Repository
+from deeppilot.workspace.git.state.temporary_repository import LogLine, Scratch
 
 _STASH_LOG = f"logs/{STASH}"
 

@@ -13,8 +13,8 @@ from deeppilot.core.phrases import Phrase
 from deeppilot.undo.git.draft import Draft
 from deeppilot.undo.git.spans import Move, joined, moves
 from deeppilot.workspace.git.call import GitError
-from deeppilot.workspace.git.state.scratch import SYMBOLIC, Scratch, resolve
 from deeppilot.workspace.git.state.stored import Repository
+from deeppilot.workspace.git.state.temporary_repository import SYMBOLIC, Scratch, resolve
 
 RefMove = Move[Repository, str]
 

@@ -15,8 +15,8 @@ from deeppilot.core.phrases import Phrase
 from deeppilot.undo.git.plans import RepositoryPlan
 from deeppilot.workspace.checkpoints.entries import Entry, parents
 from deeppilot.workspace.checkpoints.objects import Objects
+from deeppilot.workspace.git.state.git_folder import role_of
 from deeppilot.workspace.git.state.kept import kept_folder
-from deeppilot.workspace.git.state.layout import role_of
 from deeppilot.workspace.git.state.object_files import copy_file
 
 _LOCKED_ROLES = ("refs", "index", "config")

@@ -10,9 +10,9 @@ from deeppilot.undo.git.draft import Draft
 from deeppilot.undo.git.spans import go_back, joined, moves
 from deeppilot.workspace.checkpoints.entries import Entry
 from deeppilot.workspace.git.call import GitError
-from deeppilot.workspace.git.state.layout import role_of, worktree_of
-from deeppilot.workspace.git.state.scratch import Scratch
+from deeppilot.workspace.git.state.git_folder import role_of, worktree_of
 from deeppilot.workspace.git.state.stored import Repository
+from deeppilot.workspace.git.state.temporary_repository import Scratch
 
 _MOST_NAMED = 8
 _COPY = "settings-copy"

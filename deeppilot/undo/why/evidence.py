@@ -16,8 +16,8 @@ from deeppilot.undo.git.draft import Reader
 from deeppilot.undo.history import Effect
 from deeppilot.undo.why.lines import follow, is_telling, split_file
 from deeppilot.workspace.checkpoints.objects import Objects
-from deeppilot.workspace.git.state.scratch import SYMBOLIC, Scratch
 from deeppilot.workspace.git.state.stored import Repository, read_repository, read_state
+from deeppilot.workspace.git.state.temporary_repository import SYMBOLIC, Scratch
 
 _QUICK_SECONDS = 2.0
 _MOST_VERSIONS = 200

@@ -12,7 +12,7 @@ from deeppilot.core.trajectory import ActionRecord
 from deeppilot.core.values import FileChange
 from deeppilot.session.log import SessionError, read_events
 from deeppilot.session.saved import SessionInfo, own_sessions
-from deeppilot.undo.effects import Effects
+from deeppilot.undo.agent_changes import Effects
 from deeppilot.undo.history import Effect, History
 from deeppilot.workspace.checkpoints import Store
 from deeppilot.workspace.checkpoints.objects import Objects

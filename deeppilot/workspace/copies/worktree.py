@@ -27,7 +27,7 @@ from deeppilot.workspace.copies.environments import move_node_scripts, move_virt
 from deeppilot.workspace.copies.original import Original
 from deeppilot.workspace.copies.tree import CopyError, copy_tree, remove_tree
 from deeppilot.workspace.git.call import GitError, ask_git, run_git
-from deeppilot.workspace.git.state.layout import find_git_folder
+from deeppilot.workspace.git.state.git_folder import find_git_folder
 from deeppilot.workspace.locks import FileLock
 from deeppilot.workspace.paths import Workspace
 

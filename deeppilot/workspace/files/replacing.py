@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from deeppilot.core.masking import MASK, masked, real_keys
 from deeppilot.core.ports import ToolError
-from deeppilot.workspace.files.hunks import parse_hunks, place_hunks
 from deeppilot.workspace.files.matching import Match, find_changes
 from deeppilot.workspace.files.notebooks import NotebookFile
 from deeppilot.workspace.files.opening import WHOLE_BYTES
+from deeppilot.workspace.files.patch_hunks import parse_hunks, place_hunks
 from deeppilot.workspace.files.textfile import Change, TextFile
 
 Document = TextFile | NotebookFile

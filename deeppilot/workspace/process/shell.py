@@ -70,7 +70,7 @@ class Shell:
     async def start(
         self, command: str, workdir: Path, *, sandboxed: bool = False, read_only: bool = False, terminal: bool = False
     ) -> Job:
-        sandboxed = sandboxed or self.workspace.stands_for is not None  # Outside, its paths lead to the user's files.
+        sandboxed = sandboxed or self.workspace.copy_of is not None  # Outside, its paths lead to the user's files.
         self._started = self.running()
         if len(self._started) >= MAX_JOBS:
             raise ToolError(f"{MAX_JOBS} jobs are running, which is the limit. End one first. {self._known()}")

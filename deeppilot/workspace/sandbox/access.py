@@ -11,8 +11,8 @@ from pathlib import Path
 
 from deeppilot.core.phrases import Phrase
 from deeppilot.workspace.paths import SETTINGS_PATHS, is_secret
-from deeppilot.workspace.sandbox import discovery
-from deeppilot.workspace.sandbox.discovery import Discovery, needs_guard, too_large
+from deeppilot.workspace.sandbox import finding_secrets
+from deeppilot.workspace.sandbox.finding_secrets import Discovery, needs_guard, too_large
 from deeppilot.workspace.sandbox.git_paths import git_settings, named_by_git, shared_git_folder
 from deeppilot.workspace.sandbox.layout import PACKAGE_FOLDERS, Layout, beside_real_parent, is_within, real_path
 from deeppilot.workspace.sandbox.owner import Survey
@@ -59,7 +59,7 @@ class AccessRules:
         layout = self._layout
         shared = [folder for project in layout.projects if (folder := shared_git_folder(layout, project))]
         writable, readable = (*layout.writable, *shared), [layout.workspace.outputs]
-        if original := layout.workspace.stands_for:
+        if original := layout.workspace.copy_of:
             writable, shared = layout.writable, []
             readable += filter(None, (*layout.projects[1:], shared_git_folder(layout, original)))
         private = layout.hidden()
@@ -99,7 +99,7 @@ class AccessRules:
         for path in survey.secrets_and_repositories:
             if needs_guard(path.name) and not any(name in PACKAGE_FOLDERS for name in path.parts):
                 finds.append(path)
-        if len(finds) > discovery.MAX_GUARDED:
+        if len(finds) > finding_secrets.MAX_GUARDED:
             raise too_large()
         return finds, unreadable
 
@@ -144,6 +144,6 @@ def _few_enough(uncovered: Mapping[Path, str], projects: Sequence[Path]) -> dict
                 chosen[folder] = Phrase("sandbox.holds_many_uncovered")
                 excess -= count - 1
         kept = {path: why for path, why in kept.items() if chosen.keys().isdisjoint(path.parents)} | chosen
-    if len(kept) > discovery.MAX_GUARDED:
+    if len(kept) > finding_secrets.MAX_GUARDED:
         raise too_large()
     return {path: why for path, why in kept.items() if os.path.exists(path) and not os.path.islink(path)}

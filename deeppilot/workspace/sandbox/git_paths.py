@@ -11,7 +11,7 @@ from pathlib import Path
 
 from deeppilot.core.phrases import Phrase
 from deeppilot.workspace.git.call import GitError, run_git
-from deeppilot.workspace.sandbox.discovery import SandboxError
+from deeppilot.workspace.sandbox.finding_secrets import SandboxError
 from deeppilot.workspace.sandbox.layout import Layout, beside_real_parent, is_within, real_path
 
 _LARGEST_FILE = 1 << 20

@@ -13,19 +13,19 @@ from pathlib import Path
 
 from deeppilot.core.events import SandboxBlocked
 from deeppilot.core.phrases import Phrase
-from deeppilot.settings.hosts import is_this_machine
 from deeppilot.settings.places import private_folder
+from deeppilot.settings.private_hosts import is_this_machine
 from deeppilot.workspace.process import processes
 from deeppilot.workspace.process.job import Job
 from deeppilot.workspace.sandbox.access import AccessRules
 from deeppilot.workspace.sandbox.command import SandboxedCommand
-from deeppilot.workspace.sandbox.discovery import SandboxError
 from deeppilot.workspace.sandbox.environment import PREPARE_CARGO_HOME, Environment
+from deeppilot.workspace.sandbox.finding_secrets import SandboxError
 from deeppilot.workspace.sandbox.layout import Layout
 from deeppilot.workspace.sandbox.macos import Seatbelt
 from deeppilot.workspace.sandbox.monitor import Monitor
 from deeppilot.workspace.sandbox.network import proxy
-from deeppilot.workspace.sandbox.network.hosts import Hosts
+from deeppilot.workspace.sandbox.network.host_approval import Hosts
 from deeppilot.workspace.sandbox.network.outside import Destination, Route
 from deeppilot.workspace.sandbox.network.streams import Listener, Stream, connect_loopback
 from deeppilot.workspace.sandbox.notes import notes_on, obstacles_in

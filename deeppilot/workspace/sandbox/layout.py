@@ -48,7 +48,7 @@ class Layout:
         self.workspace = workspace
         self.projects = (workspace.root, *workspace.added)
         self.writable = (*self.projects, *(workspace.resolve(str(path)) for path in writable))
-        self._stood_for = [workspace.stands_for] if workspace.stands_for else []
+        self._stood_for = [workspace.copy_of] if workspace.copy_of else []
         if self._stood_for:  # The copy hides the user's own folder, and is all that can be written.
             self.projects = (workspace.root, *(x for x in workspace.added if not is_within(x, self._stood_for)))
             self.writable = (workspace.root,)

@@ -22,7 +22,7 @@ from deeppilot.core.phrases import Phrase
 from deeppilot.settings.places import private_folder
 from deeppilot.workspace.process import processes
 from deeppilot.workspace.sandbox.access import Access, Wrapping
-from deeppilot.workspace.sandbox.discovery import SandboxError
+from deeppilot.workspace.sandbox.finding_secrets import SandboxError
 from deeppilot.workspace.sandbox.layout import Layout
 from deeppilot.workspace.sandbox.mounts import Mounts
 

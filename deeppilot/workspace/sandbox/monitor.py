@@ -12,8 +12,8 @@ from deeppilot.core.phrases import Phrase
 from deeppilot.workspace.sandbox.command import SandboxedCommand
 from deeppilot.workspace.sandbox.layout import Layout, real_path
 from deeppilot.workspace.sandbox.linux import Bubblewrap
-from deeppilot.workspace.sandbox.network.hosts import Hosts
-from deeppilot.workspace.sandbox.network.ports import JobPorts, MachinePorts
+from deeppilot.workspace.sandbox.network.host_approval import Hosts
+from deeppilot.workspace.sandbox.network.port_forwarding import JobPorts, MachinePorts
 from deeppilot.workspace.sandbox.network.sockets import failed_sends, listening_sockets
 from deeppilot.workspace.sandbox.owner import SandboxOwner
 from deeppilot.workspace.sandbox.settings_watch import Findings, SettingsWatch

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from deeppilot.core.phrases import Phrase
-from deeppilot.workspace.sandbox.discovery import SandboxError
+from deeppilot.workspace.sandbox.finding_secrets import SandboxError
 from deeppilot.workspace.sandbox.git_paths import branch_tips, is_committed
 from deeppilot.workspace.sandbox.layout import Layout
 from deeppilot.workspace.sandbox.watch_record import WatchedPath, WatchRecord

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from deeppilot.frontends.tui.keys import Keymap
+from deeppilot.frontends.tui.key_bindings import Keymap
 from deeppilot.settings.schema import SettingsError
 from tests.support.images import picture
 from tests.support.standin import Say

@@ -9,7 +9,7 @@ from dataclasses import asdict
 import pytest
 
 from deeppilot.core.ports import ToolError
-from deeppilot.settings.hosts import is_private
+from deeppilot.settings.private_hosts import is_private
 from deeppilot.tools.web.download import LARGEST_BODY
 from deeppilot.tools.web.fetch import WebFetchTool
 from deeppilot.tools.web.search import WebSearchTool

@@ -8,8 +8,8 @@ import textwrap
 import pytest
 
 from deeppilot.core.ports import ToolError
-from deeppilot.workspace.files.hunks import parse_hunks, place_hunks
 from deeppilot.workspace.files.matching import find_changes
+from deeppilot.workspace.files.patch_hunks import parse_hunks, place_hunks
 
 LINES = inspect.getsource(textwrap).splitlines(keepends=True)
 

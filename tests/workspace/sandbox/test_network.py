@@ -8,7 +8,7 @@ import pytest
 
 from deeppilot import events
 from deeppilot.core.ports import Answer
-from deeppilot.workspace.sandbox.network import hosts
+from deeppilot.workspace.sandbox.network import host_approval
 from tests.support.events import notices, of
 from tests.support.hosts import UsersProxy
 from tests.support.sandbox import PYTHON, write
@@ -64,7 +64,7 @@ async def test_a_no_is_not_asked_again_and_its_reason_reaches_the_model(auto, us
 
 
 async def test_while_the_user_thinks_the_clock_stops_and_so_does_the_command(auto, users_proxy, root, monkeypatch):
-    monkeypatch.setattr(hosts, "SECONDS_BEFORE_PAUSE", 0)
+    monkeypatch.setattr(host_approval, "SECONDS_BEFORE_PAUSE", 0)
 
     async def approve(approval):
         await asyncio.sleep(0.5)

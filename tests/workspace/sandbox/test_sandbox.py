@@ -11,7 +11,7 @@ import pytest
 
 from deeppilot.core.ports import ToolError
 from deeppilot.workspace.paths import Workspace
-from deeppilot.workspace.sandbox import discovery
+from deeppilot.workspace.sandbox import finding_secrets
 from tests.support.sandbox import PYTHON, succeeded, write
 from tests.support.shell import Pulse, Terminal, until
 from tests.support.tools import git
@@ -243,7 +243,7 @@ async def test_a_bwrap_in_the_workspace_is_not_used(terminal, root, monkeypatch)
 
 
 async def test_too_much_to_guard_is_refused(terminal, root, monkeypatch):
-    monkeypatch.setattr(discovery, "MAX_GUARDED", 1)
+    monkeypatch.setattr(finding_secrets, "MAX_GUARDED", 1)
     write(root / "a.pem")
     write(root / "b.pem")
     assert "too large" in await terminal.shell.sandbox_problem()

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from deeppilot.workspace.sandbox import access, discovery
+from deeppilot.workspace.sandbox import access, finding_secrets
 from deeppilot.workspace.sandbox.owner import Survey
 from tests.support.events import results
 from tests.support.sandbox import PYTHON, succeeded, write
@@ -55,8 +55,8 @@ async def test_after_a_checkpoint_only_the_folders_that_it_skipped_are_searched(
     write(root / "src/target")
     write(root / "__pycache__/site.key")
     (root / "src/linked.env").symlink_to("target")
-    tops, search = [], discovery.Discovery.search
-    monkeypatch.setattr(discovery.Discovery, "search", lambda *given: tops.append([*given[1]]) or search(*given))
+    tops, search = [], finding_secrets.Discovery.search
+    monkeypatch.setattr(finding_secrets.Discovery, "search", lambda *given: tops.append([*given[1]]) or search(*given))
     _, [told] = await auto("cat src/.env src/target __pycache__/site.key; git -C src/nested config a.b c")
     assert "SECRET" not in told
     assert "[a]" not in (root / "src/nested/.git/config").read_text()

@@ -9,7 +9,7 @@ from dataclasses import replace
 from deeppilot.core.phrases import code_of
 from deeppilot.core.ports import Answer, Approval
 from deeppilot.frontends.interactive.dialogs.hints import clickable, key_hints, packed
-from deeppilot.frontends.interactive.dialogs.stack import Dialog, Draft, Entry
+from deeppilot.frontends.interactive.dialogs.typing_guard import Dialog, Draft, Entry
 from deeppilot.frontends.language import tr, translatable, worded
 from deeppilot.frontends.render.lines import Line, Span, wrap
 from deeppilot.frontends.render.text import one_line, visible

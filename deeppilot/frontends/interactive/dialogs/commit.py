@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from deeppilot.frontends.interactive.dialogs.hints import key_hints
-from deeppilot.frontends.interactive.dialogs.stack import Dialog, Draft, Entry
+from deeppilot.frontends.interactive.dialogs.typing_guard import Dialog, Draft, Entry
 from deeppilot.frontends.language import tr
 from deeppilot.frontends.render.lines import Line, wrap
 from deeppilot.frontends.render.transcript import Block

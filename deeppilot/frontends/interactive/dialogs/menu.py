@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from deeppilot.frontends.interactive.dialogs.hints import clickable, key_hints
-from deeppilot.frontends.interactive.dialogs.stack import Dialog, Draft, Entry
+from deeppilot.frontends.interactive.dialogs.typing_guard import Dialog, Draft, Entry
 from deeppilot.frontends.language import tr, translatable
 from deeppilot.frontends.render.lines import Line, cells, fit, hang, wrap
 from deeppilot.frontends.render.text import one_line

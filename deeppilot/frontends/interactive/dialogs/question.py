@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from deeppilot.core.ports import Question
 from deeppilot.frontends.interactive.dialogs.menu import Choice, Menu, MenuDialog, Picked
-from deeppilot.frontends.interactive.dialogs.stack import Draft
+from deeppilot.frontends.interactive.dialogs.typing_guard import Draft
 from deeppilot.frontends.language import tr, worded
 from deeppilot.frontends.render.transcript import Block
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from deeppilot.frontends.interactive.dialogs.menu import Choice, Menu, MenuDialog
-from deeppilot.frontends.interactive.dialogs.stack import Draft
+from deeppilot.frontends.interactive.dialogs.typing_guard import Draft
 from deeppilot.frontends.language import tr
 from deeppilot.frontends.render.text import columns, moment, one_line
 from deeppilot.frontends.render.transcript import Block

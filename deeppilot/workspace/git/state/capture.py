@@ -16,8 +16,8 @@ from pathlib import Path
 
 from deeppilot.workspace.checkpoints.entries import Entry
 from deeppilot.workspace.checkpoints.objects import Objects, check_stop
+from deeppilot.workspace.git.state.git_folder import find_git_folder, holds_objects, is_kept, is_object_file
 from deeppilot.workspace.git.state.kept import Keeper, keeping_ahead
-from deeppilot.workspace.git.state.layout import find_git_folder, holds_objects, is_kept, is_object_file
 from deeppilot.workspace.git.state.stored import GitState, Repository, write_names, write_repository, write_state
 
 _LARGEST_FILE = 256 << 20

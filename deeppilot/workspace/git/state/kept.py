@@ -19,7 +19,7 @@ from deeppilot.settings.places import private_folder
 from deeppilot.workspace.checkpoints.borrowing import KeptCopies
 from deeppilot.workspace.checkpoints.objects import Objects
 from deeppilot.workspace.git.state import object_files
-from deeppilot.workspace.git.state.layout import is_object_file
+from deeppilot.workspace.git.state.git_folder import is_object_file
 from deeppilot.workspace.git.state.stored import read_names, read_repository, read_state
 
 LARGEST_COPY = 2 << 30

@@ -11,7 +11,7 @@ from functools import cached_property
 
 from deeppilot.workspace.checkpoints.entries import Entry
 from deeppilot.workspace.checkpoints.objects import Objects
-from deeppilot.workspace.git.state.layout import Role, role_of
+from deeppilot.workspace.git.state.git_folder import Role, role_of
 
 _ABOUT = ""  # No file has this name.
 REF_CONTENT = re.compile(rb"ref: *refs/|[0-9a-f]{40}")

@@ -16,7 +16,7 @@ from deeppilot.workspace.copies.original import CACHES, Original
 from deeppilot.workspace.copies.tree import copy_tree, remove_tree, temporary_folder
 from deeppilot.workspace.locks import FileLock
 from deeppilot.workspace.paths import Workspace
-from deeppilot.workspace.sandbox.discovery import Discovery
+from deeppilot.workspace.sandbox.finding_secrets import Discovery
 from deeppilot.workspace.sandbox.layout import PACKAGE_FOLDERS
 
 _FEW_NAMES = 200
@@ -28,7 +28,7 @@ _ABANDONED_SECONDS = 60
 
 
 @contextmanager
-def folder_for_stand_ins(workspace: Workspace) -> Iterator[Path]:
+def folder_for_copies(workspace: Workspace) -> Iterator[Path]:
     """In the state folder, which the sandbox hides, so that none sees another. It clears what a power cut left."""
     parent = workspace.state / "copies"
     for old in parent.glob("*"):
@@ -40,7 +40,7 @@ def folder_for_stand_ins(workspace: Workspace) -> Iterator[Path]:
         yield folder
 
 
-def make_stand_ins(
+def make_mounted_copies(
     workspace: Workspace, folder: Path, count: int, rebuildable: Collection[str], bwrap: str, stop: threading.Event
 ) -> tuple[list[Workspace], list[str]]:
     """They all hold the same files. Also returns the paths that could not be read."""
@@ -60,7 +60,7 @@ def make_stand_ins(
     _copy_secrets(workspace.root, roots[0], borrowed)
     for root in roots[1:]:  # From the first, as the user may be saving a file meanwhile.
         copy_tree(roots[0], root, lambda _, names: names, stop)
-    shared = replace(workspace, saved_in=workspace.state, stands_for=workspace.root, borrowed=tuple(borrowed))
+    shared = replace(workspace, saved_in=workspace.state, copy_of=workspace.root, borrowed=tuple(borrowed))
     return [replace(shared, root=root) for root in roots], unreadable
 
 

@@ -17,8 +17,8 @@ from deeppilot.undo.gaps import Gap, stretches
 from deeppilot.undo.history import Effect, History, between, effect_between, snapshots_of, start_of
 from deeppilot.workspace.checkpoints import CheckpointError, Store
 from deeppilot.workspace.checkpoints.entries import Entry
+from deeppilot.workspace.checkpoints.keeping_user_edits import step_back
 from deeppilot.workspace.checkpoints.objects import Objects
-from deeppilot.workspace.checkpoints.reverse import step_back
 from deeppilot.workspace.checkpoints.snapshots import Contents, Delta, read_snapshot
 
 

@@ -11,7 +11,7 @@ from deeppilot.workspace.checkpoints.store import Store
 from deeppilot.workspace.locks import taking_turns
 
 
-class StandInStore(Store):
+class AttemptStore(Store):
     """What it knows of the copy's paths stays beside the copy."""
 
     def __init__(self, *arguments: Any, **options: Any) -> None:

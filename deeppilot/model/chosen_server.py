@@ -13,7 +13,7 @@ from deeppilot.model.catalog import DEEPSEEK_PRICES, DEFAULT_MODEL, combined, kn
 from deeppilot.model.dialects import Dialect
 from deeppilot.model.presets import DEEPSEEK, GENERIC, LATER_PRESETS, PRESETS
 from deeppilot.settings.addresses import is_web_address
-from deeppilot.settings.keys import Keys
+from deeppilot.settings.api_keys import Keys
 from deeppilot.settings.schema import ModelFacts, Price, Profile, Settings, SettingsError
 
 _EFFORTS: dict[str, Effort] = {"think": "max", "balanced": "high", "act": "low"}

@@ -18,9 +18,9 @@ from deeppilot.undo.plans import PlannedFile, UndoError, shown_overlaps
 from deeppilot.workspace.checkpoints import Store
 from deeppilot.workspace.checkpoints.describing import describe, some
 from deeppilot.workspace.checkpoints.entries import ABSENT, Entry
+from deeppilot.workspace.checkpoints.keeping_user_edits import Reversal, Stepped, step_back
 from deeppilot.workspace.checkpoints.objects import Objects
 from deeppilot.workspace.checkpoints.restore import restore, settle
-from deeppilot.workspace.checkpoints.reverse import Reversal, Stepped, step_back
 from deeppilot.workspace.checkpoints.snapshots import Delta
 
 TOOL = "apply"

@@ -4,7 +4,7 @@ import stat
 
 import pytest
 
-from deeppilot.settings.keys import Keys
+from deeppilot.settings.api_keys import Keys
 from deeppilot.settings.schema import SettingsError
 from tests.support.standin import call
 

@@ -2,9 +2,9 @@
 
 import pytest
 
-from deeppilot.permissions.hosts import covers, local_ports
+from deeppilot.permissions.net_rules import covers, local_ports
 from deeppilot.permissions.rules import parse_rule
-from deeppilot.settings.hosts import is_private
+from deeppilot.settings.private_hosts import is_private
 from deeppilot.workspace.sandbox.network.outside import Destination
 from deeppilot.workspace.sandbox.network.proxy import usual_spelling
 

@@ -11,7 +11,7 @@ from deeppilot.core.events import Notice
 from deeppilot.core.phrases import Phrase
 from deeppilot.workspace.sandbox.command import SandboxedCommand
 from deeppilot.workspace.sandbox.linux import Bubblewrap
-from deeppilot.workspace.sandbox.network.hosts import Hosts
+from deeppilot.workspace.sandbox.network.host_approval import Hosts
 from deeppilot.workspace.sandbox.network.sockets import ListeningSocket, listening_sockets, socket_inodes
 from deeppilot.workspace.sandbox.network.streams import Listener, Stream, connect_loopback, join
 from deeppilot.workspace.sandbox.owner import SandboxOwner

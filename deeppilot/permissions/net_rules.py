@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable
 
 from deeppilot.permissions.rules import Rule
-from deeppilot.settings.hosts import THIS_MACHINE, is_this_machine
+from deeppilot.settings.private_hosts import THIS_MACHINE, is_this_machine
 
 
 def covers(rule: Rule, address: str, private: bool) -> bool:

@@ -12,8 +12,8 @@ from deeppilot.core.events import HostReached, Notice
 from deeppilot.core.gate import Grant
 from deeppilot.core.phrases import Phrase, code_of
 from deeppilot.core.values import Intent, Observation
-from deeppilot.settings.hosts import is_private, is_this_machine, net_rule_for, resolve
 from deeppilot.settings.network import proxy_for
+from deeppilot.settings.private_hosts import is_private, is_this_machine, net_rule_for, resolve
 from deeppilot.workspace.sandbox.command import SandboxedCommand
 from deeppilot.workspace.sandbox.network import outside
 from deeppilot.workspace.sandbox.network.outside import Destination, Route

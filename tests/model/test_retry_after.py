@@ -6,7 +6,7 @@ import pytest
 from deeppilot import Session, events
 from deeppilot.core.ports import ModelError
 from deeppilot.core.request import Retries
-from deeppilot.model.waits import asked_wait
+from deeppilot.model.retry_after import asked_wait
 from tests.support.events import end, notices, of
 from tests.support.standin import Raw, error
 

@@ -15,7 +15,7 @@ from deeppilot.workspace.checkpoints.entries import Entry
 from deeppilot.workspace.checkpoints.objects import Objects
 from deeppilot.workspace.git.call import GitError, run_git
 from deeppilot.workspace.git.environment import isolated_git
-from deeppilot.workspace.git.state.layout import role_of, worktree_of
+from deeppilot.workspace.git.state.git_folder import role_of, worktree_of
 from deeppilot.workspace.git.state.stored import REF_CONTENT, Repository
 
 SYMBOLIC = "ref: "
