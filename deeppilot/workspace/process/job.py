@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from deeppilot.core.phrases import Phrase
+
 if TYPE_CHECKING:
     from deeppilot.core.ports import CallContext
     from deeppilot.workspace.process.capture import Capture
@@ -65,8 +67,8 @@ class Job:
     @property
     def status(self) -> str:
         if self.process.alive:
-            return "running"
-        return "killed" if self.killed else f"exit {self.process.status}"
+            return Phrase("jobs.running")
+        return Phrase("jobs.killed") if self.killed else Phrase("tools.exit", status=self.process.status)
 
     def info(self) -> JobInfo:
         return JobInfo(

@@ -4,6 +4,7 @@ The pseudo-language has no Latin letter, and nor has what the user and the model
 screen is a name that stays the same in every language, or it was never marked.
 """
 
+import asyncio
 import re
 import subprocess
 import sys
@@ -13,7 +14,9 @@ import pytest
 
 from deeppilot.cli.arguments import SUBCOMMANDS, parse
 from deeppilot.frontends import language
-from deeppilot.frontends.interactive.commands import available
+from deeppilot.frontends.interactive.commands import available, run_slash_command
+from deeppilot.frontends.interactive.frontend import InputError
+from deeppilot.session.log import SessionError
 from tests.support import catalog
 from tests.support.standin import Say, call, error
 from tests.support.tools import git
@@ -79,8 +82,17 @@ async def test_the_app(app, story):
     found = {}
 
     async def look(name):
-        await screen.pilot.pause(0.2)
+        await screen.pilot.pause(0.1)
         found[name] = unmarked(screen.text)
+
+    async def run(name):
+        try:
+            await run_slash_command(screen.app.controller.view, name, "")
+        except (InputError, SessionError) as error:
+            screen.app.controller.tell(str(error), "error")
+
+    def waits_for_user():
+        return screen.app.dialogs.top or len(screen.app.screen_stack) > 1
 
     async with app((200, 100)) as screen:
         await look("welcome")
@@ -95,10 +107,15 @@ async def test_the_app(app, story):
         left_out = ("status", "init", "compact", "commit", "login", "export", "model", "new", "quit")
         for command in available(None):
             if command.name not in left_out:
-                await screen.send(f"/{command.name} ")
-                await screen.pilot.pause(0.2)
+                running = asyncio.create_task(run(command.name))
+                await screen.wait_for(lambda running=running: running.done() or waits_for_user())
                 await look(command.name)
-                await screen.press("escape")
+                if len(screen.app.screen_stack) > 1:
+                    await screen.press("escape")
+                else:
+                    running.cancel()
+                await asyncio.wait([running])
+                await screen.wait_for(lambda: not waits_for_user())
     check(found)
 
 
