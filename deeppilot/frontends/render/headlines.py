@@ -139,5 +139,5 @@ def _observation_parts(block: Block) -> tuple[str, list[str]]:
         line = ([line for line in lines[-4:] if line.strip() and not line.startswith("[")] or lines)[-1]
     else:
         line = re.sub(r"^\d+\t", "", lines[0])
-    size = tr_count("{count} line", "{count} lines", len(lines)) if len(lines) > 1 else ""
+    size = tr_count("{count} line", "{count:,} lines", len(lines)) if len(lines) > 1 else ""
     return one_line(line), [size, files_changed(len(block.changes)) if block.changes else ""]
