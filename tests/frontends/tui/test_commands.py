@@ -30,6 +30,16 @@ async def test_undo_leaves_out_a_file_and_redo_takes_it_back(app, root, standin)
     assert (root / "a").read_text() == "a\n"
 
 
+async def test_a_short_list_to_tick_is_not_cut(app, standin):
+    name = "a_name_that_is_too_long_to_share_a_row_with_its_remark.txt"
+    standin.script(call("bash", command=f"echo a > {name}"), "ok")
+    async with app(mode="yolo") as screen:
+        await screen.ask("go")
+        await screen.send("/undo")
+        await screen.wait_for(f"[x] remove {name}")
+        await screen.wait_for("it may be yours")
+
+
 async def test_an_overlap_is_shown_and_is_overwritten_only_when_ticked(app, root, standin):
     (root / "a").write_text("old\n")
     standin.script(call("bash", command="echo new > a"), "ok")

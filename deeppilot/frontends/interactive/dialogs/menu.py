@@ -77,7 +77,11 @@ class MenuDialog(Dialog[Picked | None]):
     def choices(self, width: int, rows: int) -> list[Line]:
         rows = max(rows - 1, 1)
         first = max(min(self._place - rows // 2, len(self._shown) - rows), 0)
-        lines = [line for index in self._shown[first : first + rows] for line in self._choice(index, width)]
+        in_sight = self._shown[first : first + rows]
+        # What the agent offers is shown whole, and so is a list to tick if there is room. Other rows are cut.
+        lines = self._rows(in_sight, width, whole=self.menu.unasked or self.menu.multiple)
+        if len(lines) > rows and not self.menu.unasked:
+            lines = self._rows(in_sight, width, whole=False)
         if not self._shown and (self.menu.choices or self.menu.typing == "search"):
             lines = [Line(((tr("Nothing matches."), "dim"),))]
         hints = key_hints(self._hints())
@@ -164,7 +168,10 @@ class MenuDialog(Dialog[Picked | None]):
         indexes = tuple(dict.fromkeys(int(number) - 1 for number in re.findall(r"\d+", text)))
         return indexes if all(0 <= index < len(self.menu.choices) for index in indexes) else ()
 
-    def _choice(self, index: int, width: int) -> list[Line]:
+    def _rows(self, indexes: Sequence[int], width: int, whole: bool) -> list[Line]:
+        return [line for index in indexes for line in self._choice(index, width, whole)]
+
+    def _choice(self, index: int, width: int, whole: bool) -> list[Line]:
         choice, current = self.menu.choices[index], index == self._shown[self._place]
         sign = ("❯ " if current else "  ") + (f"{index + 1}. " if self._numbered else "")
         if self.menu.multiple:
@@ -172,7 +179,7 @@ class MenuDialog(Dialog[Picked | None]):
         room = width - len(sign)
         fill = f"{'picked' if current and self.has_keys else ''} {clickable(str(index))}"
         label, detail = one_line(choice.label, 2000), one_line(choice.detail, 2000)
-        if not self.menu.unasked:  # A picker's rows are cut; what the agent offers is shown whole.
+        if not whole:
             detail = fit(detail, max(room * 2 // 3, room - cells(label) - 2))
             label = fit(label, room - cells(detail) - 2)
         lines = wrap([(label, "bold" if current else ""), (f"  {detail}", "dim")], room, fill)
