@@ -70,7 +70,12 @@ def _remove(workspace: Workspace, name: str, force: bool) -> int:
 
     branch = remove_worktree(workspace, find_worktree(workspace, name).name, confirm)
     if branch is None:
-        _tell(tr("Nothing was removed. `deeppilot apply {name}` keeps the changes; --force loses them.", name=name))
+        hint = tr(
+            "Nothing was removed. `deeppilot apply {name}` brings the changes here, but for those to ignored files. "
+            "--force loses them.",
+            name=name,
+        )
+        _tell(hint)
         return 1
     print(tr("The worktree {name} is removed.", name=name))
     if branch:

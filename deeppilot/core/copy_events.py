@@ -70,3 +70,5 @@ class Merged(Event):
     """The folder under `projects/` that has the worktree's sessions."""
     turn: int = 0
     attempt: int = 0
+    planned: Snapshot = field(default_factory=Snapshot)
+    """The files as the call is to leave them. After a crash, this tells its work from the user's."""

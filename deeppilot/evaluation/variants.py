@@ -20,7 +20,7 @@ MAX_TIME = 600.0
 _MOST_VARIANTS = 64
 # Whatever would reach past the sandbox, or is meant for the user's own project. With nobody to ask, the rest is denied.
 _CONFINED: dict[str, Any] = {"mode": "auto", "check": "", "mcp_servers": {}}
-_CONFINED |= dict.fromkeys(("allow", "add_dir", "sandbox_write", "hooks"), ())
+_CONFINED |= dict.fromkeys(("allow", "attempt_hosts", "add_dir", "sandbox_write", "hooks"), ())
 _DECISIVE = (
     *("tools", "approach", "context_window", "max_output_tokens", "compact_at", "ask", "deny"),
     *("max_steps", "max_tokens", "max_cost", "max_time"),

@@ -10,7 +10,9 @@ from deeppilot.core.journal import Journal
 from deeppilot.core.phrases import Phrase
 from deeppilot.core.ports import Verdict
 from deeppilot.core.values import Intent
+from deeppilot.permissions.net_rules import covers
 from deeppilot.permissions.policy import Permissions
+from deeppilot.permissions.rules import Rule
 from deeppilot.settings.schema import Settings
 from deeppilot.workspace.paths import Workspace
 
@@ -27,6 +29,11 @@ class AttemptPermissions(Permissions):
     ) -> None:
         super().__init__(replace(copy, root=copy.shown_root, copy_of=None), current, journal, sandbox_problem)
         self._copy = copy
+        self._hosts = [Rule(f"net({host})", "net", host) for host in current().attempt_hosts if host]
+
+    def rules(self) -> list[Rule]:
+        """Whoever allowed a database for one agent has not allowed several to change it at once."""
+        return [*(rule for rule in super().rules() if not allows_hosts(rule)), *self._hosts]
 
     def hides(self, path: Path) -> bool:
         return super().hides(self._copy.in_original(path))
@@ -36,12 +43,24 @@ class AttemptPermissions(Permissions):
             return Verdict("deny", Phrase("attempts.no_external_tools"))
         if intent.leaves_sandbox:
             return Verdict("deny", Phrase("attempts.cannot_leave"))
-        if intent.kind == "edit" and not all(self._may_write(Path(path)) for path in intent.paths):
-            return Verdict("deny", Phrase("attempts.cannot_write"))
+        if intent.tool == "net" and not self._may_reach(intent):
+            return Verdict("deny", Phrase("attempts.host_closed"))
+        for path in map(Path, intent.paths if intent.kind == "edit" else ()):
+            if path.is_relative_to(self._copy.shown_root) and not self._may_write(path):
+                return Verdict("deny", Phrase("attempts.not_copied"))
+            if not self._may_write(path):
+                return Verdict("deny", Phrase("attempts.cannot_write"))
         return await super().judge(as_in_original(intent, self._copy))
+
+    def _may_reach(self, intent: Intent) -> bool:
+        return any(covers(rule, intent.hosts[0], intent.private_address) for rule in self._hosts)
 
     def _may_write(self, path: Path) -> bool:
         return path.is_relative_to(self._copy.root) or self._copy.view().is_private(path)
+
+
+def allows_hosts(rule: Rule) -> bool:
+    return rule.tool == "net" and rule.effect == "allow"
 
 
 def as_in_original(intent: Intent, copy: Workspace) -> Intent:

@@ -210,6 +210,7 @@ class _Wiring:
             store=self.store,
             shell=self.shell,
             settings=lambda: self.settings.current,
+            rules=self.policy.rules,
             window=lambda: self.connection.window,
             wire=lambda workspace, journal: copy(self)._become_attempt(agent, workspace, journal),
             briefed_as_attempt=self._briefed_as_attempt,

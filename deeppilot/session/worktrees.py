@@ -209,7 +209,15 @@ def _unapplied(worktree: Worktree, objects: Objects) -> tuple[str, list[Delta], 
             if _identity(present[path]) != replaced and not history.took_back(application.key, path):
                 work.pop(path, None)
                 work |= {path: since[path]} if path in since else {}
-    return now, [delta for path, delta in sorted(work.items()) if present[path] != delta.new], present
+    deltas = (replace(work[path], new=_leading_home(worktree, objects, work[path].new)) for path in sorted(work))
+    return now, [delta for delta in deltas if present[delta.path] != delta.new], present
+
+
+def _leading_home(worktree: Worktree, objects: Objects, entry: Entry) -> Entry:
+    """A link into the worktree has to lead into the user's folder, or it would break once the worktree is removed."""
+    if entry.kind != "link" or not (target := Path(os.fsdecode(objects.get(entry.oid)))).is_relative_to(worktree.root):
+        return entry
+    return replace(entry, oid=objects.put(os.fsencode(worktree.original.root / target.relative_to(worktree.root))))
 
 
 def _history(application: Application) -> History:

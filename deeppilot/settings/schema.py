@@ -147,6 +147,7 @@ class Settings:
     check: str = ""
     check_attempts: int = 3
     attempts: int = 1
+    attempt_hosts: tuple[str, ...] = ()
     check_outside_sandbox: bool = False
     currency: Literal["USD", "CNY"] = "USD"
     prices: dict[str, dict[str, Price]] = field(default_factory=dict)

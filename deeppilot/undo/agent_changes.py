@@ -84,8 +84,18 @@ class Effects:
             warning = Phrase("undo.after_failed", step=call.step, cause=after.error)
             return [replace(effect, watched=True, doubt=Phrase("undo.held_failed"), warning=warning)]
         if not after.id or (call.finished and call.finished.observation.status == "may_have_run"):
-            return [replace(effect, watched=True, doubt=Phrase("undo.held_stopped", step=call.step))]
+            return self._cut_short(call, effect)
         return _apart_from_those_in_use(effect, new)
+
+    def _cut_short(self, call: ActionRecord, effect: Effect) -> list[Effect]:
+        """The user may have worked since the crash. Only what is exactly as an `apply` planned it is surely its own."""
+        doubted = replace(effect, watched=True, doubt=Phrase("undo.held_stopped", step=call.step))
+        if not (snapshot := self.history.planned.get(call.key)) or not snapshot.id:
+            return [doubted]
+        planned = self._contents(snapshot.id).entries
+        ours = tuple(delta for delta in effect.deltas if planned.get(delta.path) == delta.new)
+        others = tuple(delta for delta in effect.deltas if planned.get(delta.path) != delta.new)
+        return [Effect(ours), replace(doubted, deltas=others)]
 
     def _of_jobs_after(self, call: ActionRecord) -> list[Effect]:
         command = self._commands_before.get(call.key)

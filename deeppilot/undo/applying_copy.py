@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import asyncio
+import os
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 from deeppilot.core.budget import Tally
 from deeppilot.core.events import CallFinished, CallPrepared, CallStarted, Merged, TurnStarted
@@ -18,10 +20,11 @@ from deeppilot.undo.plans import PlannedFile, UndoError, shown_overlaps
 from deeppilot.workspace.checkpoints import Store
 from deeppilot.workspace.checkpoints.describing import describe, some
 from deeppilot.workspace.checkpoints.entries import ABSENT, Entry
+from deeppilot.workspace.checkpoints.head import Head
 from deeppilot.workspace.checkpoints.keeping_user_edits import Reversal, Stepped, step_back
 from deeppilot.workspace.checkpoints.objects import Objects
 from deeppilot.workspace.checkpoints.restore import restore, settle
-from deeppilot.workspace.checkpoints.snapshots import Delta
+from deeppilot.workspace.checkpoints.snapshots import Contents, Delta
 
 TOOL = "apply"
 
@@ -57,7 +60,7 @@ def plan_merge(store: Store, objects: Objects, work: Sequence[Delta], replacing:
         if path in earlier:
             stepped = step_back(objects, stepped.entry, earlier[path])
         if path in made and not stepped.conflict:
-            stepped = _step_forward(objects, stepped.entry, made[path])
+            stepped = _step_forward(objects, store.workspace.root, stepped.entry, made[path])
         ignored = (made.get(path) or earlier[path]).ignored
         if stepped.conflict and ignored:  # Tools rewrite such files all the time, which must not block the rest.
             ignored_conflicts.append(path)
@@ -129,9 +132,11 @@ async def _carry_out(
         return store.save(objects, replace(found, entries=entries))
 
     before = await use_store(store, lambda objects: snapshot(objects, must_be_as_planned=True))
+    wanted = Contents({delta.path: delta.new for delta in merge.deltas}, Head())
+    planned = await use_store(store, lambda objects: store.save(objects, wanted))
     files = tuple(str(root / delta.path) for delta in merge.deltas if delta.is_file)
     journal.record(CallPrepared(key, Intent(TOOL, "edit", title, files)))
-    journal.record(source)
+    journal.record(replace(source, planned=planned))
     journal.log.flush(durable=False)
     journal.record(CallStarted(key, Phrase("approved.user"), before))
     journal.log.flush(durable=True)
@@ -147,10 +152,15 @@ async def _carry_out(
     return changes
 
 
-def _step_forward(objects: Objects, state: Entry, delta: Delta) -> Stepped:
+def _step_forward(objects: Objects, root: Path, state: Entry, delta: Delta) -> Stepped:
     """To make a change is to take back its opposite."""
     if state == ABSENT and delta.new == ABSENT:
         return Stepped(ABSENT)
+    if state.kind == delta.old.kind == "link":  # A copy respells some links, which is no edit of the user's.
+        folder = (root / delta.path).parent
+        ours, copied = (os.path.normpath(folder / os.fsdecode(objects.get(link.oid))) for link in (state, delta.old))
+        if ours == copied:
+            return Stepped(delta.new)
     return step_back(objects, state, Delta(delta.path, delta.new, delta.old))
 
 

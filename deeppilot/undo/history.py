@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from deeppilot.core import codec
-from deeppilot.core.events import Event, Restored, TurnEnded, TurnStarted
+from deeppilot.core.events import Event, Merged, Restored, TurnEnded, TurnStarted
 from deeppilot.core.trajectory import ActionRecord, actions
 from deeppilot.core.values import Snapshot
 from deeppilot.workspace.checkpoints import Store
@@ -62,6 +62,8 @@ class History:
         self.calls = sorted(calls, key=start_of)
         """Those that could change files, in the order they ran."""
         self.restores = [event for event in events if isinstance(event, Restored)]
+        self.planned = {event.key: event.planned for event in events if isinstance(event, Merged)}
+        """By call, what each `apply` was to write."""
         self._turns = [event for event in events if isinstance(event, TurnStarted | TurnEnded)]
         self.in_force: list[Restored] = []
         """The undos, rewinds and drops that no redo has taken back, oldest first."""

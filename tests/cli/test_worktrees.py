@@ -222,6 +222,27 @@ def test_removing_unapplied_work_asks_and_commits_stay(root, work, run, terminal
     assert not place.exists() and work("git branch --show-current") == "deeppilot/side-2"
 
 
+def test_commits_on_a_detached_head_get_a_branch(root, work, run):
+    commit = work("git checkout -q --detach; git commit -q --allow-empty -m mine; git rev-parse HEAD")
+    assert "deeppilot/side-2 stays" in run("worktrees", "--remove", "side")[1]
+    assert (root / ".git/refs/heads/deeppilot/side-2").read_text().strip() == commit
+
+
+def test_applied_links_lead_to_the_user_s_files(root, work, run):
+    sh(root, 'ln -s "$PWD/a.txt" inside; ln -s ../beside outside')
+    work('rm inside outside; ln -s "$PWD/b.txt" new')
+    assert run("apply")[0] == 0 and run("worktrees", "--remove", "side")[0] == 0
+    assert [path.name for path in root.iterdir() if path.is_symlink()] == ["new"]
+    assert (root / "new").readlink() == root / "b.txt"
+
+
+def test_moving_an_environment_writes_through_no_link(root, work, tmp_path):
+    sh(tmp_path, f"mkdir shared; echo {root}/a.txt > shared/tool")
+    sh(root, f"mkdir .venv; touch .venv/pyvenv.cfg; ln -s {tmp_path}/shared .venv/bin")
+    work("true")
+    assert (tmp_path / "shared/tool").read_text() == f"{root}/a.txt\n"
+
+
 async def test_one_with_an_open_session_is_not_removed(root, standin, workspace):
     from deeppilot.session.worktrees import remove_worktree
 

@@ -19,7 +19,9 @@ from tests.conftest import COMMAND
 from tests.support import mcp_server
 from tests.support.acting import tree
 from tests.support.attempts import Players
+from tests.support.hosts import Site
 from tests.support.repositories import git_facts, sh
+from tests.support.sandbox import PYTHON
 from tests.support.standin import Say, call, error
 
 CHECK = "for t in test_*.sh; do test ! -e $t || sh $t || exit; done; echo all checked"
@@ -236,6 +238,58 @@ async def test_the_user_can_take_another(root, standin, turn, logged):
     assert "two.txt" in json.dumps(standin.last) and "one.txt" not in json.dumps(standin.last)
     await logged().undo(agree)
     assert sorted(os.listdir(root)) == ["a.txt", "one.txt", "test_a.sh"]
+
+
+@pytest.mark.parametrize("allow", ["net(localhost:{})", "net(localhost)", "*"])
+async def test_they_reach_only_the_hosts_that_are_named_for_them(standin, turn, allow):
+    with Site() as database, Site() as mirror:
+        fetch = f"{PYTHON} -c 'import sys, urllib.request as r; r.urlopen(sys.argv[1])' http://localhost:"
+        command = f"{fetch}{database.port}; no_proxy= NO_PROXY= {fetch}{database.port}; {fetch}{mirror.port}"
+        Players(standin, command, command)
+        await turn(attempts=2, allow=[allow.format(database.port)], attempt_hosts=[f"localhost:{mirror.port}"])
+    assert (len(database.requests), len(mirror.requests)) == (0, 2)
+
+
+async def test_the_user_is_told_that_net_rules_do_not_hold(standin, turn):
+    Players(standin, RIGHT, RIGHT)
+    events = await turn(attempts=2, allow=["net(db.invalid)"])
+    assert any("net(db.invalid)" in each.text and "attempt_hosts" in each.text for each in of(e.Notice, events))
+
+
+async def test_a_link_that_the_copy_respelled_is_no_conflict_and_a_new_repository_is_named(root, standin, turn):
+    (root / "link").symlink_to(root / "a.txt")
+    Players(standin, *["rm link; git init -q vendor"] * 2)
+    events = await turn(attempts=2)
+    assert events[-1].reason == "completed" and not (root / "link").is_symlink()
+    assert any("also wrote to vendor/.git" in notice.text for notice in of(e.Notice, events))
+
+
+async def test_large_ignored_folders_stay_whole_whichever_attempt_is_taken(root, standin, turn, logged, monkeypatch):
+    monkeypatch.setattr(mounted_copy, "_MOST_IGNORED_NAMES", 10)
+    sh(root, "git init -q; printf 'data\\nout\\n' > .gitignore; mkdir data out; touch out/CACHEDIR.TAG")
+    sh(root, "for n in $(seq 250); do echo $n > data/$n; echo $n > out/$n; done")
+    before = tree(root / "data"), tree(root / "out")
+    edit = [call("read", file_path="data/2"), call("write", file_path="data/2", content="x")]
+    Players(standin, [call("bash", command=f"{RIGHT}; touch data/1 out/new"), *edit], WRONG, prefers="right")
+    events = await turn(attempts=2)
+    assert "not copied for attempts" in results(events, 1)[-1].text
+    await logged().take_attempt(2)
+    assert (tree(root / "data"), tree(root / "out")) == before and (root / "a.txt").read_text() == "wrong\n"
+
+
+async def test_undo_takes_back_what_a_crash_left_half_applied_and_no_later_edit(root, standin, turn, logged, workspace):
+    Players(standin, *[f"{RIGHT}; mkdir d; echo b > d/b.txt; echo c > c.txt; rm test_a.sh"] * 2)
+    before = tree(root)
+    await turn(attempts=2)
+    log = find_session(workspace, None).path
+    lines = log.read_text().splitlines(keepends=True)
+    kinds = [json.loads(line)["type"] for line in lines]
+    log.write_text("".join(lines[: kinds.index("call_started") + 1]))
+    (root / "c.txt").write_text("mine\n")
+    await logged().undo(agree)
+    assert (root / "c.txt").read_text() == "mine\n"
+    (root / "c.txt").unlink()
+    assert tree(root) == before
 
 
 async def test_a_fork_keeps_the_attempts_once_the_original_is_deleted(root, standin, turn, workspace, logged):

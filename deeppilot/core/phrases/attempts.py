@@ -15,6 +15,10 @@ WORDINGS: dict[str, Wording] = {
     "no_external_tools": "An attempt cannot call tools whose effects lie outside its copy, such as those of MCP.",
     "cannot_leave": "An attempt cannot leave the sandbox.",
     "cannot_write": "An attempt can write only to the workspace's own files and to /tmp.",
+    "not_copied": "This file lies in a large folder that is not copied for attempts, so they cannot edit it.",
+    "host_closed": "An attempt can reach only the hosts in the setting attempt_hosts.",
+    "net_rules_off": "These rules do not hold in attempts, or each would act on the same hosts: {rules}. "
+    "The setting attempt_hosts names the hosts that all may reach.",
     "check_failed": "The check `{command}` fails.",
     "not_saved": "Its files could not be saved: {cause}",
     "weakened": "It may have weakened the tests: {signs}.",

@@ -35,6 +35,7 @@ from deeppilot.settings.schema import Settings
 from deeppilot.workspace.checkpoints import CheckpointError, Store
 from deeppilot.workspace.checkpoints.describing import describe_briefly
 from deeppilot.workspace.checkpoints.objects import Objects
+from deeppilot.workspace.checkpoints.scan import Survey
 from deeppilot.workspace.copies.changes import work_between
 from deeppilot.workspace.copies.mounted_copy import changed_since
 from deeppilot.workspace.paths import Workspace
@@ -81,7 +82,7 @@ class Attempt:
         self._start = Snapshot()
         self._starting: list[asyncio.Task[None]] = []
         self._began = 0.0
-        self._not_covered: frozenset[str] = frozenset()
+        self._at_start = Survey()
 
     async def prepare(self, one_at_a_time: asyncio.Lock) -> str:
         """Why it cannot run, or "". Its first snapshot is taken while the model thinks, and its actions wait for it."""
@@ -93,7 +94,7 @@ class Attempt:
         async def take_start() -> None:
             async with held, one_at_a_time:
                 self._start = await store.take(_WHOLE_WORKSPACE)
-                self._not_covered = store.survey.closed_folders
+                self._at_start = store.survey
 
         self._starting.append(asyncio.create_task(take_start()))
         return ""
@@ -155,7 +156,6 @@ class Attempt:
             end = Snapshot(error=str(error))
         if end.error:
             stop = Stop("error", Phrase("attempts.not_saved", cause=end.error))
-        not_covered = self._not_covered | store.survey.closed_folders
         self.check_output = check.text if check else ""
         ended = AttemptEnded(
             number=self.number,
@@ -169,11 +169,17 @@ class Attempt:
             end=end,
             changes=changes,
             weakened=weakened_tests(changes),
-            left=tuple(await asyncio.to_thread(changed_since, self._copy, not_covered, self._began)),
+            left=await asyncio.to_thread(self._left_behind),
             had_jobs=had_jobs,
         )
         self._record(ended)
         return ended
+
+    def _left_behind(self) -> tuple[str, ...]:
+        """What it wrote to and no checkpoint has: folders that can be rebuilt, and repositories that it made."""
+        start, end = self._at_start, self._parts.store.survey
+        made = {f"{folder}/.git" for folder in end.repositories if folder not in start.repositories}
+        return tuple(changed_since(self._copy, start.closed_folders | end.closed_folders | made, self._began))
 
     def _changes(self, objects: Objects, end: Snapshot) -> tuple[FileChange, ...]:
         work = work_between(objects, self._start.id, end.id, self._copy.shown_root)

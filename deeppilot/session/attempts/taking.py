@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from deeppilot.core.attempts import Round, last_round
-from deeppilot.core.events import AttemptChosen, AttemptEnded, Merged, Note, Notice
+from deeppilot.core.events import AttemptChosen, AttemptEnded, CallPrepared, Merged, Note, Notice
 from deeppilot.core.journal import Journal
 from deeppilot.core.phrases import Phrase
 from deeppilot.undo.applying import use_store
@@ -23,9 +23,12 @@ async def take(journal: Journal, store: Store, number: int, by_user: bool = Fals
     Returns what the model has to be told of it.
     """
     made, attempt = _find(journal, number)
+    written = _paths_written(journal, made)
 
     def plan(objects: Objects) -> tuple[Merge, bool]:
-        earlier = _work(store, objects, made.ended[made.chosen]) if made.chosen else ()
+        earlier = _work(store, objects, made.ended[made.chosen]) if made.chosen else []
+        # Where the user already had what that attempt made, the file is the user's own, and stays.
+        earlier = [delta for delta in earlier if not delta.is_file or str(store.workspace.root / delta.path) in written]
         start, end = (read_snapshot(objects, snapshot.id).head for snapshot in (attempt.start, attempt.end))
         return plan_merge(store, objects, _work(store, objects, attempt), earlier), not start.same_as(end)
 
@@ -70,6 +73,13 @@ def _find(journal: Journal, number: int) -> tuple[Round, AttemptEnded]:
     if number not in made.ended or not made.ended[number].end.id:
         raise UndoError(Phrase("attempts.cannot_take", number=number))
     return made, made.ended[number]
+
+
+def _paths_written(journal: Journal, made: Round) -> set[str]:
+    """By applying any of these attempts."""
+    keys = {event.key for event in journal.events if isinstance(event, Merged) and event.turn == made.turn}
+    calls = (event for event in journal.events if isinstance(event, CallPrepared) and event.key in keys)
+    return {path for call in calls for path in call.intent.paths}
 
 
 def _work(store: Store, objects: Objects, attempt: AttemptEnded) -> list[Delta]:

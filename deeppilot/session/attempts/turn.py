@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import sys
 import threading
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, AsyncExitStack, ExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
 from typing import TypeVar
@@ -30,6 +30,8 @@ from deeppilot.core.ports import ToolError
 from deeppilot.core.supervisor import Supervisor
 from deeppilot.core.values import Stop
 from deeppilot.extensions.subagent import SharedSteps
+from deeppilot.permissions.in_attempt import allows_hosts
+from deeppilot.permissions.rules import Rule
 from deeppilot.session.attempts.judging import Judge
 from deeppilot.session.attempts.running import Attempt, Wire
 from deeppilot.session.attempts.taking import take
@@ -53,6 +55,7 @@ class Attempts:
     store: Store
     shell: Shell
     settings: Callable[[], Settings]
+    rules: Callable[[], Sequence[Rule]]
     window: Callable[[], int]
     wire: Wire
     briefed_as_attempt: Callable[[], AbstractContextManager[None]]
@@ -125,10 +128,8 @@ class Attempts:
 
         try:
             copies, unreadable = await _to_its_end(asyncio.to_thread(copy), on_cancel=stop.set)
-            if unreadable:
-                record(Notice(Phrase("copies.unreadable", paths=some(unreadable)), "warning"))
-            if any(hook.event == "after_tool" for hook in settings.hooks):
-                record(Notice(Phrase("attempts.hooks_off"), "warning"))
+            for warning in self._what_attempts_lack(unreadable):
+                record(Notice(warning, "warning"))
             attempts, steps = [], SharedSteps()
             for number, each in enumerate(copies, 1):
                 attempts.append(attempt := Attempt(number, self.agent, each, self.wire, settings.check))
@@ -141,6 +142,15 @@ class Attempts:
             yield attempts
         finally:
             await _to_its_end(running.aclose())
+
+    def _what_attempts_lack(self, unreadable: Sequence[str]) -> Iterator[str]:
+        settings = self.settings()
+        if unreadable:
+            yield Phrase("copies.unreadable", paths=some(unreadable))
+        if any(hook.event == "after_tool" for hook in settings.hooks):
+            yield Phrase("attempts.hooks_off")
+        if not settings.attempt_hosts and (rules := [rule.text for rule in self.rules() if allows_hosts(rule)]):
+            yield Phrase("attempts.net_rules_off", rules=some(rules))
 
     async def _close(self, notes: Sequence[Note]) -> Stop:
         agent, stop = self.agent, None

@@ -17,7 +17,7 @@ _MADE_BY_TOOLS = frozenset(
 )
 _OFTEN_MADE_BY_TOOLS = frozenset(("build", "_build", ".build", "dist", "target", "obj", "coverage", ".cache", "Pods"))
 """People give these names to their own folders too, so they count only where a rule ignores them."""
-_MARKERS = ("CACHEDIR.TAG", "pyvenv.cfg")
+MARKERS = ("CACHEDIR.TAG", "pyvenv.cfg")
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ def can_be_rebuilt(path: str, names: Collection[str], ignored: bool, patterns: C
         return False
     if name in _MADE_BY_TOOLS or name.endswith(".egg-info") or (ignored and name in _OFTEN_MADE_BY_TOOLS):
         return True
-    if any(marker in names for marker in _MARKERS):
+    if any(marker in names for marker in MARKERS):
         return True
     wanted = (pattern.rstrip("/") for pattern in patterns)
     return any(fnmatchcase(path if "/" in pattern else name, pattern.removeprefix("/")) for pattern in wanted)

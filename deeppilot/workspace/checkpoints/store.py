@@ -14,7 +14,17 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
-from deeppilot.core.events import AttemptEnded, CallFinished, CallStarted, Event, InAttempt, Nested, Restored, TurnEnded
+from deeppilot.core.events import (
+    AttemptEnded,
+    CallFinished,
+    CallStarted,
+    Event,
+    InAttempt,
+    Merged,
+    Nested,
+    Restored,
+    TurnEnded,
+)
 from deeppilot.core.phrases import Phrase
 from deeppilot.core.values import FileChange, Intent, Snapshot
 from deeppilot.workspace.checkpoints.ahead import ScanAhead, holds_at_least
@@ -315,6 +325,8 @@ def _snapshots(event: Event) -> tuple[Snapshot | None, ...]:
             return _snapshots(event.event)
         case AttemptEnded():
             return event.start, event.end
+        case Merged():
+            return (event.planned,)
         case CallStarted():
             return (event.before,)
         case CallFinished() | TurnEnded():

@@ -74,7 +74,9 @@ def _text(path: Path) -> str:
 def _rewrite(files: Iterable[Path], old_root: Path, new_root: Path) -> None:
     old = re.compile(rf"{re.escape(str(old_root))}(?![\w.-])")
     for path in files:
-        text = "" if path.is_symlink() else _text(path)
+        if path.is_symlink() or not path.resolve().is_relative_to(new_root):  # It is not the copy's own.
+            continue
+        text = _text(path)
         if "\0" in text or not old.search(text):
             continue
         text = old.sub(lambda _: str(new_root), text)

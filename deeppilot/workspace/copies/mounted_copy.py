@@ -12,6 +12,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
+from deeppilot.workspace.checkpoints.coverage import MARKERS
 from deeppilot.workspace.copies.original import CACHES, Original
 from deeppilot.workspace.copies.tree import copy_tree, remove_tree, temporary_folder
 from deeppilot.workspace.locks import FileLock
@@ -52,7 +53,7 @@ def make_mounted_copies(
             return None
         if may_borrow and len(borrowed) < _MOST_BORROWED and _is_bulky(original, inner, names):
             borrowed.append(inner)
-            return []
+            return [name for name in names if name in MARKERS]  # By these, checkpoints still know to leave it out.
         return names
 
     roots = [folder / str(number) / workspace.root.name for number in range(1, count + 1)]

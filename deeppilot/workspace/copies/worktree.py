@@ -129,26 +129,26 @@ class Worktree:
             ask_git(self.original.root, "worktree", "repair", str(self.root))
 
     def remove(self) -> str:
-        """Returns its branch if that stays, since it has commits that no other has."""
-        root, branch = self.original.root, self.record.branch
+        """Returns the branch that stays, if there are commits that no other has."""
+        root, branch, kept = self.original.root, self.record.branch, ""
         if self.root.is_dir():
             self.reconnect()
+            head = read_head(self.root)
+            if head.commit and not head.branch and self._has_own_commits(head.commit):
+                kept = _unused_branch(root, self.name)
+                run_git(root, "branch", kept, head.commit)
             remove_tree(self.root)
         ask_git(root, "worktree", "remove", "--force", str(self.root))
-        own = (
-            "rev-list",
-            "-1",
-            f"refs/heads/{branch}",
-            "--not",
-            self.record.commit,
-            f"--exclude={branch}",
-            "--branches",
-        )
-        stays = bool(ask_git(root, *own))
-        if not stays:
+        if self._has_own_commits(f"refs/heads/{branch}", f"--exclude={branch}"):
+            kept = kept or branch
+        else:
             ask_git(root, "branch", "-D", branch)
         remove_tree(self.folder)
-        return branch if stays else ""
+        return kept
+
+    def _has_own_commits(self, tip: str, *excluded: str) -> bool:
+        others = (self.record.commit, *excluded, "--branches", "--tags", "--remotes")
+        return bool(ask_git(self.original.root, "rev-list", "-1", tip, "--not", *others))
 
 
 def making_lock(original: Workspace, name: str) -> FileLock:

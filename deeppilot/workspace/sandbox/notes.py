@@ -28,7 +28,7 @@ def obstacles_in(layout: Layout, monitor: Monitor | None, command: SandboxedComm
         if evidence.lacked_network(text) and (monitor is None or monitor.has_failed_to_send(command)):
             found.append(_NO_DIRECT_NETWORK)
         if monitor:
-            found += _machine_ports_missed(monitor, job, text)
+            found += _machine_ports_missed(monitor, job, text, in_attempt=layout.workspace.copy_of is not None)
     command.may_need_to_leave = bool(found)
     for obstacle in found:
         command.add_obstacle(obstacle)
@@ -46,13 +46,14 @@ def notes_on(command: SandboxedCommand, obstacles: list[str], can_ask: bool) -> 
     return notes
 
 
-def _machine_ports_missed(monitor: Monitor, job: Job, text: str) -> list[str]:
+def _machine_ports_missed(monitor: Monitor, job: Job, text: str, in_attempt: bool) -> list[str]:
     tried = evidence.ports_tried(job.command, text, failed=bool(job.process.status))
     if not tried:
         return []
     only_outside = {server.port for server in listening_sockets()} - monitor.sandbox_ports()
+    remedy = "localhost:{} in the setting attempt_hosts" if in_attempt else "the rule net(localhost:{})"
     return [
         f"A server listens on port {port} of the user's machine, but the sandbox has a localhost of its own. "
-        f"The user can let commands reach it with the rule net(localhost:{port})."
+        f"The user can let commands reach it with {remedy.format(port)}."
         for port in sorted(tried & only_outside)
     ]
