@@ -46,10 +46,9 @@ class AttemptPermissions(Permissions):
         if intent.tool == "net" and not self._may_reach(intent):
             return Verdict("deny", Phrase("attempts.host_closed"))
         for path in map(Path, intent.paths if intent.kind == "edit" else ()):
-            if path.is_relative_to(self._copy.shown_root) and not self._may_write(path):
-                return Verdict("deny", Phrase("attempts.not_copied"))
             if not self._may_write(path):
-                return Verdict("deny", Phrase("attempts.cannot_write"))
+                is_borrowed = path.is_relative_to(self._copy.shown_root)
+                return Verdict("deny", Phrase("attempts.not_copied" if is_borrowed else "attempts.cannot_write"))
         return await super().judge(as_in_original(intent, self._copy))
 
     def _may_reach(self, intent: Intent) -> bool:

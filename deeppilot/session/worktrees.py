@@ -205,10 +205,12 @@ def _unapplied(worktree: Worktree, objects: Objects) -> tuple[str, list[Delta], 
         since = {delta.path: delta for delta in work_between(objects, application.snapshot, now, root)}
         history = _history(application)
         for path, replaced in application.replaced.items():
-            # Undo or git may have put the user's file back, and then the change is to be applied again.
-            if _identity(present[path]) != replaced and not history.took_back(application.key, path):
+            if _identity(present[path]) == replaced or history.took_back(application.key, path):
+                continue  # Git or undo has put the user's file back, so the change is to be applied again.
+            if path in since:
+                work[path] = since[path]
+            else:
                 work.pop(path, None)
-                work |= {path: since[path]} if path in since else {}
     deltas = (replace(work[path], new=_leading_home(worktree, objects, work[path].new)) for path in sorted(work))
     return now, [delta for delta in deltas if present[delta.path] != delta.new], present
 

@@ -54,14 +54,15 @@ class Judge:
 
     async def _better(self, first: AttemptEnded, second: AttemptEnded) -> AttemptEnded:
         number, reason = await self._verdict(first, second)
-        pair = sorted((first, second), key=lambda each: each.number != number if number else _rank(each))
-        self.agent.journal.record(AttemptsCompared(pair[0].number, pair[1].number, reason))
-        return pair[0]
+        number = number or min(first, second, key=_rank).number
+        winner, loser = (first, second) if number == first.number else (second, first)
+        self.agent.journal.record(AttemptsCompared(winner.number, loser.number, reason))
+        return winner
 
     async def _verdict(self, first: AttemptEnded, second: AttemptEnded) -> tuple[int, str]:
         """The winner's number, or 0 to leave it to `_rank`; and the reason."""
         rule = Phrase("attempts.rule")
-        if first.changes == second.changes and first.changes and all(c.diff.startswith("@@") for c in first.changes):
+        if _made_same_changes(first, second):
             return first.number, Phrase("attempts.same_changes")
         if self.agent.meter.exhausted():
             return 0, Phrase("attempts.no_budget", rule=rule)
@@ -111,7 +112,14 @@ class Judge:
         return "\n".join([f'<attempt number="{attempt.number}">', *filter(None, parts), "</attempt>"])
 
 
+def _made_same_changes(first: AttemptEnded, second: AttemptEnded) -> bool:
+    """Only a diff of lines can show that. Two binary files are described alike, whatever they hold."""
+    are_lines = all(change.diff.startswith("@@") for change in first.changes)
+    return bool(first.changes) and are_lines and first.changes == second.changes
+
+
 def _rank(attempt: AttemptEnded) -> tuple[bool, bool, int]:
+    """The lower, the better."""
     return bool(attempt.weakened), not attempt.changes, sum(each.added + each.removed for each in attempt.changes)
 
 

@@ -182,9 +182,10 @@ async def _side_by_side(attempts: Sequence[Attempt]) -> list[AttemptEnded]:
 
 def _why_none_passed(ended: Sequence[AttemptEnded]) -> Stop:
     """A budget, or an error that all met, is the cause to name."""
-    cause = next((each for each in ended if each.reason.startswith("max_")), None)
-    if cause or all(each.reason == ended[0].reason != "check_failed" for each in ended):
-        cause = cause or ended[0]
+    out_of_budget = [each for each in ended if each.reason.startswith("max_")]
+    reasons = {each.reason for each in ended}
+    if out_of_budget or (len(reasons) == 1 and "check_failed" not in reasons):
+        cause = (out_of_budget or ended)[0]
         return Stop(cause.reason, Phrase("attempts.none_passed_because", count=len(ended), cause=cause.detail))
     return Stop("check_failed", Phrase("attempts.none_passed", count=len(ended)))
 
