@@ -37,6 +37,8 @@ def run(args: argparse.Namespace, workspace: Workspace) -> int:
 async def _report(launch: Launch) -> int:
     configuration, failed = launch.configuration, False
     connection = ModelConnection(configuration.settings, configuration.keys, _progress)
+    if sys.stderr.isatty():  # The first finding waits for the model's reply.
+        _progress(tr("Sending the model a test request…"))
     try:
         for findings in (examine_model(connection), _machine(launch), _users_files(launch)):
             async for finding in findings:
