@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from deeppilot.frontends.review.loading import ReviewSource
     from deeppilot.frontends.review.state import Review, Verdicts
 
+_ECHO_SECONDS = 0.005
 _FRAME_SECONDS = 1 / 20
 _ABSENT_SECONDS = 30
 
@@ -111,7 +112,12 @@ class DeepPilotApp(TerminalApp):
         self._last_key, self.looked_away = time.monotonic(), False
         self.transcript.clear_selection()
         await self.controls.press(key, character)
-        self.draw()
+        if character and not self.dialogs.top:
+            # The prompt paints itself, and the letter shows sooner if the rest of the frame comes after that.
+            self._next_frame = max(self._next_frame, time.monotonic() + _ECHO_SECONDS)
+            self._draw_soon()
+        else:
+            self.draw()
 
     def paste(self, text: str) -> None:
         if not text:  # As some terminals paste an image.

@@ -5,14 +5,13 @@ from __future__ import annotations
 import hashlib
 import os
 import stat
-import subprocess
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from deeppilot.workspace.git.call import ask_git, call_git, global_ignore_file
+from deeppilot.workspace.git.call import ask_git, global_ignore_file, start_git
 
 _LARGEST_RULE_FILE = 1 << 20
 _QUESTION_BYTES = 8192  # Less than any pipe holds, so that writing never waits for git, which may be waiting for us.
@@ -97,7 +96,7 @@ class Repository:
         asker, self._asker = self._asker, None
         if asker:
             with suppress(OSError):
-                asker.proc.communicate()
+                asker.communicate()
 
     def _rules_for(self, paths: list[bytes]) -> list[bytes]:
         """The rule that decides each path, or nothing."""
@@ -105,7 +104,7 @@ class Repository:
             arguments = [*self._aim(), "check-ignore", "--no-index", "--stdin", "-z", "--verbose", "--non-matching"]
             if not self.exists:
                 arguments[:0] = [f"--git-dir={self._stand_in}", "--work-tree=.", "-c", "core.excludesFile=/dev/null"]
-            self._asker = call_git(self.folder, arguments, {"GIT_FLUSH": "1"}, as_process=True, istream=subprocess.PIPE)
+            self._asker = start_git(self.folder, arguments, {"GIT_FLUSH": "1"})
         self._asker.stdin.write(b"".join(path + b"\0" for path in paths))
         self._asker.stdin.flush()
         answer, fields = bytearray(), 0

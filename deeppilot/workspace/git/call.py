@@ -67,8 +67,23 @@ def ask_git(folder: str | Path, *arguments: str) -> str:
         return ""
 
 
+def start_git(folder: str | Path, arguments: Sequence[str], variables: Mapping[str, str]) -> subprocess.Popen[bytes]:
+    """A git that stays open on pipes until the caller ends it. Every scan needs one, so this spares it GitPython."""
+    try:
+        return subprocess.Popen(
+            ["git", "-C", str(folder), *arguments],
+            env=aimed_git(variables),
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        )
+    except FileNotFoundError:
+        raise GitError(arguments[0], "git is not installed, or is not on PATH") from None
+
+
 def call_git(folder: str | Path, arguments: Sequence[str], variables: Mapping[str, str], **options: Any) -> Any:
-    """For a git that stays open on pipes. `options` are those of GitPython's `execute`. GitError when it fails."""
+    """Through GitPython, which ends the process once nothing refers to it. `options` are those of its `execute`."""
     try:
         import git
     except ImportError as error:
