@@ -98,7 +98,7 @@ async def test_the_app(app, story):
         await look("welcome")
         await screen.send("改")
         for name in ("edit", "bash"):
-            await screen.answer(name)
+            await screen.answer(name.translate(CYRILLIC))
             await look(name)
             await screen.press("y")
         await screen.wait_for(lambda: "好了" in screen.text and not screen.app.controller.activity)

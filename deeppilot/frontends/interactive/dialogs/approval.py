@@ -26,6 +26,17 @@ _CHOICES = {
     "r": translatable("no, with reason"),
     "e": translatable("edit"),
 }
+# In English a title names the tool as a rule does. Another language needs a word that its readers know.
+_TOOL_NAMES = {
+    "bash": translatable("bash"),
+    "edit": translatable("edit"),
+    "write": translatable("write"),
+    "read": translatable("read"),
+    "net": translatable("net"),
+    "job_input": translatable("job_input"),
+    "web_fetch": translatable("web_fetch"),
+    "web_search": translatable("web_search"),
+}
 _EDITS_IN_FOLDER = re.compile(r"edit\((\w[\w./-]{0,39})/\*\*\)")
 _ANSWERS = {"y": Answer("once"), "a": Answer("session"), "n": Answer("reject")}
 
@@ -134,7 +145,8 @@ def _always(rules: str) -> str:
 
 def _title(approval: Approval, by_subagent: bool) -> str:
     intent = approval.intent
-    action = intent.tool if intent.command else f"{intent.tool} {one_line(worded(intent.title))}"
+    tool = tr(_TOOL_NAMES[intent.tool]) if intent.tool in _TOOL_NAMES else intent.tool
+    action = tool if intent.command else f"{tool} {one_line(worded(intent.title))}"
     if by_subagent:
         return tr("A subagent asks. Allow {action}?", action=action)
     return tr("Allow {action}?", action=action)
