@@ -234,15 +234,16 @@ def _identity(entry: Entry) -> str:
 
 def _describe(worktree: Worktree) -> WorktreeInfo:
     work: list[Delta] = []
+    repositories: list[str] = []
     if worktree.root.is_dir() and not worktree.record.start:
         work = [Delta(".", ABSENT, Entry("unreadable"))]  # Any of it may be work.
     elif worktree.root.is_dir():
         with worktree.store() as objects:
-            work = _unapplied(worktree, objects)[1]
+            work, repositories = _unapplied(worktree, objects)[1], worktree.new_repositories(objects)
     with ExitStack() as held:
         is_open = not _lock_sessions(worktree, held)
     paths = tuple(delta.path for delta in work if not {delta.old.kind, delta.new.kind} <= {"folder", "absent"})
-    return WorktreeInfo(worktree.name, worktree.record.branch, worktree.root, paths, is_open)
+    return WorktreeInfo(worktree.name, worktree.record.branch, worktree.root, (*paths, *repositories), is_open)
 
 
 def _lock_sessions(worktree: Worktree, held: ExitStack) -> bool:

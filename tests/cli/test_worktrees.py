@@ -222,6 +222,13 @@ def test_removing_unapplied_work_asks_and_commits_stay(root, work, run, terminal
     assert not place.exists() and work("git branch --show-current") == "deeppilot/side-2"
 
 
+def test_removing_asks_about_a_repository_that_was_made_there(root, work, run):
+    work("git init -q lib; cd lib; echo a > a; git add a; git commit -qm mine")
+    assert run("apply")[0] == 0 and (root / "lib/a").exists()
+    status, said = run("worktrees", "--remove", "side")
+    assert status == 1 and "lib/.git" in said
+
+
 def test_commits_on_a_detached_head_get_a_branch(root, work, run):
     commit = work("git checkout -q --detach; git commit -q --allow-empty -m mine; git rev-parse HEAD")
     assert "deeppilot/side-2 stays" in run("worktrees", "--remove", "side")[1]

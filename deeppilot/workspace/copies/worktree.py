@@ -21,7 +21,7 @@ from deeppilot.workspace.checkpoints.coverage import Limits
 from deeppilot.workspace.checkpoints.describing import some
 from deeppilot.workspace.checkpoints.head import read_head
 from deeppilot.workspace.checkpoints.objects import CheckpointError, Objects, open_objects
-from deeppilot.workspace.checkpoints.scan import Scanner
+from deeppilot.workspace.checkpoints.scan import Scanner, Survey
 from deeppilot.workspace.checkpoints.snapshots import Contents, write_snapshot
 from deeppilot.workspace.copies.environments import move_node_scripts, move_virtual_environment, variables_for
 from deeppilot.workspace.copies.original import Original
@@ -88,11 +88,19 @@ class Worktree:
         return open_objects(self.folder / ".start" / "checkpoints")
 
     def snapshot(self, objects: Objects) -> str:
+        return write_snapshot(objects, Contents(self._scan(objects).tops, read_head(self.root)))
+
+    def new_repositories(self, objects: Objects) -> list[str]:
+        """The `.git` of each that was made in the worktree. Applying brings its files, but not its history."""
+        paths = (Path(folder, ".git").relative_to(self.root) for folder in self._scan(objects).repositories)
+        return [str(path) for path in paths if not os.path.lexists(self.original.root / path)]
+
+    def _scan(self, objects: Objects) -> Survey:
         scanner = Scanner(self.workspace, Limits(), self.record.rebuildable)
         survey = scanner.scan(objects, (), threading.Event())
         if scanner.is_worth_saving:
             scanner.save(objects)
-        return write_snapshot(objects, Contents(survey.tops, read_head(self.root)))
+        return survey
 
     def mark_start(self) -> None:
         # The copied index describes other files. Until it is refreshed, each `git status` reads them all.
