@@ -28,10 +28,11 @@ _PATIENCE_SECONDS = 0.5
 async def recover(journal: Journal, checkpoints: Checkpoints) -> None:
     """It can itself be killed at any point, and run again."""
     turn, doubtful = _unfinished_turn(journal.events), _before_damage(journal.events)
+    calls = actions(journal.events)
     # A patch to several files has no start of its own. Each part has, under the patch's key and a number.
-    doubtful |= {action.key.rpartition(".")[0] for action in actions(journal.events) if action.started}
+    doubtful |= {action.key.rpartition(".")[0] for action in calls if action.started}
     # A subagent's calls close before the call that started it.
-    for action in sorted(actions(journal.events), key=lambda action: not action.parent):
+    for action in sorted(calls, key=lambda action: not action.parent):
         if not action.finished:
             never_ran = not action.started and action.key not in doubtful
             result = CallFinished(action.key, NEVER_RAN) if never_ran else await _close(action, checkpoints)

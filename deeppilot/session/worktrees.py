@@ -27,6 +27,7 @@ from deeppilot.workspace.checkpoints.describing import some
 from deeppilot.workspace.checkpoints.entries import ABSENT, Entry
 from deeppilot.workspace.checkpoints.objects import Objects
 from deeppilot.workspace.checkpoints.reading import read_paths
+from deeppilot.workspace.checkpoints.scan import Survey
 from deeppilot.workspace.checkpoints.snapshots import Delta
 from deeppilot.workspace.copies.changes import work_between
 from deeppilot.workspace.copies.tree import CopyError
@@ -152,7 +153,7 @@ async def plan_apply(store: Store, name: str) -> WorktreeMerge:
         if not worktree.record.start:
             raise CopyError(Phrase("copies.start_unknown", name=worktree.name, branch=worktree.record.branch))
         with worktree.store() as own:
-            snapshot, work, present = _unapplied(worktree, own)
+            snapshot, work, present = _unapplied(worktree, own, worktree.scan(own))
             ignored = [delta.path for delta in work if delta.ignored and delta.is_file]
             work = [delta for delta in work if not delta.ignored]
             for entry in (entry for delta in work for entry in (delta.old, delta.new)):
@@ -194,10 +195,10 @@ def _remember(worktree: Worktree, application: Application) -> None:
             latest.save()
 
 
-def _unapplied(worktree: Worktree, objects: Objects) -> tuple[str, list[Delta], dict[str, Entry]]:
+def _unapplied(worktree: Worktree, objects: Objects, survey: Survey) -> tuple[str, list[Delta], dict[str, Entry]]:
     """The worktree's snapshot, each path's change since it was last applied, and the user's versions of those paths."""
     record, root = worktree.record, worktree.root
-    now = worktree.snapshot(objects)
+    now = worktree.snapshot(objects, survey)
     work = {delta.path: delta for delta in work_between(objects, record.start, now, root)}
     paths = work.keys() | {path for application in record.applications for path in application.replaced}
     present = read_paths(objects, worktree.original.root, paths)
@@ -211,11 +212,11 @@ def _unapplied(worktree: Worktree, objects: Objects) -> tuple[str, list[Delta], 
                 work[path] = since[path]
             else:
                 work.pop(path, None)
-    deltas = (replace(work[path], new=_leading_home(worktree, objects, work[path].new)) for path in sorted(work))
+    deltas = (replace(work[path], new=_pointed_at_original(worktree, objects, work[path].new)) for path in sorted(work))
     return now, [delta for delta in deltas if present[delta.path] != delta.new], present
 
 
-def _leading_home(worktree: Worktree, objects: Objects, entry: Entry) -> Entry:
+def _pointed_at_original(worktree: Worktree, objects: Objects, entry: Entry) -> Entry:
     """A link into the worktree has to lead into the user's folder, or it would break once the worktree is removed."""
     if entry.kind != "link" or not (target := Path(os.fsdecode(objects.get(entry.oid)))).is_relative_to(worktree.root):
         return entry
@@ -239,7 +240,8 @@ def _describe(worktree: Worktree) -> WorktreeInfo:
         work = [Delta(".", ABSENT, Entry("unreadable"))]  # Any of it may be work.
     elif worktree.root.is_dir():
         with worktree.store() as objects:
-            work, repositories = _unapplied(worktree, objects)[1], worktree.new_repositories(objects)
+            survey = worktree.scan(objects)
+            work, repositories = _unapplied(worktree, objects, survey)[1], worktree.new_repositories(survey)
     with ExitStack() as held:
         is_open = not _lock_sessions(worktree, held)
     paths = tuple(delta.path for delta in work if not {delta.old.kind, delta.new.kind} <= {"folder", "absent"})

@@ -87,15 +87,15 @@ class Worktree:
         """Apart from its sessions' checkpoints, so that no pruning loses the start."""
         return open_objects(self.folder / ".start" / "checkpoints")
 
-    def snapshot(self, objects: Objects) -> str:
-        return write_snapshot(objects, Contents(self._scan(objects).tops, read_head(self.root)))
+    def snapshot(self, objects: Objects, survey: Survey) -> str:
+        return write_snapshot(objects, Contents(survey.tops, read_head(self.root)))
 
-    def new_repositories(self, objects: Objects) -> list[str]:
+    def new_repositories(self, survey: Survey) -> list[str]:
         """The `.git` of each that was made in the worktree. Applying brings its files, but not its history."""
-        paths = (Path(folder, ".git").relative_to(self.root) for folder in self._scan(objects).repositories)
+        paths = (Path(folder, ".git").relative_to(self.root) for folder in survey.repositories)
         return [str(path) for path in paths if not os.path.lexists(self.original.root / path)]
 
-    def _scan(self, objects: Objects) -> Survey:
+    def scan(self, objects: Objects) -> Survey:
         scanner = Scanner(self.workspace, Limits(), self.record.rebuildable)
         survey = scanner.scan(objects, (), threading.Event())
         if scanner.is_worth_saving:
@@ -108,7 +108,7 @@ class Worktree:
         refreshing.start()
         try:
             with self.store() as objects:
-                self.record.start = self.snapshot(objects)
+                self.record.start = self.snapshot(objects, self.scan(objects))
         finally:
             refreshing.join()
         self.save()
