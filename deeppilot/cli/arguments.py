@@ -8,6 +8,7 @@ from typing import Any
 
 from deeppilot.cli.parser import Parser, argparse_translated
 from deeppilot.frontends.language import tr, translatable
+from deeppilot.settings.schema import MOST_ATTEMPTS
 from deeppilot.version import __version__
 
 # Each subcommand's module in this package, and what it does.
@@ -96,7 +97,7 @@ def _main() -> argparse.ArgumentParser:
     add("--fork", action="store_true", help=tr("resume in a copy, and leave the original as it is"))
     add("-w", "--worktree", metavar="NAME", help=tr("work in a git worktree of that name, made from your files"))
     text = tr("run each turn N times side by side, from 2 to 8, and apply the best")
-    add("--attempts", dest="set_attempts", type=int, choices=range(2, 9), metavar="N", help=text)
+    add("--attempts", dest="set_attempts", type=int, choices=range(2, MOST_ATTEMPTS + 1), metavar="N", help=text)
     add_settings(parser)
     return parser
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from deeppilot.cli import start
 from deeppilot.cli.arguments import parse
 from deeppilot.core.events import Notice
-from deeppilot.frontends.language import tr, tr_count, worded
+from deeppilot.frontends.language import tr, tr_count
 from deeppilot.frontends.render.text import visible
 from deeppilot.frontends.review.loading import ReviewSource
 from deeppilot.frontends.review.state import Verdicts
@@ -111,4 +111,4 @@ async def _drop(session: LoggedSession, verdicts: Verdicts) -> None:
 
 
 def _tell(text: str) -> None:
-    print(visible(worded(text)), file=sys.stderr)
+    print(visible(text), file=sys.stderr)

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from deeppilot.frontends.language import tr, translatable
+from deeppilot.settings.schema import MOST_ATTEMPTS
 
 if TYPE_CHECKING:
     from deeppilot.workspace.paths import Workspace
@@ -90,7 +91,7 @@ def _values(text: str) -> list[str]:
 
 
 def _counts(text: str) -> list[int]:
-    return [_up_to(8)(value) for value in _values(text)]
+    return [_up_to(MOST_ATTEMPTS)(value) for value in _values(text)]
 
 
 def _up_to(most: int) -> Callable[[str], int]:

@@ -182,7 +182,7 @@ async def _login(args: argparse.Namespace, workspace: Workspace) -> int:
     try:
         signed_in = await sign_in(args.name, server, _external(workspace, configuration), port)
     except LoginError as error:
-        print(visible(worded(str(error))), file=sys.stderr)
+        print(visible(str(error)), file=sys.stderr)
         return 1
     if signed_in:
         print(visible(tr("Signed in to {name}.", name=args.name)))

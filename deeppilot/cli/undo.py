@@ -9,7 +9,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from deeppilot.frontends.language import tr, tr_count, translatable, worded
+from deeppilot.frontends.language import tr, tr_count, translatable
 from deeppilot.frontends.render.text import visible
 from deeppilot.frontends.reports.plans import describe_plan
 from deeppilot.session.log import SessionError
@@ -134,4 +134,4 @@ def _planned_name(given: str, plan: Plan, workspace: Workspace) -> str:
 
 
 def _complain(text: str) -> None:
-    print(visible(worded(text)), file=sys.stderr)
+    print(visible(text), file=sys.stderr)

@@ -7,7 +7,7 @@ import asyncio
 import sys
 from pathlib import Path
 
-from deeppilot.frontends.language import tr, worded
+from deeppilot.frontends.language import tr
 from deeppilot.frontends.render.text import visible
 from deeppilot.frontends.reports.why import describe, parse_location
 from deeppilot.undo.why import WhyError, explain
@@ -24,7 +24,7 @@ def run(args: argparse.Namespace, workspace: Workspace) -> int:
     try:
         explanation = asyncio.run(explain(workspace, path, line))
     except WhyError as error:
-        print(visible(worded(str(error))), file=sys.stderr)
+        print(visible(str(error)), file=sys.stderr)
         return 1
     print(visible(describe(explanation, workspace.display(path), line)))
     return 0

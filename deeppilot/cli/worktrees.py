@@ -10,6 +10,7 @@ from pathlib import Path
 
 from deeppilot.cli import start
 from deeppilot.cli.arguments import parse
+from deeppilot.core.phrases import Phrase
 from deeppilot.frontends.jsonout import print_json
 from deeppilot.frontends.language import tr, tr_count
 from deeppilot.frontends.render.text import one_line, padded, visible
@@ -34,7 +35,7 @@ def run(args: argparse.Namespace, workspace: Workspace) -> int:
     if args.json:
         print_json([vars(info) | {"root": str(info.root)} for info in found])
     elif not found:
-        _tell(tr("This workspace has no worktree. `deeppilot --worktree NAME` makes one."))
+        _tell(Phrase("copies.no_worktrees"))
     else:
         width = max(len(info.name.encode()) for info in found)
         for info in found:

@@ -41,7 +41,7 @@ class ExternalContext:
 
     def observation(self, text: str, *, failed: bool = False, images: tuple[Attachment, ...] = ()) -> Observation:
         """A long result keeps its head and tail, and the whole goes to a file, as a command's output does."""
-        summary = Phrase("mcp.lines", count=text.rstrip("\n").count("\n") + 1) if text else Phrase("mcp.no_output")
+        summary = Phrase("tools.lines", count=text.rstrip("\n").count("\n") + 1) if text else Phrase("tools.no_output")
         if len(data := text.encode(errors="replace")) > HEAD_BYTES + TAIL_BYTES:
             capture = Capture(self._new_file("txt"), real_keys(self.keys))
             capture.add(data)

@@ -3,8 +3,6 @@
 from deeppilot.core.phrases import Wording
 
 WORDINGS: dict[str, Wording] = {
-    "lines": ("{count:,} line", "{count:,} lines"),
-    "no_output": "no output",
     "waiting": "waiting for MCP: {servers}",
     "no_servers": "No MCP servers are in use. `deeppilot mcp add` sets one up.",
     "no_such_tool": "There is no MCP tool named {tool}.",

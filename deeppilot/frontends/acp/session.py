@@ -155,8 +155,7 @@ class EditorSession:
         """As a request for permission, the one way of asking that every editor has. It takes no free text."""
         answers = {f"option-{n}": label for n, (label, _) in enumerate(question.options, 1)}
         options = [
-            schema.PermissionOption(option_id=n, name=one_line(worded(a)), kind="allow_once")
-            for n, a in answers.items()
+            schema.PermissionOption(option_id=n, name=one_line(a), kind="allow_once") for n, a in answers.items()
         ]
         options.append(schema.PermissionOption(option_id="message", name=tr("Reply in a message"), kind="reject_once"))
         meanings = [f"- {worded(label)}: {worded(meaning)}" for label, meaning in question.options if meaning]

@@ -48,8 +48,7 @@ def _parts(parts: Sequence[Part], spent: Mapping[int, str]) -> Iterator[str]:
                 yield from _action(part)
             case OutlinedAttempt():
                 yield f"**{_span(headline(part.block))}**"
-                nested = "\n\n".join(filter(None, _parts(part.parts, {})))
-                yield "\n".join(f"> {line}" for line in nested.split("\n"))
+                yield _quoted(_nested(part.parts))
             case Block(kind="user"):
                 yield f"## {part.title.capitalize()}"
                 yield from _block(tr("Request"), part)
@@ -64,11 +63,19 @@ def _action(action: OutlinedCall) -> Iterator[str]:
     approved = f", {_span(approval(block))}" if block.approved_by else ""
     yield f"**{label('action')}** {_span(headline(block))}{approved}"
     yield _fence(*action.input())
-    if nested := "\n\n".join(filter(None, _parts(action.subagent, {}))):
+    if nested := _nested(action.subagent):
         yield f"**{tr('Subagent')}**"
-        yield "\n".join(f"> {line}" for line in nested.split("\n"))
+        yield _quoted(nested)
     if action.observation:
         yield from _block(label("observation"), action.observation)
+
+
+def _nested(parts: Sequence[Part]) -> str:
+    return "\n\n".join(filter(None, _parts(parts, {})))
+
+
+def _quoted(text: str) -> str:
+    return "\n".join(f"> {line}" for line in text.split("\n"))
 
 
 def _block(name: str, block: Block) -> Iterator[str]:

@@ -21,7 +21,7 @@ from deeppilot.frontends.interactive.dialogs.typing_guard import Dialogs
 from deeppilot.frontends.interactive.guide import Guide
 from deeppilot.frontends.interactive.pastes import would_start_command
 from deeppilot.frontends.interactive.status_line import status, window_title
-from deeppilot.frontends.language import tr, tr_count, translatable, worded
+from deeppilot.frontends.language import tr, tr_count, translatable
 from deeppilot.frontends.plain.line_editor import LinePrompt
 from deeppilot.frontends.plain.printer import Printer
 from deeppilot.frontends.render.blocks import body
@@ -196,7 +196,7 @@ class PlainApp:
             lines = dialog.choices(self._console.width - 1, self._console.height // 2)
             rows += [text_of((*line.margin, *line.spans)) for line in lines]
         elif self.controller.activity:
-            rows += [tr("({activity}; Esc interrupts)", activity=one_line(worded(self.controller.activity)))]
+            rows += [tr("({activity}; Esc interrupts)", activity=one_line(self.controller.activity))]
         if not self._prompt.entry and command_kind(self._prompt.buffer.text) == "shell":
             rows += [f"({tr('Enter runs this in your shell')})"]
         return "".join(f"{row}\n" for row in rows)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from deeppilot.core.events import AttemptEnded
-from deeppilot.frontends.language import tr, tr_count, worded
+from deeppilot.frontends.language import tr, tr_count
 from deeppilot.frontends.render.text import one_line
 
 
@@ -18,7 +18,7 @@ def verdict(ended: AttemptEnded) -> str:
         return tr("failed the check")
     if ended.reason == "interrupted":
         return tr("interrupted")
-    return one_line(worded(ended.detail)) or ended.reason
+    return one_line(ended.detail) or ended.reason
 
 
 def size(ended: AttemptEnded) -> str:

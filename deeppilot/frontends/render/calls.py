@@ -113,7 +113,7 @@ def _action_row(action: Block, width: int, card: bool, is_open: bool) -> Line:
 
 def _result(action: Block) -> str:
     kind = action.intent.kind if action.intent else ""
-    summary = one_line(worded(action.summary), 60)
+    summary = one_line(action.summary, 60)
     if action.streamed:
         return ""
     if action.state == "failed":

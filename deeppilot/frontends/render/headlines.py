@@ -106,7 +106,7 @@ def headline_parts(block: Block) -> tuple[str, list[str]]:
     elif block.kind == "observation":
         name, details = _observation_parts(block)
     else:
-        name, details = one_line(worded(block.title or block.text)), []
+        name, details = one_line(block.title or block.text), []
     return name, [*filter(None, details)]
 
 
@@ -129,7 +129,7 @@ def attempt_state(block: Block) -> list[str]:
 def _result(action: Block) -> str:
     if action.state == "ok" and not (action.intent and action.intent.kind != "edit"):
         return ""  # An edit's title has its counts.
-    return one_line(worded(action.summary), 40) or (tr("failed") if action.state == "failed" else "")
+    return one_line(action.summary, 40) or (tr("failed") if action.state == "failed" else "")
 
 
 def _observation_parts(block: Block) -> tuple[str, list[str]]:

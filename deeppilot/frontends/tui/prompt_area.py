@@ -8,7 +8,7 @@ from pathlib import Path
 
 from deeppilot.core.values import Todo
 from deeppilot.frontends.interactive.session_view import SessionView
-from deeppilot.frontends.language import tr, translatable, worded
+from deeppilot.frontends.language import tr, translatable
 from deeppilot.frontends.render.lines import Line, Span, cells, fit, fit_spans, hang, spread, text_of, wrap
 from deeppilot.frontends.render.text import duration, one_line, padded
 from deeppilot.frontends.tui.key_bindings import Keymap
@@ -61,10 +61,7 @@ def waiting(view: SessionView, width: int) -> list[Line]:
 def activity(view: SessionView, keys: Keymap) -> list[Span]:
     if not view.activity:
         return []
-    if view.retry_in:
-        doing = tr("trying again in {seconds} s", seconds=view.retry_in)
-    else:
-        doing = one_line(worded(view.activity))
+    doing = tr("trying again in {seconds} s", seconds=view.retry_in) if view.retry_in else one_line(view.activity)
     elapsed = duration(int(time.monotonic() - view.busy_since)).replace(".0", "")
     how_to_stop = tr("{key} interrupts", key=keys.name("interrupt"))
     return [(f"● {doing}", "accent"), (f" · {elapsed} · {how_to_stop}", "dim")]

@@ -10,7 +10,6 @@ from deeppilot.undo.git.spans import Span
 from deeppilot.workspace.checkpoints.entries import Entry
 from deeppilot.workspace.checkpoints.objects import Objects
 from deeppilot.workspace.git.call import GitError
-from deeppilot.workspace.git.state.kept import kept_folder
 from deeppilot.workspace.git.state.stored import Repository
 from deeppilot.workspace.git.state.temporary_repository import Scratch
 
@@ -28,7 +27,7 @@ class Reader:
 
     def scratch(self, repository: Repository, with_kept: bool = True) -> Scratch:
         """A new one, to change. It sees the objects in the user's repository, and the kept ones too unless told."""
-        folders = [self.git_folder, kept_folder(self.objects)] if with_kept else [self.git_folder]
+        folders = [self.git_folder, self.objects.kept_folder] if with_kept else [self.git_folder]
         sources = [str(folder / "objects") for folder in folders]
         borrowed = repository.read(self.objects, "objects/info/alternates").decode(errors="replace").splitlines()
         sources += [str(self.git_folder / "objects" / line) for line in borrowed]

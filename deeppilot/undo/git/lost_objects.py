@@ -11,7 +11,6 @@ from deeppilot.undo.git.draft import Reader
 from deeppilot.workspace.git.call import run_git
 from deeppilot.workspace.git.environment import isolated_git
 from deeppilot.workspace.git.state.integrity import LOOSE_OBJECT, is_intact
-from deeppilot.workspace.git.state.kept import kept_folder
 from deeppilot.workspace.git.state.stored import Repository
 from deeppilot.workspace.git.state.temporary_repository import Scratch
 
@@ -23,7 +22,7 @@ def lost_files(reader: Reader, now: Repository, gone: Collection[str]) -> set[st
     if not gone or not now.object_lists:
         return set(gone)
     scratch = reader.scratch(now, with_kept=False)
-    kept = kept_folder(reader.objects)
+    kept = reader.objects.kept_folder
     packs = {match[1] for name in gone if (match := _PACK.fullmatch(name))}
     held = {pack: _packed(scratch, kept / f"{pack}.idx") for pack in packs}
     held |= {name: [match[1] + match[2]] for name in gone if (match := LOOSE_OBJECT.fullmatch(name))}
@@ -36,7 +35,7 @@ def lost_files(reader: Reader, now: Repository, gone: Collection[str]) -> set[st
 
 def damaged_files(reader: Reader, names: Iterable[str]) -> set[str]:
     """Those that something has written into. That changes no folder, so no checkpoint shows it."""
-    kept, damaged = kept_folder(reader.objects), set()
+    kept, damaged = reader.objects.kept_folder, set()
     for name in names:
         try:
             ours, theirs = os.stat(f"{kept}/{name}"), os.stat(f"{reader.git_folder}/{name}")

@@ -20,7 +20,6 @@ from deeppilot.undo.git.spans import Span, go_back, joined, moves
 from deeppilot.workspace.checkpoints.entries import Entry
 from deeppilot.workspace.checkpoints.objects import Objects
 from deeppilot.workspace.git.state.integrity import is_intact
-from deeppilot.workspace.git.state.kept import kept_folder
 from deeppilot.workspace.git.state.stored import GitState, Repository, read_repository, read_state
 
 
@@ -189,7 +188,7 @@ def _objects_back(draft: Draft, standing: Sequence[Span[Repository]], now: Repos
     if draft.changes or draft.needs_objects:  # The user may have pruned since what a ref now goes back to.
         gone |= {name for span in (*standing, *draft.spans) for name in span.before.object_files(objects, but_for=now)}
     wanted = lost_files(reader, now, gone - present) | damaged_files(reader, present)
-    back = frozenset(name for name in wanted if is_intact(kept_folder(objects), name))
+    back = frozenset(name for name in wanted if is_intact(objects.kept_folder, name))
     if wanted - back:
         draft.warnings.append(Phrase("git.objects_damaged", count=len(wanted - back), name=min(wanted - back)))
     if back and Phrase("git.bring_back_repository") not in draft.changes:

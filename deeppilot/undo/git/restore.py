@@ -16,7 +16,6 @@ from deeppilot.undo.git.plans import RepositoryPlan
 from deeppilot.workspace.checkpoints.entries import Entry, parents
 from deeppilot.workspace.checkpoints.objects import Objects
 from deeppilot.workspace.git.state.git_folder import role_of
-from deeppilot.workspace.git.state.kept import kept_folder
 from deeppilot.workspace.git.state.object_files import copy_file
 
 _LOCKED_ROLES = ("refs", "index", "config")
@@ -57,7 +56,7 @@ def _restore(objects: Objects, root: Path, plan: RepositoryPlan) -> None:
     for name in sorted(plan.objects_back, key=lambda name: name.endswith(".idx")):  # Git finds a pack by its index.
         target = root / plan.path / name
         target.parent.mkdir(parents=True, exist_ok=True)
-        copy_file(f"{kept_folder(objects)}/{name}", str(target), 0o444)
+        copy_file(f"{objects.kept_folder}/{name}", str(target), 0o444)
         os.utime(target)  # Or git's next tidying would take it for old, and prune what no ref leads to.
     if plan.objects_back or plan.objects_gone:  # Caches that may name what is not there, or lack what is.
         _remove_caches(root / plan.path)

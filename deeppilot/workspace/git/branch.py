@@ -15,16 +15,6 @@ def current_branch(root: Path) -> str:
     return branch or ask_git(root, "rev-parse", "--short", "--quiet", "--verify", "HEAD")
 
 
-def current_head(root: Path) -> str:
-    """The branch and the commit, as in `main at 1a2b3c4d5e6f`; "" where there is no commit."""
-    if not (root / ".git").exists():
-        return ""
-    commit, _, name = ask_git(root, "rev-parse", "HEAD", "--symbolic-full-name", "HEAD", "--").partition("\n")
-    branch = name.partition("\n")[0]
-    where = branch.removeprefix("refs/heads/") if branch.startswith("refs/") else "a detached HEAD"
-    return f"{where} at {commit[:12]}" if commit else ""
-
-
 def branch_in_head_file(root: Path) -> str:
     """Quick, since it starts no process; "" wherever only git could tell."""
     folder = root / ".git"

@@ -106,9 +106,8 @@ class AccessRules:
     def _secret_files(self, found: list[Path]) -> list[Path]:
         workspace = self._layout.workspace
         folders = {Path.home(), *workspace.shown_root.parents}
-        if (
-            original := workspace.worktree_of
-        ):  # The secrets in a worktree are copies, and those there are no less secret.
+        # The secrets in a worktree are copies, and the originals are no less secret.
+        if original := workspace.worktree_of:
             inside = (path.parent.relative_to(workspace.root) for path in found if path.is_relative_to(workspace.root))
             folders |= {original, *original.parents, *(original / folder for folder in inside)}
         for folder in folders:

@@ -48,9 +48,9 @@ class Layout:
         self.workspace = workspace
         self.projects = (workspace.root, *workspace.added)
         self.writable = (*self.projects, *(workspace.resolve(str(path)) for path in writable))
-        self._stood_for = [workspace.copy_of] if workspace.copy_of else []
-        if self._stood_for:  # The copy hides the user's own folder, and is all that can be written.
-            self.projects = (workspace.root, *(x for x in workspace.added if not is_within(x, self._stood_for)))
+        self._original = [workspace.copy_of] if workspace.copy_of else []
+        if self._original:  # The copy hides the user's own folder, and is all that can be written.
+            self.projects = (workspace.root, *(x for x in workspace.added if not is_within(x, self._original)))
             self.writable = (workspace.root,)
         own = (workspace.home.config, workspace.home.state, *(workspace.resolve(str(path)) for path in hidden))
         self._hidden = (*own, *(Path.home() / name for name in CREDENTIALS))
@@ -62,7 +62,7 @@ class Layout:
         """It outlasts the session. Each workspace has its own, so that one project cannot poison another's."""
         self.replaced = self._replaced_folders()
         """The folders of the machine that commands do not see, each with the private one that stands in for it."""
-        self.tools = [path for path in _tools() if not is_within(path, (*self.hidden(), *self._stood_for))]
+        self.tools = [path for path in _tools() if not is_within(path, (*self.hidden(), *self._original))]
         self.view = self._view()
         self.may_confine = sys.platform == "darwin" or self.program("bwrap") is not None
         """False where it is plain, without trying, that no sandbox can start."""
@@ -73,7 +73,7 @@ class Layout:
     def program(self, name: str) -> str | None:
         """A program on PATH that no sandboxed command could have put there."""
         folders = [folder for folder in os.get_exec_path() if os.path.isabs(folder)]
-        safe = [folder for folder in folders if not is_within(real_path(folder), (*self.writable, *self._stood_for))]
+        safe = [folder for folder in folders if not is_within(real_path(folder), (*self.writable, *self._original))]
         return shutil.which(name, path=os.pathsep.join(safe))
 
     def remove_scratch(self) -> None:
@@ -93,8 +93,8 @@ class Layout:
         beside = workspace.shown_root.parent
         unchanged = [path for path in (*self.tools, beside, *self.hidden()) if path not in self.replaced]
         inside = [path for path in (*unchanged, *self.projects, *self.writable) if is_within(path, self.replaced)]
-        folders = self.replaced | {path: path for path in inside if not is_within(path, self._stood_for)}
-        folders |= dict.fromkeys(self._stood_for, workspace.root)
+        folders = self.replaced | {path: path for path in inside if not is_within(path, self._original)}
+        folders |= dict.fromkeys(self._original, workspace.root)
         borrowed = {workspace.root / name: workspace.shown_root / name for name in workspace.borrowed}
         return PathView(folders, (self.tmp, self.cache), self._is_installed, borrowed)
 

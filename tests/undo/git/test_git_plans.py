@@ -253,7 +253,7 @@ def test_only_the_objects_of_living_checkpoints_are_kept(work, root):
     work.agent(f"git branch -D side; git stash clear; {FORGET}")
     with open_objects(work.store, alone=True) as objects:
         kept.forget_unused(objects, [work.spans[0].after])
-        left = {path.name for path in kept.kept_folder(objects).rglob("*") if path.is_file()}
+        left = {path.name for path in objects.kept_folder.rglob("*") if path.is_file()}
     assert left == {path.name for path in root.glob(".git/objects/[0-9a-fp]*/*")}
 
 

@@ -71,4 +71,4 @@ async def _draft(view: SessionView, plan: CommitPlan, dialog: CommitDialog) -> N
     try:
         dialog.offer(await view.session.draft_commit_message(plan))
     except (ModelError, SessionError, SettingsError) as error:
-        dialog.remark(tr("The model gave no draft, so type a message. {cause}", cause=one_line(worded(str(error)))))
+        dialog.remark(tr("The model gave no draft, so type a message. {cause}", cause=one_line(str(error))))

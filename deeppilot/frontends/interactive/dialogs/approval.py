@@ -61,7 +61,7 @@ class ApprovalDialog(Dialog[Answer]):
         if self.stage:
             actions = {"p": tr("saves {rules} for this project", rules=rules), "r": tr("rejects"), "e": tr("runs it")}
             return [*wrap(key_hints([("Enter", actions[self.stage]), ("Esc", tr("goes back"))]), width)]
-        why = one_line(worded(self._approval.why), _LONGEST_IN_SIGHT)
+        why = one_line(self._approval.why, _LONGEST_IN_SIGHT)
         # That an edit changes a file goes without saying, and would teach the eye to skip the real warnings.
         reason = [] if code_of(self._approval.why) == "permission.changes_file" else [(f"{why} ", "warning")]
         lines = [*wrap([*reason, (worded(self._approval.undo), "dim")], width)]
@@ -146,7 +146,7 @@ def _always(rules: str) -> str:
 def _title(approval: Approval, by_subagent: bool) -> str:
     intent = approval.intent
     tool = tr(_TOOL_NAMES[intent.tool]) if intent.tool in _TOOL_NAMES else intent.tool
-    action = tool if intent.command else f"{tool} {one_line(worded(intent.title))}"
+    action = tool if intent.command else f"{tool} {one_line(intent.title)}"
     if by_subagent:
         return tr("A subagent asks. Allow {action}?", action=action)
     return tr("Allow {action}?", action=action)

@@ -13,7 +13,6 @@ import sys
 import threading
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path
 
 from deeppilot.settings.places import private_folder
 from deeppilot.workspace.checkpoints.borrowing import KeptCopies
@@ -29,15 +28,11 @@ _SMALL = 1 << 20
 _SPARE_DISK = 256 << 20
 
 
-def kept_folder(objects: Objects) -> Path:
-    return objects.kept_folder
-
-
 class Keeper:
     """Keeps the objects that one checkpoint finds."""
 
     def __init__(self, objects: Objects) -> None:
-        self._folder = kept_folder(objects)
+        self._folder = objects.kept_folder
         self._copied = self._files_copied = 0
         self._linked: list[str] = []
 
@@ -95,7 +90,7 @@ def keeping_ahead(objects: Objects, git_folder: str) -> Iterator[None]:
     source, linker, folders = f"{git_folder}/objects", None, ["objects/pack"]
     # Names are spread evenly over the 256 folders.
     if 256 * len(_inodes(f"{source}/17")) > _FILES_COPIED_AT_ONCE:
-        linker = _start_script("link", source, str(private_folder(kept_folder(objects) / "objects")))
+        linker = _start_script("link", source, str(private_folder(objects.kept_folder / "objects")))
     else:
         folders += (f"objects/{byte:02x}" for byte in range(256))
     try:
@@ -119,11 +114,11 @@ def forget_unused(objects: Objects, states: Iterable[str], borrowed: Iterable[st
 
     Only for a store opened `alone`.
     """
-    if not kept_folder(objects).exists():
+    if not objects.kept_folder.exists():
         return
     trees = {tree for state in set(states) if state for tree in read_state(objects, state).repositories.values()}
     lists = {pair for tree in trees for pair in read_repository(objects, tree).object_lists.items()}
-    root = kept_folder(objects)
+    root = objects.kept_folder
     named = {f"{folder}/{name}" for folder, oid in lists for name in read_names(objects, oid)}
     needed = {f"{root}/{name}" for name in named | KeptCopies(root).files_needed(borrowed, named)}
     for folder, _, names in os.walk(root):
