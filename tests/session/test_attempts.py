@@ -141,6 +141,8 @@ async def test_each_is_confined_to_its_own_copy(root, standin, turn, tmp_path, m
         ran, read, blocked, *refused, _ = results(events, number)
         assert ran.text.split()[-2:] == [str(root), word] and word in read.text
         assert blocked.status == "failed" and [each.status for each in refused] == ["denied"] * 4
+        # Refused outright. A question that nobody answers would be denied too.
+        assert "cannot leave the sandbox" in refused[0].text
     assert events[-1].reason == "check_failed" and not called and not list(outside.iterdir())
     assert (tree(root), git_facts(root)) == (before, in_git)
 
