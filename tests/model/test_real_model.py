@@ -1,4 +1,4 @@
-"""A real model on real llama.cpp. It takes minutes, so it runs only when asked: docs/models.md says how.
+"""A real model on real llama.cpp. It takes minutes, so it runs only when asked: docs/testing.md says how.
 
 It proves that the protocols work, not that the model is good, so it asks for one read and no more.
 """

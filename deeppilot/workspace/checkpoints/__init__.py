@@ -1,4 +1,4 @@
-"""Snapshots of the user's files, in a git store of our own outside the workspace. docs/undo.md gives the format."""
+"""Snapshots of the user's files, in a git store of our own outside the workspace. See docs/checkpoints.md."""
 
 from deeppilot.workspace.checkpoints.objects import CheckpointError
 from deeppilot.workspace.checkpoints.store import Store, prune
