@@ -1,4 +1,4 @@
-"""DeepPilot from Python. docs/python.md is its manual, and what it offers is kept working."""
+"""DeepPilot from Python. docs/scripts.md is its manual, and what it offers is kept working."""
 
 from __future__ import annotations
 

@@ -19,7 +19,7 @@ from tests.support.standin import Say, call
 
 def test_the_documented_example_runs(root, standin):
     standin.script(call("open_tickets", component="parser"), "One crash.")
-    ran = subprocess.run([sys.executable, "-c", pasted("python", "python")], cwd=root, capture_output=True, text=True)
+    ran = subprocess.run([sys.executable, "-c", pasted("scripts", "python")], cwd=root, capture_output=True, text=True)
     assert (ran.returncode, ran.stdout, ran.stderr) == (0, "One crash.", "")
     assert standin.observations == ['["parser: crashes on empty input"]']
 
