@@ -10,10 +10,12 @@ from pathlib import Path
 from deeppilot.context.documents import Reader, outside_code
 from deeppilot.core.phrases import Phrase
 from deeppilot.settings.inventory import Item
+from deeppilot.settings.other_agents import locations
 from deeppilot.workspace.paths import is_secret
 
 _IMPORT = re.compile(r"(?<![A-Za-z0-9_.@/\\-])@((?:\\ |[^\s,;()\[\]<>*\"'，。；：、！？（）]){1,400})")
 _COMMENT = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
+_PLAINLY_A_FILE = re.compile(r"(?i)(?:\.\.?|~)/.+|.+\.(?:md[cx]?|txt|rst|json|toml|ya?ml)")
 _DEEPEST = 5
 _MOST_CHARACTERS = 1 << 20
 
@@ -33,14 +35,15 @@ class Imports:
     def follow(self, file: Path, text: str, depth: int = 1) -> None:
         for written in dict.fromkeys(_IMPORT.findall(_COMMENT.sub("", outside_code(text)))):
             name = written.partition("#")[0].rstrip(".:!?").replace("\\ ", " ").replace("\0", "")
-            path = file.parent / os.path.expanduser(name)
-            if not os.path.isfile(path):
+            places = [folder / os.path.expanduser(name) for folder in self._bases(file)]
+            if not (path := next(filter(os.path.isfile, places), None)):
                 # Any other `@word` is a package, a decorator or a person.
-                if name.lower().endswith(".md"):
-                    self.looked_at.append(path)
-                    self._skip(file, name, Phrase("setup.missing_import"))
+                if _PLAINLY_A_FILE.fullmatch(name):
+                    self.looked_at += places
+                    why, holds_instructions = Phrase("setup.missing_import"), name.lower().endswith(".md")
+                    self.reader.skip("instructions", file, why, name=f"@{name}", warns=holds_instructions)
                 continue
-            self.looked_at.append(path)
+            self.looked_at += places
             real = Path(os.path.realpath(path))
             if real not in self.already_read and (imported := self._read(file, name, real, depth)):
                 self.already_read.add(real)
@@ -48,6 +51,11 @@ class Imports:
                 display = self.reader.workspace.display
                 self.reader.items.append(Item("instructions", f"@{name}", display(file)))
                 self.follow(real, imported, depth + 1)
+
+    def _bases(self, file: Path) -> list[Path]:
+        """A repository's files in `.claude` speak for the folder above, and people write paths from there."""
+        above = [folder.parent for folder in file.parents if folder.name == locations.FOLDER and not self.own]
+        return [file.parent, *filter(self.reader.workspace.contains, above[:1])]
 
     def _read(self, file: Path, name: str, real: Path, depth: int) -> str:
         """Empty where it is skipped."""

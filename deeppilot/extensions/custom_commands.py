@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -16,6 +17,8 @@ from deeppilot.extensions.library import Document
 from deeppilot.settings.other_agents.placeholders import Placeholders, counts_from_zero, variables
 
 _LONGEST_PROMPT = 16 << 20
+# Code is matched first, so that an `@` inside it stays as it is.
+_FILE_MENTION = re.compile(r"(?s)```.*?(?:```|\Z)|`[^`\n]+`|(?<![\w.@-])@(?P<name>\w[\w./-]*\w)", re.ASCII)
 
 
 @dataclass(frozen=True)
@@ -48,12 +51,24 @@ def expand(document: Document, typed: str, root: Path, session_id: str) -> tuple
         names=document.argument_names,
         from_zero=counts_from_zero(outside_code(document.body, spans=False)),
     )
-    text, commands = placeholders.fill(document.body)
+    text, commands = placeholders.fill(_with_own_files(document, root) if document.is_skill else document.body)
     if typed and not placeholders.took_arguments:
         text += f"\n\n{typed}"
     if document.is_skill:
         text += f"\n\n(From the skill {document.name}, whose folder is {document.path.parent}.)"
     return text.strip(), tuple(InlineCommand(written, command) for written, command in commands.items())
+
+
+def _with_own_files(skill: Document, root: Path) -> str:
+    """Its body, where each `@name` that the workspace lacks and the skill's folder has leads to that file."""
+
+    def located(found: re.Match[str]) -> str:
+        name = found["name"]
+        if not name or os.path.exists(root / name) or not os.path.isfile(path := skill.path.parent / name):
+            return found[0]
+        return f'@"{path}"'
+
+    return _FILE_MENTION.sub(located, skill.body)
 
 
 class InlineCommands(Supervisor):

@@ -141,7 +141,8 @@ class Hooks(Supervisor):
         for hook in self._on(event, claude_event):
             if hook.claude:
                 applies = matches(hook.claude.matcher, *claude_names(tool))
-                applies = applies and await self._meets(hook.claude.condition, intent)
+                if applies and hook.claude.conditions:
+                    applies = any([await self._meets(condition, intent) for condition in hook.claude.conditions])
             else:
                 names = (tool, *claude_names(tool))
                 applies = not hook.tools or any(fnmatchcase(name, pattern) for name in names for pattern in hook.tools)
@@ -151,8 +152,6 @@ class Hooks(Supervisor):
 
     async def _meets(self, condition: str, intent: Intent) -> bool:
         """Whether a deny rule with this text would apply."""
-        if not condition:
-            return True
         rule, workspace = parse_rule(condition, "deny"), self._external.workspace
         if intent.kind == "command" and rule.names("bash"):
             from deeppilot.permissions.shell.examination import examine

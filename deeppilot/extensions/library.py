@@ -13,7 +13,14 @@ from deeppilot.core.phrases import Phrase
 from deeppilot.settings.inventory import Item, ItemKind
 from deeppilot.settings.load import Configuration
 from deeppilot.settings.other_agents import locations
-from deeppilot.settings.other_agents.subagents import ToolChoice, is_model_tier, our_tool, split_tools
+from deeppilot.settings.other_agents.subagents import (
+    ALLOWING_FIELDS,
+    FORBIDDING_FIELDS,
+    ToolChoice,
+    is_model_tier,
+    our_tool,
+    split_tools,
+)
 from deeppilot.workspace.paths import Workspace
 
 _LONGEST_NAME = 64
@@ -23,7 +30,7 @@ _FOLDERS: dict[ItemKind, str] = {"skill": "skills", "command": "commands", "suba
 _FIELDS_IN_USE = {
     "skill": ("argument-hint", "arguments", "disable-model-invocation", "user-invocable", "when_to_use"),
     "command": ("argument-hint", "arguments", "disable-model-invocation"),
-    "subagent": ("tools", "disallowedTools", "model"),
+    "subagent": (*ALLOWING_FIELDS, *FORBIDDING_FIELDS, "model"),
 }
 _LABELS = ("name", "description", "license", "metadata", "version", "author", "tags", "compatibility", "color")
 
@@ -136,7 +143,7 @@ def _document(kind: ItemKind, markdown: Markdown, path: Path, folder: Path, own:
     else:
         name = markdown.text("name") or (path.parent.name if kind == "skill" else path.stem)
     model = markdown.text("model")
-    allowed, forbidden = (split_tools(markdown.entries(field)) for field in ("tools", "disallowedTools"))
+    allowed, forbidden = _tools(markdown)
     return Document(
         name="-".join(name.split())[:_LONGEST_NAME],
         description=" ".join((described or markdown.body.partition("\n")[0].lstrip("# ")).split())[
@@ -155,11 +162,21 @@ def _document(kind: ItemKind, markdown: Markdown, path: Path, folder: Path, own:
     )
 
 
+def _tools(markdown: Markdown) -> tuple[list[str], list[str]]:
+    """Those that a subagent may use, and those that it may not. A second list of allowed ones widens nothing."""
+    allowed = next(filter(None, map(markdown.entries, ALLOWING_FIELDS)), [])
+    return split_tools(allowed), split_tools([entry for name in FORBIDDING_FIELDS for entry in markdown.entries(name)])
+
+
 def _remarks(kind: ItemKind, markdown: Markdown) -> Iterator[tuple[str, bool]]:
     """On the parts of a file that are not in use, each with whether it deserves a warning."""
     if kind == "skill" and not markdown.text("description"):
         yield Phrase("setup.skill_without_description"), True
     guards = [name for name in ("hooks", "disallowed-tools") if markdown.fields.get(name)]
+    guards = [name for name in guards if name not in _FIELDS_IN_USE[kind]]
+    # Its author counts on that subagent's fewer tools, and here it runs with all of the session's.
+    if markdown.text("context") == "fork" and markdown.text("agent") not in ("", "general-purpose"):
+        guards += ["context", "agent"]
     if markdown.text("permissionMode") in ("plan", "dontAsk"):
         guards.append("permissionMode")
     if guards:
@@ -167,7 +184,7 @@ def _remarks(kind: ItemKind, markdown: Markdown) -> Iterator[tuple[str, bool]]:
     if unused := [name for name in markdown.fields if name not in (*_FIELDS_IN_USE[kind], *_LABELS, *guards)]:
         yield Phrase("setup.fields_unused", fields=unused, count=len(unused)), False
     if kind == "subagent":
-        tools = split_tools(markdown.entries("tools"))
+        tools, _ = _tools(markdown)
         if narrowed := [tool for tool in tools if "(" in tool and our_tool(tool) not in ("", "subagent")]:
             yield Phrase("setup.agent_tool_patterns", tools=narrowed), True
         if unknown := [tool for tool in tools if not our_tool(tool)]:

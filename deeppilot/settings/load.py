@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -207,7 +207,7 @@ def _own_items(file: str, table: Table) -> list[Item]:
 def _translated_items(translations: Sequence[Translation], withheld: Sequence[UntrustedSetting]) -> list[Item]:
     untrusted = {(setting.file, setting.name) for setting in withheld}
     return [
-        replace(item, in_use=False, remark=Phrase("setup.untrusted")) if (one.file, setting) in untrusted else item
+        unused(item.kind, item.name, item.file, Phrase("setup.untrusted")) if (one.file, setting) in untrusted else item
         for one in translations
         for setting, item in one.items
     ]

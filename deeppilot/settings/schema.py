@@ -65,8 +65,8 @@ class ClaudeHook:
 
     event: ClaudeEvent
     matcher: str = ""
-    condition: str = ""
-    """A rule that the call has to match."""
+    conditions: tuple[str, ...] = ()
+    """Rules, one of which the call has to match."""
 
 
 @dataclass(frozen=True)

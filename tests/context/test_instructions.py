@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 from deeppilot import Session
+from deeppilot.context.instructions import Instructions
 from tests.support.events import notices
 from tests.support.files import save
 from tests.support.standin import call
@@ -110,3 +111,20 @@ async def test_a_scoped_rule_comes_with_the_first_file_that_it_names_and_stays(r
     await turn("again", resume=True)
     assert [rules(request["messages"]) for request in standin.requests] == [[], [], ["web"], ["web"]]
     assert "removed" not in str(standin.last)
+
+
+async def test_an_import_in_the_claude_folder_may_count_from_the_folder_above(turn, standin, root):
+    save(root / ".claude/CLAUDE.md", "@both.md @top.txt @.env")
+    save(root / ".claude/rules/a.md", "@docs/style.md")
+    files = {".claude/both.md": "near", "both.md": "far", "top.txt": "top", "docs/style.md": "style", ".env": "key"}
+    for name, rule in files.items():
+        save(root / name, f"# RULE {rule}")
+    standin.script("done")
+    await turn()
+    assert rules(standin.last[0]) == ["near", "top", "style"]
+
+
+def test_a_missing_import_of_any_kind_of_file_is_listed(workspace, root):
+    save(root / "AGENTS.md", "@gone.toml @./Gone @types/node @app.route @ann")
+    items = Instructions(workspace, root).inventory()
+    assert [(item.name, item.warns) for item in items if not item.in_use] == [("@gone.toml", False), ("@./Gone", False)]

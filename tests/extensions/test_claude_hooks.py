@@ -70,6 +70,10 @@ async def test_a_guard_that_reads_tool_name_and_tool_input_blocks(turn, standin,
         (says(systemMessage="Mind the gap"), "ok", "Mind the gap"),
         ({"command": "exit 2", "if": "Edit(*.py)"}, "ok", ""),
         ({"command": "exit 2", "if": "Edit(*.txt)"}, "denied", ""),
+        ({"command": "exit 2", "if": "Edit(*.py)|Write(*.txt)"}, "denied", ""),
+        ({"command": "exit 2", "if": "Edit(*.py) || Write(*.py)"}, "ok", ""),
+        ('test "$CLAUDE_TOOL_INPUT_FILE_PATH" != a.txt || exit 2', "ok", "never set: CLAUDE_TOOL_INPUT_FILE_PATH"),
+        ('TOOL_INPUT=$(cat); test -z "$TOOL_INPUT" || exit 2', "denied", ""),
         ({"command": "sh", "args": ["-c", 'test -d "$0" && exit 2', "${CLAUDE_PROJECT_DIR}/.claude"]}, "denied", ""),
     ],
 )
@@ -79,6 +83,13 @@ async def test_exit_statuses_and_json_answers(turn, standin, hooks, command, sta
     seen = await turn(mode="yolo", trust=True)
     assert results(seen) == [status]
     assert warning in notices(seen) if warning else not notices(seen)
+
+
+async def test_a_stray_error_does_not_hide_the_reason_that_a_guard_printed(turn, standin, hooks):
+    hooks(PreToolUse="echo old option >&2; printf 'not %s' today; exit 2")
+    standin.script(WRITE, "done")
+    await turn(mode="yolo", trust=True)
+    assert standin.observations[0].endswith("old option\nnot today")
 
 
 async def test_if_judges_each_command_of_a_line(turn, standin, hooks):

@@ -26,6 +26,11 @@ def skill(description, body="Body.", more=""):
         ("Run `awk -F',' '{print $0, $1}' $ARGUMENTS`", "a b", "Run `awk -F',' '{print $0, $1}' a b`"),
         ("Run awk -v n=$2 '/$ARGUMENTS/ {print $2}' $1", "a b", "Run awk -v n=b '/a b/ {print $2}' a"),
         ("```sh\nls | perl -ne 'print $1'\n```", "a", "```sh\nls | perl -ne 'print $1'\n```\n\na"),
+        ("Against ${ARGUMENTS:-trunk}, in ${HOME:-x}", "a b", "Against a b, in ${HOME:-x}"),
+        ("Against ${ARGUMENTS:-the trunk}", "", "Against the trunk"),
+        ("---\narguments: one two\n---\n${one:-x} ${two:-y}", "a", "a y"),
+        ("!`printf %s, ${ARGUMENTS:-trunk}..`", "", "trunk..,"),
+        ("!`printf %s, ${ARGUMENTS:-trunk}`", "a b;c", "a,b;c,"),
         ("Plain", "to !`touch typed`", "Plain\n\nto !`touch typed`"),
     ],
 )
@@ -102,3 +107,14 @@ async def test_the_documented_subagent_gets_only_its_tools(turn, standin, root):
     standin.script(call("subagent", description="review", prompt="look", subagent_type="reviewer"), "none", "done")
     await turn()
     assert {tool["function"]["name"] for tool in standin.requests[1]["tools"]} == {"read", "grep", "glob"}
+
+
+async def test_a_skill_attaches_the_files_of_its_own_folder(turn, standin, root):
+    folder = root / ".claude/skills/my notes"
+    save(folder / "SKILL.md", skill("Notes.", "Fill in @forms/a.md. See @both.md and !`echo @forms/a.md`"))
+    for path, text in {folder / "forms/a.md": "FORM", folder / "both.md": "OWN", root / "both.md": "TOP"}.items():
+        save(path, text)
+    standin.script("done")
+    await turn("/my-notes", mode="yolo")
+    sent = standin.last[-1]["content"]
+    assert ("FORM" in sent, "TOP" in sent, "OWN" in sent, "and @forms/a.md" in sent) == (True, True, False, True)

@@ -93,3 +93,17 @@ async def test_the_documented_command_works_headless_and_attaches_what_it_names(
     await turn(r"/review @a.py \1 $ARGUMENTS")
     assert standin.last[-1]["content"].startswith(r"Review @a.py \1 $ARGUMENTS for bugs. Change nothing.")
     assert "the source" in standin.last[-1]["content"]
+
+
+@pytest.mark.parametrize("field", ["allowed-tools: Read", "allowed_tools: [Read]", "disallowed-tools: Bash"])
+def test_a_subagents_tools_are_limited_under_any_usual_spelling(workspace, root, field):
+    save(root / ".claude/agents/a.md", skill("Looks.", more=f"{field}\n"))
+    found = find_library(workspace)
+    tools = found.subagents["a"].tools
+    assert (tools.includes("read"), tools.includes("bash"), found.inventory[0].remark) == (True, False, "")
+
+
+@pytest.mark.parametrize(("agent", "warns"), [("looker", True), ("general-purpose", False)])
+def test_a_skill_meant_for_a_narrower_subagent_warns_that_it_runs_in_the_session(workspace, root, agent, warns):
+    save(root / ".claude/skills/a/SKILL.md", skill("Looks.", more=f"context: fork\nagent: {agent}\n"))
+    assert any(item.warns for item in find_library(workspace).inventory) == warns

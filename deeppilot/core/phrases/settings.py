@@ -58,5 +58,5 @@ WORDINGS: dict[str, Wording] = {
     "untrusted_server": (
         "This repository names its own server, and is not trusted ({settings}). Pass --trust to accept that."
     ),
-    "untrusted": "This repository is not trusted, so these settings are skipped: {settings}. Pass --trust to use them.",
+    "untrusted": "These settings are not trusted, so they are skipped: {settings}. Pass --trust to use them.",
 }

@@ -5,7 +5,7 @@ from deeppilot.core.phrases import Wording
 WORDINGS: dict[str, Wording] = {
     "warning": "{file}: {problem}",
     "named_warning": "{file}, {name}: {problem}",
-    "untrusted": "The repository is not trusted. Pass --trust to use it.",
+    "untrusted": "It is not trusted. Pass --trust to use it.",
     "turned_off": "It is not read, since other_agents is false.",
     "switched_off": "It is switched off in {file}.",
     "skipped": "{cause} It is skipped.",
@@ -36,6 +36,7 @@ WORDINGS: dict[str, Wording] = {
     "hook_type": "Only command hooks run, and this one has the type {type}.",
     "hook_matcher": "Its matcher is no regular expression that can be read, so this hook never runs.",
     "hook_condition": "Its `if` cannot be expressed by DeepPilot's rules, so this hook never runs.",
+    "hook_variables": "It reads variables that are never set: {names}. A hook gets the call as JSON on standard input.",
     "hook_background": "Hooks do not run in the background here, so this one never runs.",
     "hook_start_source": "SessionStart runs only at a start or a resume, and its matcher takes neither.",
     # Instructions, skills, commands and subagents.

@@ -84,7 +84,9 @@ def read_answer(event: ClaudeEvent, status: int | None, output: str, errors: str
     """`status` is None after a timeout."""
     answer = _json_answer(output)
     if status == _BLOCKING_STATUS:
-        reason = errors or (answer and answer.objection) or output
+        # The reason may be on standard output, with only some program's complaint on standard error.
+        printed = (answer.objection or ("" if errors else output)) if answer else output
+        reason = f"{errors}\n{printed}".strip()
         return HookAnswer(for_user=reason) if event == "SessionStart" else HookAnswer(objection=reason)
     # A guard that has said no is heard, whatever went wrong with it afterwards.
     if answer and (status == 0 or answer.objection is not None):

@@ -8,7 +8,7 @@ from typing import cast
 
 from deeppilot.core.phrases import Phrase
 from deeppilot.core.values import Json
-from deeppilot.settings.other_agents.rules import UntranslatableError, translate_rule
+from deeppilot.settings.other_agents.rules import UntranslatableError, joined_rules, translate_rule
 from deeppilot.settings.other_agents.translation import Translation
 from deeppilot.settings.schema import ClaudeEvent, ClaudeHook, Hook, HookEvent
 
@@ -23,6 +23,8 @@ _EVENTS: dict[str, HookEvent] = {
 }
 # A hook on one of these can block something, so its absence is worth a warning.
 _GUARD_EVENTS = ("pretooluse", "permissionrequest", "userpromptsubmit", "stop", "subagentstop")
+# Many published hooks expect these, though Claude Code does not set them either.
+_SUPPOSED_VARIABLE = re.compile(r"\$\{?(CLAUDE_(?:TOOL|FILE)_\w+|TOOL_(?:INPUT|NAME|OUTPUT)\w*)")
 _DEFAULT_TIMEOUT = 600.0
 _LONGEST_TIMEOUT = 86_400.0
 
@@ -38,12 +40,7 @@ def add_hooks(result: Translation, by_event: object) -> None:
                 result.pass_over("hook", event, Phrase("setup.wrong_shape"), warns=True)
                 continue
             for handler in handlers:
-                name = f"{event} {handler.get('command') or handler.get('type', '')}"
-                try:
-                    result.add("hooks", _hook(event, group.get("matcher") or "", handler), "hook", name)
-                except UntranslatableError as error:
-                    is_guard = event.lower() in _GUARD_EVENTS and not error.guards_nothing
-                    result.pass_over("hook", name, str(error), warns=is_guard)
+                _add_hook(result, event, group.get("matcher") or "", handler)
 
 
 def matches(matcher: str, *names: str) -> bool:
@@ -53,6 +50,19 @@ def matches(matcher: str, *names: str) -> bool:
     if re.fullmatch(r"[\w|, -]+", matcher):
         return any(word.strip() in names for word in re.split(r"[|,]", matcher))
     return any(re.search(matcher, name) for name in names)
+
+
+def _add_hook(result: Translation, event: str, matcher: object, handler: Json) -> None:
+    name = f"{event} {handler.get('command') or handler.get('type', '')}"
+    is_guard = event.lower() in _GUARD_EVENTS
+    try:
+        hook = _hook(event, matcher, handler)
+    except UntranslatableError as error:
+        result.pass_over("hook", name, str(error), warns=is_guard and not error.guards_nothing)
+        return
+    unset = [one for one in dict.fromkeys(_SUPPOSED_VARIABLE.findall(hook.command)) if f"{one}=" not in hook.command]
+    remark = Phrase("setup.hook_variables", names=unset) if unset else ""
+    result.add("hooks", hook, "hook", name, remark, warns=is_guard and bool(unset))
 
 
 def _hook(event: str, matcher: object, handler: Json) -> Hook:
@@ -68,12 +78,12 @@ def _hook(event: str, matcher: object, handler: Json) -> Hook:
     if event == "SessionStart" and not matches(matcher, "startup", "resume"):
         raise UntranslatableError(Phrase("setup.hook_start_source"))
     try:
-        condition = translate_rule(handler["if"]) if handler.get("if") else ""
+        conditions = tuple(map(translate_rule, joined_rules(handler["if"]))) if handler.get("if") else ()
     except UntranslatableError:
         raise UntranslatableError(Phrase("setup.hook_condition")) from None
     timeout = handler.get("timeout")
     seconds = min(timeout, _LONGEST_TIMEOUT) if isinstance(timeout, int | float) and timeout > 0 else _DEFAULT_TIMEOUT
-    claude = ClaudeHook(cast(ClaudeEvent, event), matcher, condition)
+    claude = ClaudeHook(cast(ClaudeEvent, event), matcher, conditions)
     return Hook(_EVENTS[event], command, timeout=seconds, claude=claude)
 
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 INLINE_COMMAND = re.compile(r"(?<![^\s(\[:：*])!`([^`\n]+)`|^[ \t]*```![ \t]*\n((?s:.{0,100000}?))\n[ \t]*```", re.M)
 _PLACEHOLDER = r"\$ARGUMENTS\[(?P<index>\d{1,3})\]|\$ARGUMENTS|\$(?P<number>\d{1,2})(?![0-9A-Za-z_]|[.,]\d)"
-_PLACEHOLDER += r"|\$\{(?P<braced>\w+)\}|\$(?P<name>[A-Za-z_]\w*)"
+_PLACEHOLDER += r"""|\$\{(?P<braced>\w+)(?::-(?P<default>[^{}\n"'\\]*))?\}|\$(?P<name>[A-Za-z_]\w*)"""
 _IN_PROSE = re.compile(rf"(?P<escaped>\\(?=\$(?:\d|ARGUMENTS)).)|{_PLACEHOLDER}", re.ASCII)
 _IN_SHELL = re.compile(rf"(?P<escaped>\\.)|(?P<quote>[\"'])|{_PLACEHOLDER}", re.ASCII | re.DOTALL)
 _QUOTED_PROGRAM = re.compile(r"\b(?:[gm]?awk|perl)(?: +(?:-\S{1,80}|\w+=\S{0,80}|'[^'`]{0,4000}')){1,20}")
@@ -71,7 +71,7 @@ class Placeholders:
         if found["escaped"]:
             return "$"
         value = self._value(found)
-        return found[0] if value is None else value
+        return found[0] if value is None else value or found["default"] or ""
 
     def _fill_command(self, command: str) -> str:
         """Each value is quoted for the place where it stands, so that an argument stays text."""
@@ -84,10 +84,14 @@ class Placeholders:
                 continue
             if (value := self._value(found)) is None:
                 continue
-            if quote:
+            if not value and found["default"] is not None:
+                quoted = found["default"]  # The author's own shell text.
+            elif quote:
                 quoted = f"{quote}{shlex.quote(value)}{quote}"
+            elif "ARGUMENTS" in (found[0][1:], found["braced"]):
+                quoted = shlex.join(split_arguments(value))
             else:
-                quoted = shlex.join(split_arguments(value)) if found[0] == "$ARGUMENTS" else shlex.quote(value)
+                quoted = shlex.quote(value)
             is_plain = shlex.quote(value) == value
             pieces += [command[position : found.start()], value if is_plain else quoted]
             position = found.end()

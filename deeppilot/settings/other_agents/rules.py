@@ -21,7 +21,30 @@ class UntranslatableError(Exception):
         """It is about a tool that we lack, so nothing is let through without it."""
 
 
+def joined_rules(written: object) -> list[object]:
+    """People join rules in one entry, as in `Edit(*.py)|Write(*.py)`, which would read as one odd pattern."""
+    if not isinstance(written, str):
+        return [written]
+    pieces, depth, start = [], 0, 0
+    for sign in re.finditer(r"\\.|[()]|\|\|?|,", written):
+        depth += {"(": 1, ")": -1}.get(sign[0], 0)
+        if depth == 0 and sign[0][0] in "|,":
+            pieces.append(written[start : sign.start()].strip())
+            start = sign.end()
+    pieces.append(written[start:].strip())
+    return [*pieces] if all(map(_RULE.fullmatch, pieces)) else [written]
+
+
 def add_rule(result: Translation, effect: str, written: object) -> None:
+    rules = joined_rules(written)
+    if effect == "allow" and len(rules) > 1:  # Claude Code grants nothing for such an entry, so neither do we.
+        result.pass_over("rule", f"{effect} {written}", Phrase("setup.rule_malformed"))
+        return
+    for rule in rules:
+        _add_one(result, effect, rule)
+
+
+def _add_one(result: Translation, effect: str, written: object) -> None:
     name = f"{effect} {written}"
     try:
         tool, pattern = _split(written)

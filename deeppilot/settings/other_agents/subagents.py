@@ -10,6 +10,9 @@ from fnmatch import fnmatchcase
 from deeppilot.settings.other_agents.tool_names import our_name
 
 _MODEL_TIERS = re.compile(r"(?i)(sonnet|opus|opusplan|haiku|fable|default|best)(\[1m\])?")
+# The first of each is Claude Code's. People also use a skill's spelling, and mean the same limit by it.
+ALLOWING_FIELDS = ("tools", "allowed-tools", "allowed_tools", "allowedTools")
+FORBIDDING_FIELDS = ("disallowedTools", "disallowed-tools", "disallowed_tools")
 # These are of no use without the tool that they go with.
 _COMPANIONS = {"job_output": "bash", "job_kill": "bash", "job_input": "bash"}
 

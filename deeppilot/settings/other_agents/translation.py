@@ -31,10 +31,12 @@ class Translation:
     switched_off: set[tuple[ItemKind, str]] = field(default_factory=set)
     """The skills, subagents and MCP servers that the file forbids, by name."""
 
-    def add(self, setting: str, value: object, kind: ItemKind, name: str) -> None:
+    def add(
+        self, setting: str, value: object, kind: ItemKind, name: str, remark: str = "", *, warns: bool = False
+    ) -> None:
         """Appends to a setting that is a list."""
         self.settings.setdefault(setting, []).append(value)
-        self.items.append((setting, Item(kind, name, self.file)))
+        self.items.append((setting, Item(kind, name, self.file, remark=remark, warns=warns)))
 
     def pass_over(self, kind: ItemKind, name: str, why: str, *, warns: bool = False) -> None:
         self.items.append(("", Item(kind, name, self.file, in_use=False, remark=why, warns=warns)))

@@ -15,7 +15,7 @@ _INSTRUCTIONS = (
     *(".cursorrules", ".cursor/rules", ".windsurfrules", ".clinerules"),
     *("GEMINI.md", ".github/copilot-instructions.md"),
 )
-_SERVER_LISTS = (".cursor/mcp.json", ".vscode/mcp.json")
+_SERVER_LISTS = (".cursor/mcp.json", ".vscode/mcp.json", ".claude/.mcp.json", ".claude/mcp.json")
 
 
 def find_unread(root: Path, our_servers: Collection[str], loaded: Collection[Item]) -> list[Item]:

@@ -168,3 +168,34 @@ def test_what_only_other_agents_read_is_named(root):
         (root / name).write_text(text)
     items = inventory_without_session(Launch.at(root, {"mcp_servers": {"both": {"command": "x"}}}))
     assert [item.name or item.file for item in items if not item.in_use] == [".cursorrules", "here", "mine"]
+
+
+@pytest.mark.parametrize(
+    ("written", "forbidden", "is_one"),
+    [
+        ("Bash(make:*), Read(/keys/**)", ("bash(make *)", "read(./keys/**)"), False),
+        ("Bash(make)|WebSearch", ("bash(make)", "web_search"), False),
+        ("Bash(echo $(id) | tee (a), b)", ("bash(echo $(id) | tee (a), b)",), True),
+        (r"Bash(echo \)|wc\(x)", ("bash(echo )|wc(x)",), True),
+    ],
+)
+def test_rules_joined_in_one_entry_each_forbid_but_allow_nothing(root, written, forbidden, is_one):
+    save(root / SHARED, {"permissions": {"deny": [written], "allow": [written]}})
+    shared = read_claude_settings(root)[0]
+    assert (shared.settings["deny"], "allow" in shared.settings) == (forbidden, is_one)
+    assert shared.items[-1][1].in_use == is_one
+
+
+def test_a_list_of_servers_in_the_wrong_folder_is_named(root):
+    save(root / ".claude/.mcp.json", {"mcpServers": {"a": {"command": "true"}}})
+    items = inventory_without_session(Launch.at(root, {}, False))
+    assert [(item.file, item.in_use) for item in items] == [(".claude/.mcp.json", False)]
+
+
+def test_one_untrusted_file_is_not_blamed_on_the_repository(root, workspace):
+    save(root / ".deeppilot/config.toml", 'check = "make"')
+    trust.remember(workspace.home.approvals(root, "trust.json"), load(root, workspace.home, {}).withheld, True)
+    save(root / SHARED, {"permissions": {"allow": ["Bash(make)"]}})
+    configuration = load(root, workspace.home, {})
+    assert configuration.settings.check == "make" and f"allow in {SHARED}" in configuration.warning
+    assert "repository is not trusted" not in configuration.warning + configuration.inventory[0].remark
