@@ -122,7 +122,10 @@ async def test_a_stopped_clock_holds_the_time_limit_off(workspace):
         assert (await terminal.bash("sleep 300", timeoutMs=1)).summary.startswith("timed out")
 
 
-CHATTY = "exec 3>pulse; touch up; until [ -e go ]; do sleep 0.02; done; seq 20000; echo later; touch wrote; sleep 300"
+# It ends in `exec`, because a signal to the group misses a child that bash is just then starting.
+CHATTY = (
+    "exec 3>pulse; touch up; until [ -e go ]; do sleep 0.02; done; seq 20000; echo later; touch wrote; exec sleep 300"
+)
 WAIT_FOR_IT = call("bash", command="until [ -e up ]; do sleep 0.02; done")
 
 
