@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from fnmatch import translate
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 
 from deeppilot.settings.places import Home
@@ -23,17 +23,14 @@ SETTINGS_PATHS = (
     *(".claude/settings.json", ".claude/settings.local.json", ".claude/hooks", ".claude/agents"),
 )
 """What can start programs or widen an agent's rights. Writing these always asks, and the sandbox protects them."""
+# One expression for all, since a scan asks this of every file.
+_SECRET = re.compile("|".join(map(translate, SECRET_NAMES)))
+_TEMPLATE = re.compile("|".join(map(translate, TEMPLATE_NAMES)))
 
 
 def is_secret(path: str | Path) -> bool:
-    name = os.path.basename(path).lower()
-    return bool(_any_of(SECRET_NAMES).match(name)) and not _any_of(TEMPLATE_NAMES).match(name)
-
-
-@cache
-def _any_of(patterns: tuple[str, ...]) -> re.Pattern[str]:
-    """One expression for all, since a scan asks this of every file."""
-    return re.compile("|".join(map(translate, patterns)))
+    name = str(path).rpartition("/")[2].lower()
+    return _SECRET.match(name) is not None and _TEMPLATE.match(name) is None
 
 
 @dataclass(frozen=True)

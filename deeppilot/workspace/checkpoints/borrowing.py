@@ -30,12 +30,16 @@ class KeptCopies:
 
     def lends(self, oid: str, size: int) -> bool:
         """A small blob is stored more quickly than a loose copy of it is checked."""
-        holders = self._packs_with(oid) if size < _WORTH_CHECKING else self.holders(oid)
-        return any(map(self._can_be_relied_on, holders))
+        name = bytes.fromhex(oid)
+        for holder, index in self._packs.items():
+            if name in index and self._can_be_relied_on(holder):
+                return True
+        return size >= _WORTH_CHECKING and any(map(self._can_be_relied_on, self.holders(oid)))
 
     def holders(self, oid: str) -> list[Holder]:
-        is_loose = oid[2:] in self._loose_names(oid[:2])
-        return self._packs_with(oid) + ([(f"objects/{oid[:2]}/{oid[2:]}",)] if is_loose else [])
+        name, is_loose = bytes.fromhex(oid), oid[2:] in self._loose_names(oid[:2])
+        packs = [holder for holder, index in self._packs.items() if name in index]
+        return packs + ([(f"objects/{oid[:2]}/{oid[2:]}",)] if is_loose else [])
 
     def files_needed(self, oids: Iterable[str], staying: Collection[str]) -> set[str]:
         """Those that must stay besides the ones that are `staying`, for these blobs to be read."""
@@ -44,10 +48,6 @@ class KeptCopies:
             if not any(all(name in staying for name in each) and self._can_be_relied_on(each) for each in holders):
                 needed.update(*holders)
         return needed
-
-    def _packs_with(self, oid: str) -> list[Holder]:
-        name = bytes.fromhex(oid)
-        return [holder for holder, index in self._packs.items() if name in index]
 
     def _can_be_relied_on(self, holder: Holder) -> bool:
         """A hard link cannot: the command that overwrites a file could write into git's copy of it too."""

@@ -22,7 +22,6 @@ from deeppilot.workspace.checkpoints.reading import LARGEST_NAMED_FILE, file_ent
 from deeppilot.workspace.paths import is_secret
 
 _SECOND = 1_000_000_000
-_WORTH_ASKING_INDEX = 1000  # Files read so far.
 _NEVER_SEEN = Listing((), "", [], [])
 
 
@@ -166,6 +165,9 @@ def list_folder(
         ignored, was = is_matched and name not in tracked, old.entries.get(name)
         if was and was.has_content and old_stamps[name] == stamp_of(status):
             entry = was
+        elif found.indexed and (oid := found.indexed.blob_of(visit.folder, name, status)):
+            entry = file_entry(status, oid)
+            found.files_read += 1
         else:
             if status.st_nlink > 1 and not (was and was.inode == status.st_ino):
                 found.need_whole()  # The folder of the file's other name has had no event.
@@ -238,11 +240,8 @@ def _read(found: Pass, visit: Visit, listing: Listing, name: str, status: os.sta
         return left_out("capped", status)
     found.check()
     found.files_read += 1
-    indexed = found.indexed if found.files_read > _WORTH_ASKING_INDEX and stat.S_ISREG(status.st_mode) else None
-    if indexed and (oid := indexed.blob_of(visit.folder, name, status)):
-        return file_entry(status, oid)
     entry = read_entry(found.objects, visit.folder + name, status, largest)
-    if indexed and entry.known:
-        indexed.confirm(visit.folder, name, status, entry.oid)
+    if found.indexed and entry.known:
+        found.indexed.confirm(visit.folder, name, status, entry.oid)
     found.bytes_read += status.st_size if entry.known else 0
     return entry

@@ -12,24 +12,32 @@ from __future__ import annotations
 
 import os
 import re
+import stat
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cached_property
 
 from deeppilot.workspace.checkpoints.ignores import Repository
 from deeppilot.workspace.checkpoints.objects import Objects
 
+WORTH_ASKING = 1000
+"""So many files are read in the time that git takes to answer."""
 _UNFILTERED = ":(attr:!filter !working-tree-encoding)"
 # Should git ever print something else, nothing matches, and every file is read.
 _ROW = re.compile(
-    r"100\d{3} ([0-9a-f]{40}) 0\t([^\0]*)\0  ctime: (\d+:\d+)\n  mtime: (\d+:\d+)\n"
-    r"  dev: \d+\tino: (\d+)\n  uid: \d+\tgid: \d+\n  size: (\d+)\t"
+    r"100\d{3} ([0-9a-f]{40}) 0\t([^\0]*)\0  ctime: ([0-9:]+\n  mtime: [0-9:]+)\n"
+    r"  dev: [0-9]+\tino: ([0-9]+)\n  uid: [^\n]+\n  size: ([0-9]+)\t"
 )
+_TIMES = "%d:%d\n  mtime: %d:%d"
 _SECOND = 1_000_000_000
 _LOW_BITS = 0xFFFFFFFF  # The index keeps no more of an inode's number.
 
+_Row = tuple[str, str, str, str, str]
+"""A blob, its path, and the file's times, inode and size, as git prints them."""
+
 
 class IndexedBlobs:
-    """For one scan of one repository. It costs nothing until it is asked."""
+    """For one scan of one repository. Git is asked at once, and answers while the first files are read."""
 
     def __init__(self, objects: Objects, repository: Repository) -> None:
         self._objects, self._repository = objects, repository
@@ -37,6 +45,10 @@ class IndexedBlobs:
         self._confirmed: set[str] = set()
         """Folders, which end in `/`, and extensions."""
         self._was_wrong = False
+        self._files_read = 0
+        worker = ThreadPoolExecutor(1, "git-index")
+        self._answer = worker.submit(self._ask_git)
+        worker.shutdown(wait=False)
 
     def blob_of(self, folder: str, name: str, status: os.stat_result) -> str:
         """One that the store can read. Empty when the file has to be read, and passed to `confirm`."""
@@ -46,21 +58,25 @@ class IndexedBlobs:
         return oid if oid and self._objects.can_borrow(oid, status.st_size) else ""
 
     def confirm(self, folder: str, name: str, status: os.stat_result, oid: str) -> None:
-        if claim := self._claim(folder + name, status):
+        self._files_read += 1
+        if self._files_read > WORTH_ASKING and (claim := self._claim(folder + name, status)):
             self._was_wrong |= claim != oid
             self._confirmed.update((folder, _extension(name)))
 
     def _claim(self, path: str, status: os.stat_result) -> str:
-        row = self._rows.get(path)
-        if row is None or max(status.st_ctime_ns, status.st_mtime_ns) >= self._written:
+        row, changed, modified = self._rows.get(path), status.st_ctime_ns, status.st_mtime_ns
+        if row is None or changed >= self._written or modified >= self._written or not stat.S_ISREG(status.st_mode):
             return ""
-        changed, modified = divmod(status.st_ctime_ns, _SECOND), divmod(status.st_mtime_ns, _SECOND)
-        found = ("%d:%d" % changed, "%d:%d" % modified, str(status.st_ino & _LOW_BITS), str(status.st_size))  # noqa: UP031
-        return row[0] if row[2:] == found else ""
+        oid, _, times, inode, size = row
+        is_same_file = int(inode) == status.st_ino & _LOW_BITS and int(size) == status.st_size
+        return oid if is_same_file and times == _TIMES % (divmod(changed, _SECOND) + divmod(modified, _SECOND)) else ""
 
     @cached_property
-    def _rows(self) -> dict[str, tuple[str, ...]]:
-        """By absolute path, those whose blob is among the kept ones and has the file's size."""
+    def _rows(self) -> dict[str, _Row]:
+        return self._answer.result()
+
+    def _ask_git(self) -> dict[str, _Row]:
+        """By absolute path, the rows whose blob is among the kept ones and has the file's size."""
         if any(self._objects.kept_folder.glob("objects/pack/*.pack")):
             with suppress(OSError, ValueError):
                 rows = _ROW.findall(self._repository.ask("ls-files", "-z", "--stage", "--debug", "--", _UNFILTERED))

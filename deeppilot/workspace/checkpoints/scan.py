@@ -15,16 +15,17 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
+from deeppilot.workspace.checkpoints import indexed
 from deeppilot.workspace.checkpoints.blind_spots import files_to_check
 from deeppilot.workspace.checkpoints.coverage import Limits, can_be_rebuilt
 from deeppilot.workspace.checkpoints.entries import ABSENT, Entry, Kind, parents
 from deeppilot.workspace.checkpoints.folders import Pass, Seen, UnsureError, Visit, list_folder, mark_from, statuses_in
 from deeppilot.workspace.checkpoints.ignores import Repository, digest, read_rules
-from deeppilot.workspace.checkpoints.indexed import IndexedBlobs
 from deeppilot.workspace.checkpoints.listings import Listing, load_listings, save_listings, stamp_of
 from deeppilot.workspace.checkpoints.objects import Objects
 from deeppilot.workspace.checkpoints.watching import Watching
 from deeppilot.workspace.paths import Workspace
+from deeppilot.workspace.walking import wait_for_short_walk
 
 _WORTH_SAVING = 500  # Files read in one scan.
 _BYTES_WORTH_SAVING = 8 << 20
@@ -153,11 +154,13 @@ class Scanner:
             return ABSENT
         folder = os.path.join(top, "")
         repository = self._repository(found, folder)
-        if top == self._workspace.root and repository.exists and not self._listings:
-            found.indexed = IndexedBlobs(found.objects, repository)
+        is_first_scan = top == self._workspace.root and repository.exists and not self._listings
+        if is_first_scan and sum(map(len, found.repositories[folder].tracked.values())) > indexed.WORTH_ASKING:
+            found.indexed = indexed.IndexedBlobs(found.objects, repository)
         # Breadth first, so that a limit cuts off what lies deepest.
         visits = [Visit(folder, stamp_of(status), repository, repository.rules, is_top=True)]
         for visit in visits:
+            wait_for_short_walk()
             found.check()
             were_below = found.remove(visit.folder)
             below = self._visit(found, visit)

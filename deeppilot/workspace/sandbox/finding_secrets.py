@@ -12,6 +12,7 @@ from deeppilot.core.phrases import Phrase
 from deeppilot.core.ports import ToolError
 from deeppilot.workspace.paths import is_secret
 from deeppilot.workspace.sandbox.layout import PACKAGE_FOLDERS
+from deeppilot.workspace.walking import short_walk
 
 MAX_FOLDERS = 200_000
 MAX_GUARDED = 1_000
@@ -37,6 +38,10 @@ class Discovery:
 
     def search(self, tops: Iterable[Path], skipped: Iterable[Path]) -> tuple[list[Path], list[Path]]:
         """The secret files and `.git`s; and the folders that we cannot look into, but a command could after `chmod`."""
+        with short_walk:
+            return self._search(tops, skipped)
+
+    def _search(self, tops: Iterable[Path], skipped: Iterable[Path]) -> tuple[list[Path], list[Path]]:
         finds: list[Path] = []
         unreadable: list[Path] = []
         waiting, visited = [str(top) for top in tops], {str(path) for path in skipped}

@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from deeppilot.workspace.checkpoints import folders, objects, prune, reading
+from deeppilot.workspace.checkpoints import indexed, objects, prune, reading
 from deeppilot.workspace.checkpoints.packs import PackWriter, open_indexes
 from deeppilot.workspace.git.state import kept
 from tests.support.acting import Actor, sh, tree
@@ -20,7 +20,7 @@ ROT13 = "git config filter.rot.clean 'tr a-z n-za-m'; git config filter.rot.smud
 @pytest.fixture(autouse=True)
 def _as_if_large(monkeypatch):
     monkeypatch.setattr(objects, "_FEW_OBJECTS", 0)
-    monkeypatch.setattr(folders, "_WORTH_ASKING_INDEX", 0)
+    monkeypatch.setattr(indexed, "WORTH_ASKING", 0)
 
 
 async def commit(root, before="", after=""):
