@@ -65,11 +65,10 @@ def status_text(session: LiveSession) -> str:
 
 
 def inventory_lines(items: Sequence[Item]) -> list[InventoryLine]:
-    """What one file gives of one kind, for one reason, shares a line. A hook, being a command, has its own."""
+    """What one file gives of one kind, for one reason, shares a line."""
     groups: dict[tuple[ItemKind, str, bool, str, bool, object], list[str]] = {}
     for item in sorted(items, key=lambda item: (not item.in_use, list(_KINDS).index(item.kind))):
-        apart = item.name if item.kind == "hook" else bool(item.name)  # A file is also apart from its imports.
-        names = groups.setdefault((item.kind, item.file, item.in_use, item.remark, item.warns, apart), [])
+        names = groups.setdefault((item.kind, item.file, item.in_use, item.remark, item.warns, _subgroup(item)), [])
         if item.name:
             names.append(_cut(one_line(item.name), _LONGEST_NAME))
     lines = []
@@ -77,6 +76,14 @@ def inventory_lines(items: Sequence[Item]) -> list[InventoryLine]:
         text = f"{_listed(names, whole=warns)} ({file})" if names else file
         lines.append(InventoryLine(tr(_KINDS[kind]), f"{text}: {worded(remark)}" if remark else text, in_use, warns))
     return lines
+
+
+def _subgroup(item: Item) -> object:
+    if item.kind == "hook":  # A command is long enough for a line of its own.
+        return item.name
+    if item.kind == "rule":  # By its effect, so that a long list of allow rules hides no deny rule.
+        return item.name.partition(" ")[0]
+    return bool(item.name)  # A file is apart from its imports.
 
 
 def _listed(names: list[str], whole: bool) -> str:

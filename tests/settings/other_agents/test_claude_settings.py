@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from deeppilot.frontends.reports.status import inventory_lines
 from deeppilot.permissions.rules import parse_rule
 from deeppilot.session.launch import Launch
 from deeppilot.session.status import inventory_without_session
@@ -199,3 +200,9 @@ def test_one_untrusted_file_is_not_blamed_on_the_repository(root, workspace):
     configuration = load(root, workspace.home, {})
     assert configuration.settings.check == "make" and f"allow in {SHARED}" in configuration.warning
     assert "repository is not trusted" not in configuration.warning + configuration.inventory[0].remark
+
+
+def test_many_allow_rules_do_not_push_a_deny_rule_out_of_the_list(root):
+    save(root / SHARED, {"permissions": {"allow": [f"Bash(make t{n})" for n in range(30)], "deny": ["Bash(rm:*)"]}})
+    lines = inventory_lines(inventory_without_session(Launch.at(root, {}, True)))
+    assert any(line.in_use and "deny Bash(rm:*)" in line.text for line in lines)
