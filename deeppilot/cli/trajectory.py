@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import gc
 import sys
 from collections.abc import Iterable, Iterator
 from itertools import islice
@@ -44,6 +45,7 @@ def _show(session: SessionInfo, log: bytes, currency: str, rows: int) -> None:
     heading = Block("report", tr("session {id} · {time}", id=session.id, time=moment(session.updated)), session.title)
     more = tr("--full prints it whole.")
     if log.count(b'{"type":"reply"') > _MOST_STEPS_DRAWN:
+        gc.disable()  # It would only walk the blocks again and again, which all stay until the end.
         print(plain_text(heading, rows, more), end="", flush=True)
         texts = (plain_text(block, rows, more) for block in _as_they_settle(events_in(log), currency))
         while batch := list(islice(texts, _BLOCKS_IN_A_WRITE)):

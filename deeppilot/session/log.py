@@ -134,19 +134,21 @@ def open_journal(path: Path, log: LogFile | None = None) -> Journal:
 
 
 def events_in(data: bytes) -> Iterator[Event]:
-    """As `read_events`, for what `read_log` gave, and one by one."""
-    return _read_into(_Contents(), data)
+    """As `read_events`, for what `read_log` gave. They come one by one, and none is kept."""
+    return (event for event, _ in _sound_records(data, _Contents()))
 
 
 def _parse(data: bytes) -> _Contents:
     contents = _Contents()
-    for _ in _read_into(contents, data):
-        pass
+    for event, line in _sound_records(data, contents):
+        contents.events.append(event)
+        contents.lines.append(line)
     return contents
 
 
-def _read_into(contents: _Contents, data: bytes) -> Iterator[Event]:
-    lines = data.split(b"\n")
+def _sound_records(data: bytes, contents: _Contents) -> Iterator[tuple[Event, bytes]]:
+    """Each event with its line. Damage is noted in `contents`."""
+    lines, last_seq = data.split(b"\n"), None
     for number, line in enumerate(lines, 1):
         if not line.strip():
             continue
@@ -154,17 +156,16 @@ def _read_into(contents: _Contents, data: bytes) -> Iterator[Event]:
             found, whole = [(codec.decode(line), line)], True
         except ValueError:
             found, whole = _salvage(line), False
-        kept = len(contents.events)
+        seq_before = last_seq
         for event, record in found:
             # A number that has been used is a second copy of a record, or a nested one that damage has laid bare.
-            if not contents.events or event.seq > contents.events[-1].seq:
-                contents.events.append(event)
-                contents.lines.append(record)
-                yield event
+            if last_seq is None or event.seq > last_seq:
+                last_seq = event.seq
+                yield event, record
         if number == len(lines) and not found:
             contents.torn = len(line)
         else:
-            contents.ends_in_damage = not whole or len(contents.events) == kept
+            contents.ends_in_damage = not whole or last_seq == seq_before
             if contents.ends_in_damage:
                 contents.damaged.append(number)
 

@@ -148,7 +148,11 @@ class Transcript:
         return next((block.text for block in answers if not block.hidden), "")
 
     def _apply(self, event: e.Event, speaker: _Speaker) -> None:
-        match event:
+        match event:  # The commonest come first, as each case is tried in turn.
+            case e.CallPrepared() | e.CallStarted() | e.OutputDelta() | e.CallFinished():
+                self._call(event, speaker)
+            case e.Reply():
+                self._reply(event, speaker)
             case e.SessionStarted():
                 self._root = event.cwd
             case e.TurnStarted():
@@ -165,10 +169,6 @@ class Transcript:
                 self._delta(event, speaker)
             case e.CallDelta():
                 self._call_delta(event, speaker)
-            case e.Reply():
-                self._reply(event, speaker)
-            case e.CallPrepared() | e.CallStarted() | e.OutputDelta() | e.CallFinished():
-                self._call(event, speaker)
             case e.Note():
                 self._add(Block("note", event.text.strip()), speaker)
             case e.Notice():
@@ -329,10 +329,16 @@ class Transcript:
         position = len(self.blocks)
         if speaker.before:
             position = next(n for n in range(position - 1, -1, -1) if self.blocks[n] is speaker.before)
-        above = (self.blocks[n] for n in range(position - 1, -1, -1))
-        block.follows = next((each for each in above if not each.hidden and not each.is_for_model), None)
+        block.follows = self._shown_above(position)
         self.blocks.insert(position, block)
         self._touched.append(block)
+
+    def _shown_above(self, position: int) -> Block | None:
+        for index in range(position - 1, -1, -1):
+            block = self.blocks[index]
+            if not block.hidden and not block.is_for_model:
+                return block
+        return None
 
     def _change(self, block: Block, **changes: object) -> None:
         vars(block).update(changes)
