@@ -60,11 +60,15 @@ class Canvas(Widget):
 
     def render_lines(self, crop: Region) -> list[Strip]:
         # No border, padding or tint is ever set, so Textual's own pass for those can be skipped.
-        return [self.render_line(y).crop(crop.x, crop.right) for y in crop.line_range]
+        width = self.size.width  # Textual works it out anew each time.
+        return [self._row(y, width).crop(crop.x, crop.right) for y in crop.line_range]
 
     def render_line(self, y: int) -> Strip:
+        return self._row(y, self.size.width)
+
+    def _row(self, y: int, width: int) -> Strip:
         line = self.lines[y] if y < len(self.lines) else Line()
-        return _strip(line.shaded(self.shade) if self.shade else line, self.size.width, self.colours)
+        return _strip(line.shaded(self.shade) if self.shade else line, width, self.colours)
 
 
 @lru_cache(1024)
