@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from pathlib import Path
 
-_DELAY_SECONDS = 0.08
+_DELAY_SECONDS = 0.03
 """Lets the request go out first, and spares a run whose only reply comes at once."""
 
 

@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Literal, cast, get_args
 from urllib.parse import quote_from_bytes, unquote_to_bytes
 
@@ -54,12 +55,16 @@ def encode_tree(entries: Mapping[str, Entry]) -> bytes:
     """Git keeps no modes but two, and refuses some names, so all that goes into the name: `file,644,,0,a%20b.txt`."""
     rows = []
     for name, entry in entries.items():
-        kind = f"{entry.kind}{_IGNORED}" if entry.ignored else entry.kind
-        label = f"{kind},{entry.mode:o},{entry.mark},{entry.inode},{_quoted(name)}"
+        label = _label_start(entry.kind, entry.ignored, entry.mode, entry.mark, entry.inode) + _quoted(name)
         listed = entry.kind == "folder" and entry.oid
         row = f"{'40000' if listed else '100644'} {label}\0".encode() + bytes.fromhex(entry.oid or EMPTY_BLOB)
         rows.append((label + "/" if listed else label, row))  # The order in which git wants them.
     return b"".join(row for _, row in sorted(rows))
+
+
+@lru_cache(64)  # Nearly all entries share a few.
+def _label_start(kind: Kind, ignored: bool, mode: int, mark: str, inode: int) -> str:
+    return f"{kind}{_IGNORED if ignored else ''},{mode:o},{mark},{inode},"
 
 
 def _quoted(name: str) -> str:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import os
 import stat
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -138,15 +139,16 @@ class Repository:
         listed_digest = digest(listed)
         if listed_digest == self._tracked_digest:  # Most commands that write the index add and remove no name.
             return
-        tracked: dict[str, set[str]] = {}
+        names: defaultdict[str, set[str]] = defaultdict(set)
         for path in listed.split("\0"):
             while path:
                 path, _, name = path.rpartition("/")
-                names = tracked.setdefault(f"{self.folder}{path}/" if path else self.folder, set())
-                names.add(name)
-                if len(names) > 1:
+                beside = names[path]
+                beside.add(name)
+                if len(beside) > 1:
                     break  # The folders above have been seen.
-        self._tracked, self._tracked_digest = tracked, listed_digest
+        self._tracked = {f"{self.folder}{path}/" if path else self.folder: found for path, found in names.items()}
+        self._tracked_digest = listed_digest
 
 
 def read_rules(path: str) -> str:
