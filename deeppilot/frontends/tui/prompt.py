@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from rich.style import Style
 from textual.binding import Binding
 from textual.widgets import TextArea
 from textual.widgets.text_area import Selection
@@ -25,6 +26,7 @@ _EDITING |= {
 
 class Prompt(TextArea):
     def __init__(self, sent: SentMessages, changed: Callable[[], None]) -> None:
+        self._part_styles: dict[object, Style] = {}
         super().__init__(compact=True, highlight_cursor_line=False, id="prompt")
         self.cursor_blink = False  # No timer runs while the app is idle.
         self.match_cursor_bracket = False
@@ -118,6 +120,17 @@ class Prompt(TextArea):
             await self.run_action(_EDITING[key])
         if not character:
             self._edited()
+
+    def get_component_rich_style(self, *names: str, partial: bool = False, default: Style | None = None) -> Style:
+        """Textual forgets these at each key, and working them out again is a quarter of the time until it shows."""
+        key = names, partial, default
+        if key not in self._part_styles:
+            self._part_styles[key] = super().get_component_rich_style(*names, partial=partial, default=default)
+        return self._part_styles[key]
+
+    def notify_style_update(self) -> None:
+        self._part_styles.clear()
+        super().notify_style_update()
 
     def on_resize(self) -> None:
         self.call_next(self._settle)

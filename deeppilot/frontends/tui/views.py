@@ -33,6 +33,7 @@ class Canvas(Widget):
         """The role that its lines are drawn on, where they have none of their own."""
         self.clicked: Callable[[str], None] = lambda choice: None
         """Told of a click on a span that is marked `clickable`."""
+        self._rendered: tuple[object, list[Strip]] | None = None
 
     def show(self, lines: list[Line]) -> None:
         """As high as its lines."""
@@ -56,12 +57,17 @@ class Canvas(Widget):
         old, self.lines = self.lines, lines
         changed = [y for y in range(max(len(old), len(lines))) if old[y : y + 1] != lines[y : y + 1]]
         if changed:
+            self._rendered = None
             self.refresh(Region(0, changed[0], self.size.width, changed[-1] - changed[0] + 1))
 
     def render_lines(self, crop: Region) -> list[Strip]:
         # No border, padding or tint is ever set, so Textual's own pass for those can be skipped.
         width = self.size.width  # Textual works it out anew each time.
-        return [self._row(y, width).crop(crop.x, crop.right) for y in crop.line_range]
+        # It asks for all rows of a widget as soon as a neighbour changes, as the prompt does at each key.
+        key = crop, width, self.colours, self.shade
+        if not self._rendered or self._rendered[0] != key:
+            self._rendered = key, [self._row(y, width).crop(crop.x, crop.right) for y in crop.line_range]
+        return self._rendered[1]
 
     def render_line(self, y: int) -> Strip:
         return self._row(y, self.size.width)

@@ -139,6 +139,24 @@ async def test_themes_differ_and_the_choice_lasts(app):
         await screen.wait_for(lambda: page(screen) == {"#ffffff"})
 
 
+async def test_after_a_change_of_theme_the_prompt_looks_as_if_the_app_had_started_so(app):
+    async def prompt_row(screen):
+        await screen.type("draft")
+        await screen.press("shift+left", "shift+left")
+        await screen.wait_for("❯ draft")
+        row = next(strip for strip in screen.app.screen._compositor.render_strips() if "❯ draft" in strip.text)
+        await screen.press("end", *["backspace"] * 5)
+        return [(part.text, part.style.color, part.style.bgcolor) for part in row]
+
+    async with app() as screen:
+        dark = await prompt_row(screen)
+        await screen.send("/theme light")
+        await screen.wait_for("is saved")
+        changed = await prompt_row(screen)
+    async with app() as screen:
+        assert dark != changed == await prompt_row(screen)
+
+
 async def test_a_call_shows_while_it_streams(app, root, standin):
     write = call("write", file_path="src/new.py", content="".join(f"row = {n}\n" for n in range(1, 41)))
     write.hold = threading.Event()
