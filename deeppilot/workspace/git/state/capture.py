@@ -9,8 +9,9 @@ import os
 import stat
 import threading
 import time
-from collections.abc import Iterable
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -101,10 +102,18 @@ class GitCapture:
             trees = {self._shown(folder): tree for folder, (_, tree) in self._repositories.items()}
             return write_state(objects, GitState(trees, pointers))
 
-    def ahead_of_first_scan(self, objects: Objects) -> AbstractContextManager[None]:
-        """Starts on the objects of the workspace's own repository. `take` has to follow."""
-        folder = find_git_folder(str(self._root))
-        return keeping_ahead(objects, folder.path) if folder else nullcontext()
+    @contextmanager
+    def ahead_of_first_scan(self, objects: Objects) -> Iterator[None]:
+        """Starts on the objects and the index of the workspace's own repository. `take` has to follow."""
+        if not (folder := find_git_folder(str(self._root))):
+            yield
+            return
+        with keeping_ahead(objects, folder.path), ThreadPoolExecutor(1, "git-index") as worker:
+            # A large index is compressed on another core. Should that fail, `take` tries again and reports it.
+            own = Objects(objects.folder)
+            worker.submit(lambda: own.put(_read(os.path.join(folder.path, folder.worktree, "index"))))
+            yield
+        objects.bytes_written += own.bytes_written
 
     def _find(self, found: _Pass, checkouts: Iterable[str | Path]) -> dict[str, Entry]:
         """Notes the git folders, and returns the `.git`s that only point to one."""
