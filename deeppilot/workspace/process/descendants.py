@@ -131,7 +131,7 @@ def family(marks: Container[int], sessions: Collection[int], known: Collection[i
     if sys.platform == "linux":
         pids = [int(name) for name in os.listdir("/proc") if name.isdecimal()]
         members = {pid for pid in pids if pid in known or _belongs(pid, marks, sessions)}
-        parents = {pid: parent for pid in pids if (parent := _parent(pid)) is not None} if members else {}
+        parents = {pid: parent for pid in pids if (parent := parent_of(pid)) is not None} if members else {}
     else:
         listing = subprocess.run(["/bin/ps", "-axEww", "-o", "pid=,ppid=,stat=,command="], capture_output=True).stdout
         rows = re.findall(rb"(?m)^ *(\d+) +(\d+) +[^Z ](?:.* DP_FAMILY=(\d+))?", listing)
@@ -158,7 +158,7 @@ def is_computing(pid: int) -> bool:
     return _state_and_parent(pid)[0] in (b"R", b"D")
 
 
-def _parent(pid: int) -> int | None:
+def parent_of(pid: int) -> int | None:
     """None for a process that has ended."""
     state, parent = _state_and_parent(pid)
     return None if state == b"Z" else parent

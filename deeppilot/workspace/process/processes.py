@@ -15,7 +15,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from deeppilot.workspace.process.descendants import end_families, family, is_computing, marked, next_mark, watchdog
+from deeppilot.workspace.process.descendants import (
+    end_families,
+    family,
+    is_computing,
+    marked,
+    next_mark,
+    parent_of,
+    watchdog,
+)
 
 if TYPE_CHECKING:
     from deeppilot.workspace.process.terminal import Terminal
@@ -75,6 +83,11 @@ class Process:
 
     def members(self) -> set[int]:
         return family(self._marks, {self.pid}) if self.alive else set()
+
+    def pausable_members(self) -> set[int]:
+        """Without a wrapper and its child. `nsenter` stops itself on seeing its child stopped, perhaps for good."""
+        members = self.members()
+        return {pid for pid in members if self.pid not in (pid, parent_of(pid))} if self.is_wrapper else members
 
     def is_computing(self) -> bool:
         return any(map(is_computing, self.members()))

@@ -2,7 +2,11 @@
 
 import asyncio
 import base64
+import os
+import signal
 import sys
+import time
+from contextlib import suppress
 
 import pytest
 
@@ -76,6 +80,24 @@ async def test_while_the_user_thinks_the_clock_stops_and_so_does_the_command(aut
     command = "curl -s http://pkg.test/ & until [ -e go ]; do sleep 0.1; done; touch tick; wait"
     _, [told] = await auto(call("bash", command=command, timeoutMs=6000), approve=approve)
     assert (told, approve.ticked) == ("hello", False)
+
+
+async def test_a_paused_command_goes_on_in_whatever_order_its_processes_get_the_signals(auto, users_proxy, monkeypatch):
+    def children_stop_first(pids, number):  # As when the parent is slow to be scheduled, or the numbers have wrapped.
+        for pid in sorted(pids, reverse=number == signal.SIGSTOP):
+            if number == signal.SIGCONT:
+                time.sleep(0.05)
+            with suppress(ProcessLookupError):
+                os.kill(pid, number)
+
+    async def approve(approval):
+        await asyncio.sleep(0.3)
+        return True
+
+    monkeypatch.setattr(host_approval, "SECONDS_BEFORE_PAUSE", 0)
+    monkeypatch.setattr(host_approval, "_signal", children_stop_first)
+    _, told = await auto(call("bash", command="curl -s http://pkg.test/; true", timeoutMs=15_000), approve=approve)
+    assert told == ["hello"]
 
 
 async def test_a_question_is_withdrawn_when_the_command_ends(auto, users_proxy, root):

@@ -109,7 +109,7 @@ class Hosts:
         """Else a package manager would use up its retries while the user is away. A job may have other work."""
         job = command.job
         if job and not command.in_background and not job.keyboard and command not in self._paused:
-            self._paused[command] = job.process.members()
+            self._paused[command] = job.process.pausable_members()
             _signal(self._paused[command], signal.SIGSTOP)
 
 
