@@ -65,8 +65,9 @@ async def test_what_git_holds_is_neither_read_nor_stored_and_outlives_the_reposi
             "",
             "git update-index --assume-unchanged a/20.txt; echo -n T 1<> a/20.txt; touch -r a/21.txt a/20.txt",
         ),
+        ("", "echo -n T 1<> a/20.txt; touch -t 202001010000 a/20.txt; sleep 0.05; touch new; git add new"),
     ],
-    ids=["a filter", "a filter that is gone", "line ends", "ident", "assumed unchanged"],
+    ids=["a filter", "a filter that is gone", "line ends", "ident", "assumed unchanged", "edited before a later add"],
 )
 async def test_the_bytes_on_disk_come_back_whatever_git_made_of_them(workspace, root, before, after):
     await commit(root, before, after)
