@@ -84,8 +84,7 @@ def placed(block: Block, lines: list[Line]) -> list[Line]:
     # A card's shade starts one cell before its text.
     shade = _SHADES.get(block.kind, "") if lines[0].fill else ""
     number = (f"#{block.step}" if block.step else "").rjust(GUTTER - 1)[-GUTTER + 1 :]
-    gap, blank = (" ", shade), (" " * len(number), "")
-    lines = [lines[0].indented((number, "faint"), gap), *(line.indented(blank, gap) for line in lines[1:])]
+    lines = list(hang((line.indented((" ", shade)) for line in lines), (number, "faint")))
     return [Line(), *lines] if _stands_apart(block) else lines
 
 

@@ -122,7 +122,7 @@ class Prompt(TextArea):
             self._edited()
 
     def get_component_rich_style(self, *names: str, partial: bool = False, default: Style | None = None) -> Style:
-        """Textual forgets these at each key, and working them out again is a quarter of the time until it shows."""
+        """Textual drops its own cache at each key, and computing the styles again delays the typed letter."""
         key = names, partial, default
         if key not in self._part_styles:
             self._part_styles[key] = super().get_component_rich_style(*names, partial=partial, default=default)

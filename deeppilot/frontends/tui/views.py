@@ -62,8 +62,8 @@ class Canvas(Widget):
 
     def render_lines(self, crop: Region) -> list[Strip]:
         # No border, padding or tint is ever set, so Textual's own pass for those can be skipped.
-        width = self.size.width  # Textual works it out anew each time.
-        # It asks for all rows of a widget as soon as a neighbour changes, as the prompt does at each key.
+        width = self.size.width  # Read once, as Textual computes it on each access.
+        # The rows are kept, since Textual asks for them all whenever a neighbour, such as the prompt, changes.
         key = crop, width, self.colours, self.shade
         if not self._rendered or self._rendered[0] != key:
             self._rendered = key, [self._row(y, width).crop(crop.x, crop.right) for y in crop.line_range]

@@ -85,7 +85,9 @@ def read_answer(event: ClaudeEvent, status: int | None, output: str, errors: str
     answer = _json_answer(output)
     if status == _BLOCKING_STATUS:
         # The reason may be on standard output, with only some program's complaint on standard error.
-        printed = (answer.objection or ("" if errors else output)) if answer else output
+        printed = output
+        if answer and (answer.objection or errors):  # Raw JSON is shown only when there is nothing else.
+            printed = answer.objection or ""
         reason = f"{errors}\n{printed}".strip()
         return HookAnswer(for_user=reason) if event == "SessionStart" else HookAnswer(objection=reason)
     # A guard that has said no is heard, whatever went wrong with it afterwards.

@@ -69,7 +69,8 @@ class IndexedBlobs:
             return ""
         oid, _, times, inode, size = row
         is_same_file = int(inode) == status.st_ino & _LOW_BITS and int(size) == status.st_size
-        return oid if is_same_file and times == _TIMES % (divmod(changed, _SECOND) + divmod(modified, _SECOND)) else ""
+        has_same_times = times == _TIMES % (divmod(changed, _SECOND) + divmod(modified, _SECOND))
+        return oid if is_same_file and has_same_times else ""
 
     @cached_property
     def _rows(self) -> dict[str, _Row]:
